@@ -1,0 +1,32 @@
+"""Errors meant for users, and how foreign text is made safe to show in them."""
+
+import re
+from importlib.util import find_spec
+
+_USERINFO = re.compile(r"(?P<user>(?:^|//)[^/:@\s]*):(?!//)\S*@")
+_PASSWORD_PARAMETER = re.compile(r"(password=)[^&\s]*", re.IGNORECASE)
+
+
+class CrawlError(Exception):
+    """Something the user can put right. The message says what, and how."""
+
+
+class UsageError(CrawlError, ValueError):
+    """An option or argument that makes no sense."""
+
+
+def printable(text: str, limit: int = 300) -> str:
+    """Return `text` fit for a terminal or a log: one line, no controls, no password."""
+    text = _USERINFO.sub(r"\g<user>:***@", text[: limit + 2000])
+    text = _PASSWORD_PARAMETER.sub(r"\1***", text)
+    if len(text) > limit:
+        text = text[:limit] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Check that an optional library is installed, without importing it."""
+    if find_spec(module) is None:
+        raise CrawlError(
+            f"{purpose} needs {module}. Install it with: pip install 'crawler-project[{extra}]'"
+        )

@@ -1,0 +1,1 @@
+"""A crawl's state in Redis. Nothing here knows Scrapy."""

@@ -1,0 +1,1 @@
+"""What a crawl leaves behind or shows: files, the report and the dashboard."""

@@ -1,0 +1,41 @@
+"""The guard that keeps a crawl of the public web out of the networks that it runs in."""
+
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+
+from crawler_project.web.exchange import FetchError
+
+EVERY_KIND = frozenset({"loopback", "private", "link-local"})
+
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+@lru_cache(maxsize=4096)
+def kind_of(address: str) -> str | None:
+    """Return the kind of a non-public address; None for a public one, or for a name."""
+    if address.rstrip(".").rpartition(".")[2] == "localhost":
+        return "loopback"
+    try:
+        ip = ip_address(address)
+    except ValueError:
+        return None
+    if isinstance(ip, IPv6Address):
+        translated = IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
+        ip = ip.ipv4_mapped or ip.sixtofour or translated or ip
+    if ip.is_loopback or ip.is_unspecified:
+        return "loopback"
+    if ip.is_link_local:
+        return "link-local"
+    return None if ip.is_global and not ip.is_multicast else "private"
+
+
+def permitted(name: str, addresses: list[str], leave: frozenset[str]) -> list[str]:
+    """Return those addresses of a host that may be connected to; raise if there is none."""
+    allowed = [address for address in addresses if kind_of(address) in (None, *leave)]
+    if not allowed:
+        raise FetchError(
+            "blocked-address",
+            f"{name} is at the {kind_of(addresses[0])} address {addresses[0]} "
+            "(--allow-private permits it)",
+        )
+    return allowed

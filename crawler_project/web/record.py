@@ -1,0 +1,65 @@
+"""The record: what a crawl keeps of each URL, whatever happened to it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+FIELDS = (
+    "url",
+    "referrer",
+    "depth",
+    "status",
+    "error",
+    "redirect_to",
+    "content_type",
+    "size",
+    "sha256",
+    "title",
+    "fetched_at",
+    "attempts",
+    "worker",
+)
+# Exported only where an option of the crawl has filled them.
+OPTIONAL_FIELDS = ("data", "change")
+
+
+@dataclass(slots=True)
+class Record:
+    """The result for one URL. docs/reference.md describes the exported fields."""
+
+    url: str
+    referrer: str | None = None
+    depth: int = 0
+    status: int | None = None
+    error: str | None = None
+    redirect_to: str | None = None
+    content_type: str | None = None
+    size: int | None = None
+    sha256: str | None = None
+    title: str | None = None
+    fetched_at: str = ""
+    attempts: int = 0
+    worker: str = ""
+    data: dict[str, str | list[str] | None] | None = None
+    change: str | None = None
+
+    # For the next round's conditional request: ETag, Last-Modified, and a mark of
+    # the options under which the page was read.
+    validators: list[str] | None = None
+    # For the audit: the absolute URL of every link and asset, with its fragment,
+    # and the names that a fragment can point at in this page.
+    links: list[str] | None = None
+    anchors: list[str] | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the page itself came, or was confirmed as unchanged."""
+        return self.error is None and (self.status == 304 or 200 <= (self.status or 0) < 300)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the exported fields."""
+        row = {name: getattr(self, name) for name in FIELDS}
+        if self.data is not None:
+            row["data"] = self.data
+        if self.change is not None:
+            row["change"] = self.change
+        return row

@@ -1,0 +1,1 @@
+"""What makes a Scrapy process a worker of a crawl."""
