@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from crawler_project.errors import CrawlError, printable
 
@@ -44,6 +45,11 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
         with suppress(OSError):  # not every file system can sync a folder
             _sync(target.parent)
+
+
+def open_output(path: Path) -> BinaryIO:
+    """Open what `replacing` has yielded, without emptying a file that the shell appends to."""
+    return path.open("ab")
 
 
 def check_writable(path: Path) -> None:
