@@ -12,7 +12,12 @@ MAX_ENTRY_SIZE = 2**20
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _WRAPPERS = ('""', "''", "<>", "\u201c\u201d", "\u2018\u2019")
-_INVISIBLE = "\ufeff\u200b"
+_MAX_WRAPPERS = 4
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_SECOND_URL = re.compile(r"\s[\"'<]?https?://", re.IGNORECASE)
+# The URL standard allows "example.com,Home" as a host, but no name server does.
+_HOST = re.compile(r"[\w.:\[\]-]+")
 
 
 class BadSeed(ValueError):
@@ -29,19 +34,33 @@ class Seed:
 
 def parse_seed(text: str) -> Seed:
     """Read a URL as people type it: padded, in quotes or brackets, or without a scheme."""
-    text = text.strip().strip(_INVISIBLE).strip()
-    while len(text) > 1 and text[0] + text[-1] in _WRAPPERS:
-        text = text[1:-1].strip()
+    text = unwrap(text)
     if not text:
         raise BadSeed("it is empty")
     if "\n" in text or "\r" in text:
         raise BadSeed("it has more than one line")
+    if _SECOND_URL.search(text) and _SCHEME.match(text):
+        raise BadSeed("it has more than one URL")
+    if _CONTROL.search(text):
+        raise BadSeed("it has a tab or another control character")
     url = urls.parse(text) if _SCHEME.match(text) else _with_scheme(text)
     if url is None:
         is_http = not _SCHEME.match(text) or text.lower().startswith(("http:", "https:"))
         raise BadSeed("it is not a valid URL" if is_http else "it is not an http or https URL")
     url, userinfo = urls.split_userinfo(url.partition("#")[0])
+    if not _HOST.fullmatch(urls.host_of(url)):
+        raise BadSeed("its host is not a valid name")
     return Seed(urls.without_noise(url), userinfo)
+
+
+def unwrap(text: str) -> str:
+    """Return `text` without the padding, quotes and brackets around it."""
+    text = text.strip().strip(_INVISIBLE).strip()
+    for _ in range(_MAX_WRAPPERS):
+        if len(text) < 2 or text[0] + text[-1] not in _WRAPPERS:
+            break
+        text = text[1:-1].strip()
+    return text
 
 
 def _with_scheme(text: str) -> str | None:
@@ -81,7 +100,8 @@ def parse_entry(entry: bytes, encoding: str = "utf-8") -> Seed:
         raise BadSeed('its JSON has no "url"')
     if not isinstance(extras.get("meta", {}), dict):
         raise BadSeed('its "meta" is not an object')
-    if not re.fullmatch(r"[A-Za-z]+", str(extras.get("method", "GET"))):
+    method = extras.get("method", "GET")
+    if not isinstance(method, str) or not re.fullmatch(r"[A-Za-z]+", method):
         raise BadSeed('its "method" is not an HTTP method')
     seed = parse_seed(url)
     return Seed(seed.url, seed.userinfo, extras or None)
