@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -18,6 +19,8 @@ from crawler_project.web.textfile import GZIP_MAGIC, wide_encoding
 
 MAX_ENTRIES = 50_000
 MAX_GZIP_LAYERS = 4
+# Tags and ampersands in one file. It bounds the work that a few bytes of gzip can ask for.
+MAX_MARKUP = 3_000_000
 # The root element must start within HEAD_SIZE, after no more than MAX_JUNK characters
 # that are neither comments nor white space.
 HEAD_SIZE = 2**16
@@ -30,10 +33,13 @@ _ROOT_OR_COMMENT = re.compile(
     r"|<(?P<html>!doctype\s+html|html|head|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_AMPERSAND_OR_CDATA = re.compile(
-    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?:(amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)?",
+_ESCAPED = re.compile(
+    r"<!--.*?(?:-->|\Z)"
+    r"|<!\[CDATA\[(?:(?P<cdata>.*?)\]\]>|.*)"
+    r"|(?P<reference>&(?:(?:amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)?)",
     re.DOTALL,
 )
+_NUMBERED = {ord(char): f"&#{ord(char)};" for char in "&<>\"'"}
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITY = re.compile(r"&[\w.-]+;")
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*(https?://[^\r\n]+)", re.IGNORECASE)
@@ -139,19 +145,19 @@ def _find_root(text: str) -> tuple[str | None, int]:
 
 def _read_xml(text: str, entries: "_Entries") -> None:
     """Parse from the root on. With the DTD left behind, there is nothing to expand or fetch."""
+    if text.count("<") + text.count("&") > MAX_MARKUP:
+        text = text[: next(islice(re.finditer("[<&]", text), MAX_MARKUP, None)).start()]
     text = _ILLEGAL.sub("", text[: text.rfind(">") + 1])  # half a URL is a wrong URL
-    text = _AMPERSAND_OR_CDATA.sub(_as_character_reference, text)
+    text = _ESCAPED.sub(_respell, text)
     target: Any = entries  # lxml's stubs demand methods that lxml does not
     parser = etree.XMLParser(target=target, recover=True, resolve_entities=False, no_network=True)
-    with suppress(etree.XMLSyntaxError):
+    with suppress(etree.XMLSyntaxError, UnicodeDecodeError):
         etree.fromstring(text.encode(), parser)
 
 
-def _as_character_reference(match: re.Match[str]) -> str:
-    """A recovering libxml2 drops a bare "&", and after any error it drops "&amp;" too."""
-    if not match[0].startswith("&"):
-        return match[0]
-    return "".join(f"&#{ord(char)};" for char in html.unescape(match[0]))
+def _respell(match: re.Match[str]) -> str:
+    """Spell text in the one way that survives: after any error, libxml2 may drop "&amp;"."""
+    return (match["cdata"] or html.unescape(match["reference"] or "")).translate(_NUMBERED)
 
 
 class _Entries:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler_project.web import sitemaps
 from crawler_project.web.sitemaps import (
     MAX_ENTRIES,
     MAX_GZIP_LAYERS,
@@ -40,6 +41,7 @@ def read(content, max_size=MAX_SIZE):
         urlset(f"\n  {A}\n", f"<![CDATA[{B}]]>", ""),
         "\n\n<?xml version='1.0' encoding='utf-16'?><!-- <html> -->" + urlset(A, B),
         "<br /><b>Warning</b>: headers already sent\n" + urlset(A, B) + "<!-- cached --> junk",
+        f"<urlset><x y='<![CDATA[&#xD800;]]>'/>&#xD800;{entries(A, B)}</urlset>",
         f"<urlset>\0{entries(A)}<!-- {entries('/old')} -->{entries(B)}</urlset>",
         f"<urlset><url><image:image><image:loc>/i.png</image:loc></image:image><loc>{A}</loc></url>"
         f'<url xmlns:v="v"><v:loc>/v.mp4</v:loc><loc>{B}</loc><v:url>{A}</v:url></url></urlset>',
@@ -115,6 +117,11 @@ def test_gzip_bomb_is_unpacked_no_further_than_the_limit():
         tracemalloc.stop()
     assert pages == [A]
     assert peak < 5_000_000
+
+
+def test_reading_stops_at_a_flood_of_markup(monkeypatch):
+    monkeypatch.setattr(sitemaps, "MAX_MARKUP", 100)
+    assert read(urlset(A, "&" * 100, B)).pages == [A]
 
 
 def test_entities_are_not_expanded(tmp_path):
