@@ -29,13 +29,11 @@ def kind_of(address: str) -> str | None:
     return None if ip.is_global and not ip.is_multicast else "private"
 
 
-def permitted(name: str, addresses: list[str], leave: frozenset[str]) -> list[str]:
-    """Return those addresses of a host that may be connected to; raise if there is none."""
-    allowed = [address for address in addresses if kind_of(address) in (None, *leave)]
-    if not allowed:
+def check_address(name: str, address: str, leave: frozenset[str]) -> None:
+    """Raise FetchError unless the host `name` may be reached at `address`."""
+    kind = kind_of(address)
+    if kind and kind not in leave:
         raise FetchError(
             "blocked-address",
-            f"{name} is at the {kind_of(addresses[0])} address {addresses[0]} "
-            "(--allow-private permits it)",
+            f"{name} is at the {kind} address {address} (--allow-private permits it)",
         )
-    return allowed

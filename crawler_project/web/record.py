@@ -49,6 +49,8 @@ class Record:
     # and the names that a fragment can point at in this page.
     links: list[str] | None = None
     anchors: list[str] | None = None
+    # Whether the body was read as a sitemap, so that the next round reads it as one too.
+    sitemap: bool | None = None
 
     @property
     def ok(self) -> bool:

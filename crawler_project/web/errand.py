@@ -1,0 +1,74 @@
+"""A request on behalf of a host: for its robots.txt, or to see whether it is back."""
+
+import time
+from collections.abc import Callable
+
+from crawler_project.web import redirects, retry, robots, urls
+from crawler_project.web.addresses import EVERY_KIND
+from crawler_project.web.exchange import Fetch, Reply
+from crawler_project.web.rules import Rules
+from crawler_project.web.task import HostNews, Lease, Report, Task
+from crawler_project.web.trip import Trip
+
+
+class Errand(Trip):
+    """Fetch again for as long as `receive` says False: robots.txt may redirect."""
+
+    def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
+        super().__init__(rules, lease, on_start)
+        self._url = self.task.url
+        self._hops = 0
+        self._began = time.monotonic()
+
+    def fetch(self) -> Fetch:
+        fetch = self._request(self._url, self.rules.headers(self._url))
+        if self.outcome.roots and urls.hostname_of(self._url) == urls.hostname_of(self.task.url):
+            fetch.leave = EVERY_KIND  # granted by this errand, and not stored yet
+        if self.lease.purpose == "robots":
+            fetch.timeout = min(fetch.timeout, retry.ERRAND_TIMEOUT)
+        return fetch
+
+    def receive(self, reply: Reply) -> bool:
+        self._note(self._url, reply)
+        if self.lease.purpose == "probe":
+            if retry.is_transient(reply) or reply.status is None:
+                self._fail(reply, "the host stopped answering")
+            else:
+                self.outcome.step = Report("answered")
+            return True
+
+        target = redirects.location(self._url, reply)
+        if target and self._hops < robots.MAX_REDIRECTS:
+            self._url, self._hops = target, self._hops + 1
+            return False
+        unreachable = retry.is_transient(reply) or (reply.status or 500) >= 500
+        if unreachable and self.rules.options.robots:
+            self._fail(reply, "robots.txt could not be fetched")
+        else:
+            self._read(reply)
+        return True
+
+    def _read(self, reply: Reply) -> None:
+        options = self.rules.options
+        found = 200 <= (reply.status or 0) < 300
+        text = robots.robots_text(reply.body or reply.payload) if found else ""
+        rules = robots.Robots(text, options.user_agent)
+        self.outcome.step = Report("answered", text, rules.crawl_delay if options.robots else 0)
+        if options.sitemaps and self.rules.scope.has_site(self.task.url):
+            listed = [urls.resolve(href, self._url) for href in rules.sitemaps]
+            usual = urls.origin_of(self.task.url) + "/sitemap.xml"
+            for url in list(filter(None, listed)) or [usual]:
+                self.outcome.tasks.append(Task(url, referrer=self.task.url, sitemap=True))
+
+    def _fail(self, reply: Reply, what: str) -> None:
+        took = time.monotonic() - self._began
+        wait = retry.errand_wait(self.lease, reply, took, self.rules.options)
+        why = f"{what} ({retry.describe(reply)})"
+        if wait is not None:
+            self.outcome.step = Report("silent")
+            self.outcome.news = HostNews(hold=wait, why=why)
+        elif reply.error:
+            self.outcome.step = Report("given-up", f"{reply.error}; {what}")
+        else:
+            code = "robots" if self.lease.purpose == "robots" else "connection"
+            self.outcome.step = Report("given-up", f"{code}: {why}")
