@@ -1,0 +1,276 @@
+"""One named crawl in Redis: its options, its scope, its counts, and adding tasks to it."""
+
+import json
+import re
+import secrets
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crawler_project.errors import CrawlError, UsageError
+from crawler_project.frontier import packing
+from crawler_project.frontier.packing import Group
+from crawler_project.frontier.seedkey import SeedKey
+from crawler_project.frontier.server import Server
+from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Shard
+from crawler_project.options import OPTIONS, Options, clean_options
+from crawler_project.web import urls
+from crawler_project.web.cookies import Cookie
+from crawler_project.web.task import Task
+
+# What is already stored depends on these, so they are settled by the first seed.
+SETTLED_OPTIONS = ("strategy", "dedupe", "bloom_capacity", "bloom_error")
+
+_PAGE = 1000
+_REVIVED_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Look:
+    """One shard's counts at one moment."""
+
+    discovered: int
+    queued: int
+    delayed: int
+    leased: int
+    owed: int
+    spent: int
+    # Pages whose links wait for the producer.
+    found: int
+    # Sources that have more tasks to come.
+    feeds: int
+    moves: int
+    now: int
+    tally: dict[str, int]
+
+
+class Crawl:
+    """Call `open` or `find` before anything else."""
+
+    def __init__(self, server: Server, name: str = "site", seeds: SeedKey | None = None) -> None:
+        if not re.fullmatch(r"[^{}\x00-\x1f\x7f]{1,200}", name):
+            raise UsageError(f"{name!r} cannot name a crawl: use up to 200 characters, no braces.")
+        self.server = server
+        self.name = name
+        self.seeds = seeds or SeedKey(server, f"{name}:start_urls")
+        # Whether only the workers' spider knows how to make a request of a seed.
+        self.spider_reads_seeds = False
+        self._own_seed_key = seeds is not None
+        self.home = Shard(server, name)
+        self.shards = [self.home]
+
+    @property
+    def id(self) -> str:
+        return self.home.crawl_id
+
+    def find(self) -> bool:
+        """Attach to the crawl if it exists."""
+        self._check_types(self.home)
+        crawl_id, stored_format, count, whole = self.fields("id", "format", "shards", "whole")
+        if stored_format and stored_format != str(FORMAT):
+            raise CrawlError(
+                f"The crawl {self.name!r} is stored in format {stored_format}, and this version "
+                f"reads format {FORMAT}. Upgrade crawler-project; the crawl is untouched."
+            )
+        if not crawl_id:
+            return False
+        if not self._own_seed_key and (announced := self.fields("seed_key")[0]):
+            key, kind, self.spider_reads_seeds = json.loads(announced)
+            self.seeds = SeedKey(self.server, key, kind)
+        others = [
+            Shard(self.server, self.name, index, int(count)) for index in range(1, int(count))
+        ]
+        self.shards = [self.home, *others]
+        for shard in self.shards:
+            shard.crawl_id = crawl_id
+        if not whole:
+            for shard in others:
+                self._check_types(shard)
+                if shard.run("open", FORMAT, count).decode() != crawl_id:
+                    shard.delete()  # left by a crawl of this name whose home shard was lost
+                    shard.run("open", FORMAT, count)
+            self.home.run("set", "whole", 1)
+        return True
+
+    def open(self) -> None:
+        """Attach to the crawl, and create it first if need be."""
+        while not self.find():
+            self.home.crawl_id = secrets.token_hex(6)
+            self.home.run("open", FORMAT, self.server.shards)
+
+    def announce_seed_key(self, read_by_spider: bool) -> None:
+        """Let the command line know of a worker's seed key, which may not be the usual one."""
+        self.home.run(
+            "set", "seed_key", json.dumps([self.seeds.key, self.seeds.kind, read_by_spider])
+        )
+
+    def _check_types(self, shard: Shard) -> None:
+        # A script that met the wrong type halfway would not be rolled back.
+        types = shard.commands([("TYPE", shard.key(name)) for name in KEYS])
+        for (name, wanted), found in zip(KEYS.items(), types, strict=True):
+            if found.decode() not in (wanted, "none"):
+                raise CrawlError(
+                    f"The Redis key {shard.key(name)} is a {found.decode()}, not a {wanted}. "
+                    "Delete it, or give the crawl another name."
+                )
+
+    def fields(self, *names: str) -> list[str]:
+        """Return fields of the home shard; an empty text for one that is not set."""
+        return [(value or b"").decode() for value in self.home.command("HMGET", "meta", *names)]
+
+    def shard_of(self, host: str) -> Shard:
+        return self.shards[zlib.crc32(host.encode()) % len(self.shards)]
+
+    def by_shard(self, groups: Iterable[Group]) -> dict[Shard, list[Group]]:
+        sorted_out: dict[Shard, list[Group]] = {}
+        for group in groups:
+            sorted_out.setdefault(self.shard_of(group.host), []).append(group)
+        return sorted_out
+
+    def set_everywhere(self, name: str, value: Argument) -> None:
+        for shard in self.shards:
+            shard.run("set", name, value)
+
+    def stored_options(self) -> dict[str, Any]:
+        """Return the options that somebody has set."""
+        flat = self.home.command("HGETALL", "options")
+        stored = {name.decode(): json.loads(value) for name, value in pairs(flat)}
+        return clean_options({name: stored[name] for name in stored.keys() & OPTIONS.keys()})
+
+    def options(self) -> Options:
+        return Options(**self.stored_options())
+
+    def configure(self, changes: Mapping[str, Any], overwrite: bool = True) -> None:
+        """Store options. Without `overwrite`, only those that are still open."""
+        changes = clean_options(changes)
+        if not changes:
+            return
+        for name in self._settled(changes):
+            if overwrite:
+                option = OPTIONS[name]
+                raise UsageError(
+                    f"The crawl {self.name!r} has begun with {option.flag} "
+                    f"{option.show(getattr(self.options(), name))}, which cannot change now. "
+                    "Start over with `crawler reset`, or use another --name."
+                )
+            del changes[name]
+        flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
+        self._announce(self.home.run("configure", int(overwrite), *flat))
+
+    def _settled(self, changes: Mapping[str, Any]) -> list[str]:
+        old = self.options()
+        names = [n for n in SETTLED_OPTIONS if n in changes and changes[n] != getattr(old, n)]
+        if changes.get("scope") == "prefix" != old.scope:  # only then are folders kept
+            names.append("scope")
+        return names if names and any(look.discovered for look in self.look()) else []
+
+    def touch_options(self, name: str, value: str) -> None:
+        """Make every worker read the options and the round again."""
+        self._announce(self.home.run("configure", 1, name, json.dumps(value)))
+
+    def _announce(self, version: int) -> None:
+        for shard in self.shards[1:]:
+            shard.run("set", "version", version)
+
+    def roots(self, start: int = 0) -> list[str]:
+        roots: list[str] = []
+        while page := self.home.command("LRANGE", "roots", start, start + _PAGE - 1):
+            roots += [root.decode() for root in page]
+            start += len(page)
+        return roots
+
+    def share(
+        self, roots: Iterable[str], cookies: Sequence[Cookie] = (), in_flight: bool = False
+    ) -> None:
+        """Store roots and cookies. Tasks that need them must be added only afterwards."""
+        roots, step = list(dict.fromkeys(roots)), packing.MAX_WEIGHT
+        for at in range(0, len(roots), step):
+            some = roots[at : at + step]
+            fingerprints = b"".join(map(urls.fingerprint, some))
+            self.home.run("share", int(in_flight), fingerprints, "\n".join(some), durable=True)
+        for at in range(0, len(cookies), 20):
+            flat = [part for c in cookies[at : at + 20] for part in (c.site, c.line())]
+            self.home.run("share", int(in_flight), b"", "", *flat)
+
+    def add(self, tasks: Iterable[Task]) -> int:
+        """Queue the tasks that are new, and return how many were."""
+        return self.add_groups(packing.grouped(tasks))
+
+    def add_groups(self, groups: Iterable[Group], in_flight: bool = False) -> int:
+        added = 0
+        for shard, some in self.by_shard(groups).items():
+            for batch in packing.batches(some):
+                arguments = packing.group_arguments(batch)
+                # Durable, because what is added here is about to be forgotten elsewhere.
+                added += shard.run("add", int(in_flight), 1, 0, "", *arguments, durable=True)
+        return added
+
+    def feed(self, source: str, seconds: float | None) -> None:
+        """Keep the crawl unfinished for `seconds`, or with None until this is called with 0."""
+        self.home.run("feed", source, -1 if seconds is None else int(seconds * 1000))
+
+    def pause(self) -> None:
+        self.set_everywhere("paused", 1)
+
+    def resume(self) -> None:
+        self.set_everywhere("paused", 0)
+
+    def retry_failed(self) -> int:
+        self.set_everywhere("amnesty", "now")  # hosts that were given up get a new chance
+        revived = 0
+        for shard in self.shards:
+            # Only those that have failed by now: with workers running, more will.
+            left = shard.command("LLEN", "failed")
+            while left > 0 and (count := shard.run("revive", min(left, _REVIVED_AT_ONCE))):
+                left, revived = left - count, revived + count
+        return revived
+
+    def reclaim_all(self) -> None:
+        """Take back every lease now. For a caller who knows that no worker is alive."""
+        for shard in self.shards:
+            while shard.run("heartbeat", 0, 1, "", ""):
+                pass
+        self.home.command("DEL", "workers")
+        self.home.run("set", "producer:ends", 0, "intake:ends", 0)
+
+    def reset(self) -> None:
+        for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
+            shard.delete()
+
+    def look(self) -> list[Look]:
+        looks = []
+        for shard in self.shards:
+            *numbers, tally = shard.run("look")
+            looks.append(Look(*numbers, {name.decode(): int(n) for name, n in pairs(tally)}))  # type: ignore[call-arg]
+        return looks
+
+    def finished(self, max_pages: int) -> list[Look] | None:
+        """Return the final counts if nothing is left to do anywhere, and else None."""
+        # A seed is added before it leaves its key, so the key must be looked at first.
+        if self.seeds.count():
+            return None
+        looks = self.look()
+        if not is_quiet(looks, max_pages):
+            return None
+        # A task may have passed from a shard not yet looked at to one already looked at.
+        if len(looks) > 1 and [each.moves for each in self.look()] != [
+            each.moves for each in looks
+        ]:
+            return None
+        return looks
+
+
+def is_quiet(looks: list[Look], max_pages: int) -> bool:
+    if not any(each.discovered for each in looks):
+        return False
+    if any(each.leased or each.delayed or each.owed for each in looks):
+        return False
+    if 0 < max_pages <= sum(each.spent for each in looks):
+        return True
+    return not any(each.queued or each.found or each.feeds for each in looks)
+
+
+def pairs(flat: Sequence[Any]) -> Iterable[tuple[Any, Any]]:
+    """Read a flat Redis reply as names and values."""
+    return zip(flat[::2], flat[1::2], strict=True)

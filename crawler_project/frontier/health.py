@@ -1,0 +1,39 @@
+"""Settings of a Redis that would let a crawl be lost."""
+
+from crawler_project.errors import CrawlError
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.server import Unavailable
+
+OLDEST_REDIS = (6, 2)
+
+
+def risks(crawl: Crawl) -> list[str]:
+    """Return warnings; raise CrawlError for a Redis that is too old.
+
+    This reads INFO, which managed services allow, and never CONFIG, which they forbid.
+    """
+    try:
+        text = crawl.server.call(crawl.home.key("meta"), "INFO").decode(errors="replace")
+    except Unavailable:
+        raise
+    except CrawlError:
+        return []
+    info = dict(line.partition(":")[::2] for line in text.splitlines())
+    version = info.get("redis_version", "")
+    if version and tuple(map(int, version.split(".")[:2])) < OLDEST_REDIS:
+        raise CrawlError(
+            f"Redis at {crawl.server.name} is version {version}; 6.2 or later is needed."
+        )
+    warnings = []
+    # The volatile-* policies evict only keys with an expiry, and a crawl has none.
+    if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+        warnings.append(
+            f"Redis evicts keys when it is full (maxmemory-policy {policy}), which would lose "
+            "pages. Set it to noeviction."
+        )
+    if info.get("aof_enabled") == "0":
+        warnings.append(
+            "Redis does not persist every write (appendonly no): if it restarts, the crawl "
+            "goes back to its last snapshot, or is lost. Set appendonly yes."
+        )
+    return warnings

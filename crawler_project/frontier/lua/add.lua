@@ -1,0 +1,19 @@
+-- (new) -> queued. Testing the fingerprint and queueing the task are one step.
+--   ARGV    crawl id, for work in flight?, remember the fingerprints?, part, tally, groups
+--   Result  how many were new
+-- A part number above 0 makes the call safe to repeat where the seen set does not.
+--include links
+--include tally
+
+if flag() then even_when_full() end
+local remember, part = flag(), number()
+if part > 0 then
+  if part <= tonumber(call('HGET', K.meta, 'part') or 0) then return 0 end
+  call('HSET', K.meta, 'part', part)
+else
+  call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
+end
+tally(text(), 1)
+local added = add_groups(remember)
+save()
+return added

@@ -1,0 +1,36 @@
+-- Renew a worker's leases, and take back (leased -> queued) those that nobody renews.
+--   ARGV    crawl id, lease time, are all other workers known to be gone?, worker,
+--           its description (home shard only), then the tokens that it holds
+--   Result  how many leases were taken back
+--include leases
+--include queue
+
+local MOST_RECLAIMED = 100
+
+even_when_full()
+local lease_time, alone, worker, description = number(), flag(), text(), text()
+
+-- Leases age by a clock that only heartbeats move, and never by much at once. So when
+-- Redis returns from an outage, its workers have time to show that they are alive.
+local ticked = tonumber(call('HGET', K.meta, 'ticked')) or now
+shard.clock = shard.clock + math.max(0, math.min(now - ticked, math.floor(lease_time / 5)))
+call('HSET', K.meta, 'ticked', now)
+if description ~= '' then call('HSET', K.workers, worker, now .. ' ' .. description) end
+
+local renewed = {}
+while more() do
+  renewed[#renewed + 1] = shard.clock + lease_time
+  renewed[#renewed + 1] = text()
+end
+if #renewed > 0 then call('ZADD', K.deadlines, 'XX', unpack(renewed)) end
+
+local expired = call('ZRANGEBYSCORE', K.deadlines, 0, alone and '+inf' or shard.clock, 'LIMIT', 0, MOST_RECLAIMED)
+for _, token in ipairs(expired) do
+  local lease = find_lease(token)
+  end_lease(lease, 0)
+  if lease.purpose == 'page' then
+    requeue(lease.host, deaths_in(lease.context) + (alone and 0 or 1), lease.context, lease.line)
+  end
+end
+save()
+return #expired

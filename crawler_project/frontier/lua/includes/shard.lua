@@ -1,0 +1,38 @@
+-- The shard's counters. The first argument of every script that includes this is the
+-- crawl's id: a worker of a crawl that was reset or lost must write nothing.
+--include args
+
+local COUNTERS = {
+  'discovered', 'queued', 'delayed', 'leased',
+  'owed',      -- queued tasks that have already spent from max-pages
+  'spent', 'refunded',
+  'moves',     -- grows with every change, so that two looks can be compared
+  'seen', 'buckets', 'chunks',
+  'clock',     -- the time that leases live by; heartbeat.lua moves it
+}
+
+local stored = call('HMGET', K.meta, 'id', unpack(COUNTERS))
+if stored[1] ~= text() then
+  return redis.error_reply('GONE the crawl is not there')
+end
+
+local shard, before = {}, {}
+for i, name in ipairs(COUNTERS) do
+  before[i] = tonumber(stored[i + 1]) or 0
+  shard[name] = before[i]
+end
+
+-- Includes that gather their writes register here.
+local savers = {}
+
+local function save()
+  for _, saver in ipairs(savers) do saver() end
+  local changed = {}
+  for i, name in ipairs(COUNTERS) do
+    if shard[name] ~= before[i] then
+      changed[#changed + 1] = name
+      changed[#changed + 1] = shard[name]
+    end
+  end
+  if #changed > 0 then call('HSET', K.meta, unpack(changed)) end
+end

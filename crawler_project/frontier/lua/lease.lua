@@ -1,0 +1,193 @@
+-- queued -> leased, for hosts that are ready and have a free slot; and delayed -> queued.
+--   ARGV    crawl id, batch token, worker, tasks wanted, holds none?, never had one?,
+--           options version, per host, delay, fetch robots.txt?, lease time,
+--           allowance (-1: none), count refunds?
+--   Result  a line of numbers (see `reply`), then the leases
+--include queue
+
+local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
+
+local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
+local version, per_host, delay, fetch_robots, lease_time = number(), number(), number(), flag(), number()
+local allowance, count_refunds = number(), flag()
+
+local paused, stored_version, cookies, amnesty, parked, turn, turn_ends =
+  unpack(call('HMGET', K.meta, 'paused', 'version', 'cookies', 'amnesty', 'parked', 'turn', 'turn_ends'))
+amnesty, turn_ends = tonumber(amnesty) or 0, tonumber(turn_ends) or 0
+
+local batch, wants_solitude = {}, 0
+
+local function reply(wait)
+  local line = string.format('%d %d %d %d %d %d %d %d %d %d', wait, wants_solitude, paused or 0,
+    tonumber(stored_version) or 0, call('LLEN', K.roots), tonumber(cookies) or 0,
+    shard.queued - shard.owed, shard.leased + shard.delayed + shard.owed, shard.spent, shard.refunded)
+  return { line, unpack(batch) }
+end
+
+-- The reply to this very call may have been lost: answer with the same batch.
+for n = 1, $MOST_LEASES do
+  batch[n] = call('HGET', K.leases, token .. ':' .. n) or nil
+  if not batch[n] then break end
+end
+if #batch > 0 or version < (tonumber(stored_version) or 0) then return reply(0) end
+if paused == '1' then return reply(POLL) end
+if turn and turn ~= worker and turn_ends > now then return reply(TURN_POLL) end
+
+local budget = math.huge
+if allowance >= 0 then
+  budget = allowance - shard.spent + (count_refunds and shard.refunded or 0)
+end
+local may_serve = budget > 0 or shard.owed + shard.delayed > 0
+local due = shard.delayed > 0 and call('ZRANGEBYSCORE', K.delayed, 0, now, 'LIMIT', 0, MOST_DUE) or {}
+local names = may_serve and call('ZRANGEBYSCORE', K.ready, 0, now, 'LIMIT', 0, wanted) or {}
+if parked == '1' and budget > 0 and #names == 0 then
+  names = call('ZRANGEBYSCORE', K.ready, PARKED, PARKED, 'LIMIT', 0, wanted)
+  if #names == 0 then call('HSET', K.meta, 'parked', 0) end
+end
+if #due + #names > 0 then
+  call('HSETNX', K.meta, 'parked', 0)  -- a full Redis refuses this, before anything is changed
+end
+
+for _, entry in ipairs(due) do
+  local name, context, line = string.match(entry, '^[^\n]*\n([^\n]*)\n([^\n]*)\n(.*)$')
+  requeue(host_named(name), 0, context, line)
+  names[#names + 1] = name
+end
+if #due > 0 then
+  call('ZREM', K.delayed, unpack(due))
+  shard.delayed = shard.delayed - #due
+end
+
+local leases, deadlines = {}, {}
+
+-- `facts` is: when robots.txt was fetched, failed errands, ms since the first, given-up error.
+local function grant(host, purpose, context, line, facts, pace)
+  local id = token .. ':' .. (#batch + 1)
+  if pace > 0 or purpose ~= 'page' then host.gate, host.pace = id, pace end
+  local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
+    .. (pace > 0 and pace or '0') .. ' ' .. facts
+  batch[#batch + 1] = lease
+  leases[#leases + 1] = id
+  leases[#leases + 1] = lease
+  deadlines[#deadlines + 1] = shard.clock + lease_time
+  deadlines[#deadlines + 1] = id
+  host.busy, shard.leased = host.busy + 1, shard.leased + 1
+end
+
+-- Returns the purpose and the task of the errand that must come before this origin's pages.
+local function errand_for(host, scheme)
+  if scheme == 'x' then return nil end
+  if fetch_robots and host[scheme] + 0 <= math.max(amnesty, now - $ROBOTS_FRESH_FOR) then
+    return 'robots', scheme .. '/robots.txt'
+  end
+  local trouble = host.trouble
+  if trouble and trouble.probing == 1 then
+    return 'probe', trouble.fails >= $MANY_PAGES and host.good or scheme .. '/robots.txt'
+  end
+end
+
+-- Leases the task, or the errand that it waits for. Returns whether the task was taken.
+local function offer(host, context, line)
+  local scheme, fresh = string.sub(line, 1, 1), string.sub(context, 1, 1) == '<'
+  if fresh and budget <= 0 then
+    host.place = PARKED
+    call('HSET', K.meta, 'parked', 1)
+    return false
+  end
+  local pace, fetched, trouble = math.max(delay, host.delay + 0), host[scheme] or '0', host.trouble
+  if trouble and string.find(trouble.lost, scheme, 1, true) then
+    grant(host, 'page', context, line, '0 0 0 ' .. trouble.error, 0)
+  else
+    local purpose, errand = errand_for(host, scheme)
+    if purpose then
+      trouble = trouble_of(host)
+      if trouble.since == 0 then trouble.since = now end
+      local answered = (purpose == 'probe' or fetched + 0 > amnesty) and 1 or 0
+      local facts = string.format('%d %d %d ', answered, trouble.tries, now - trouble.since)
+      grant(host, purpose, '<0 ', errand, facts, pace)
+      return false
+    end
+    if not fresh and deaths_in(context) >= $SUSPECT_DEATHS and deaths_in(context) < $FATAL_DEATHS then
+      -- It may be what kills workers. It runs alone, so that no other task is blamed.
+      wanted = 0
+      if not idle or #batch > 0 then
+        wants_solitude, host.place = 1, 1
+        return false
+      end
+    end
+    grant(host, 'page', context, line, fetched .. ' 0 0 ', pace)
+  end
+  if fresh then
+    budget, shard.spent = budget - 1, shard.spent + 1
+  else
+    shard.owed = shard.owed - 1
+  end
+  host.queued, shard.queued = host.queued - 1, shard.queued - 1
+  return true
+end
+
+local function has_room(host)
+  return #batch < wanted and host.queued > 0 and host.gate == '' and host.busy < per_host
+end
+
+-- Leases from the host's first chunk. Returns whether that is used up.
+local function serve_chunk(host)
+  local from = host.name .. '\n'
+  local chunk = call('ZRANGEBYLEX', K.queue, '[' .. from, '(' .. from .. '~', 'LIMIT', 0, 1)[1]
+  local body = string.find(chunk, '\n', #from + 1, true) + 1
+  local at, context, took = body, nil, false
+  while at <= #chunk do
+    local ends = string.find(chunk, '\n', at, true)
+    local line = string.sub(chunk, at, ends - 1)
+    if string.byte(line) < 97 then
+      context = line
+    elseif has_room(host) and offer(host, context, line) then
+      took = true
+    else
+      break
+    end
+    at = ends + 1
+  end
+  if took then
+    call('ZREM', K.queue, chunk)
+    if at <= #chunk then
+      call('ZADD', K.queue, 0, string.sub(chunk, 1, body - 1) .. context .. '\n' .. string.sub(chunk, at))
+    end
+  end
+  return at > #chunk
+end
+
+for _, name in ipairs(names) do
+  if #batch >= wanted then break end
+  local host = host_named(name)
+  host.place = now  -- to the back of the line
+  local trouble = host.trouble
+  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(amnesty, now - $GIVEN_UP_FOR) then
+    host.trouble = nil
+  end
+  while host.next <= now and has_room(host) and serve_chunk(host) do end
+  if host.busy >= per_host then host.full = '1' end
+end
+if #batch > 0 then
+  call('HSET', K.leases, unpack(leases))
+  call('ZADD', K.deadlines, unpack(deadlines))
+end
+save()
+
+-- A worker that commits and leases in one round trip would keep a host's slots for ever.
+-- So one that has nothing may book the next turn, and keeps it for as long as it asks.
+if #batch > 0 then
+  if turn == worker then call('HSET', K.meta, 'turn', '', 'turn_ends', now) end
+elseif idle and may_serve and shard.queued > 0 and shard.leased > 0
+  and (turn == worker or newcomer or now >= turn_ends + TURN_EVERY) then
+  call('HSET', K.meta, 'turn', worker, 'turn_ends', now + TURN_LASTS)
+  return reply(TURN_POLL)
+end
+
+local wait = POLL
+if #batch >= wanted or (parked == '1' and budget > 0) then return reply(0) end
+for _, key in ipairs(may_serve and { K.ready, shard.delayed > 0 and K.delayed or nil } or {}) do
+  local first = call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+  if first then wait = math.max(0, math.min(wait, first - now)) end
+end
+return reply(wait)

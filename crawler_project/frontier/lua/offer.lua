@@ -1,0 +1,30 @@
+-- Local strategy: tasks leave a disk when their host has room for them, to be leased at once.
+--   ARGV    crawl id, disk, call number, per host, then for each host: its name, a count,
+--           and that many of priority, context, task
+--   Result  "1" if some worker has run out of tasks, else "0"; then for each host how many
+--           were taken, and the ms after which to offer more
+--include disk
+--include queue
+
+local BUSY_WAIT = 50
+
+call('HSETNX', K.meta, 'hungry', 0)  -- a full Redis refuses this, before anything is changed
+local paused, hungry = unpack(call('HMGET', K.meta, 'paused', 'hungry'))
+local per_host = number()
+local results = { hungry + 0 > now and call('LLEN', K.transit) == 0 and 1 or 0 }
+while more() do
+  local host, offered = host_named(text()), number()
+  -- One more than the slots: a task on deck lets a worker that has none book a turn.
+  local room = per_host + 1 - host.busy - host.queued
+  if host.gate ~= '' or host.pace + host.delay > 0 then room = 1 - host.queued end
+  if paused == '1' or host.next > now then room = 0 end
+  room = math.max(0, math.min(room, offered))
+  for n = 1, offered do
+    local priority, context, line = text(), text(), text()
+    if n <= room then enqueue(host, priority, context, { line }) end
+  end
+  hold(disk, -room)
+  results[#results + 1] = room
+  results[#results + 1] = host.next > now and host.next - now or (room < offered and BUSY_WAIT or 0)
+end
+return answer(table.concat(results, ' '))

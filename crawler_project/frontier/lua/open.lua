@@ -1,0 +1,9 @@
+-- Create the shard, unless it is there.
+--   ARGV    id, format, number of shards
+--   Result  the id that it has
+--include args
+
+if call('EXISTS', K.meta) == 0 then
+  call('HSET', K.meta, 'id', text(), 'format', text(), 'shards', text(), 'round', 1)
+end
+return call('HGET', K.meta, 'id')

@@ -1,0 +1,12 @@
+-- Set aside entries of the seed key that are no seeds.
+--   ARGV    crawl id, then each entry with its reason
+--include shard
+
+local KEPT = 1000
+
+while more() do
+  call('LPUSH', K.refused, text())
+  call('HINCRBY', K.meta, 'refused', 1)
+end
+call('LTRIM', K.refused, 0, KEPT - 1)
+return 1

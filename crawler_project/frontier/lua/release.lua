@@ -1,0 +1,17 @@
+-- leased -> queued, by the worker's own wish.
+--   ARGV    crawl id, then each lease's ending
+--include leases
+--include queue
+
+even_when_full()
+while more() do
+  local lease, age = read_ending()
+  if lease then
+    end_lease(lease, age)
+    if lease.purpose == 'page' then
+      requeue(lease.host, deaths_in(lease.context), lease.context, lease.line)
+    end
+  end
+end
+save()
+return {}

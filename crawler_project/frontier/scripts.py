@@ -1,0 +1,58 @@
+"""Loads the Lua scripts.
+
+A script says `--include name` for a shared piece, `K.name` for a key of its shard,
+and `$NAME` for a limit that is defined in Python. Its keys are declared to Redis
+from what its text names, so the two cannot drift apart.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from crawler_project.web import cookies, retry, robots, urls
+
+# The most tasks that one call leases or ends.
+MOST_LEASES = 64
+
+_LIMITS = {
+    "FINGERPRINT_SIZE": urls.FINGERPRINT_SIZE,
+    "MAX_JAR_SIZE": cookies.MAX_JAR_SIZE,
+    "MOST_LEASES": MOST_LEASES,
+    "MANY_PAGES": retry.MANY_PAGES,
+    "SUSPECT_DEATHS": retry.SUSPECT_DEATHS,
+    "FATAL_DEATHS": retry.FATAL_DEATHS,
+    "PACE_FACTOR": retry.PACE_FACTOR,
+    "PACE_EXTRA": int(retry.PACE_EXTRA * 1000),
+    "GIVEN_UP_FOR": int(retry.GIVEN_UP_FOR * 1000),
+    "ROBOTS_FRESH_FOR": int(robots.FRESH_FOR * 1000),
+}
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    sha: str
+    keys: tuple[str, ...]
+
+
+def _assemble(path: str, included: set[str]) -> str:
+    def include(match: re.Match[str]) -> str:
+        if match[1] in included:
+            return ""
+        included.add(match[1])
+        return _assemble(f"includes/{match[1]}", included)
+
+    text = (files(__package__) / "lua" / f"{path}.lua").read_text(encoding="utf-8")
+    return re.sub(r"^--include (\w+)$", include, text, flags=re.MULTILINE)
+
+
+@cache
+def script(name: str) -> Script:
+    text = re.sub(r"\$([A-Z_]{2,})", lambda match: str(_LIMITS[match[1]]), _assemble(name, set()))
+    # `absent` never exists. So while a Cluster moves the shard's slot, neither node has
+    # all the keys, and the script is refused whole rather than run on half a shard.
+    keys = tuple(dict.fromkeys(["meta", "absent", *re.findall(r"\bK\.(\w+)", text)]))
+    text = re.sub(r"\bK\.(\w+)", lambda match: f"KEYS[{keys.index(match[1]) + 1}]", text)
+    return Script(text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), keys)

@@ -1,0 +1,118 @@
+"""One shard of a crawl: its keys, and the running of scripts on them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import redis
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
+from crawler_project.frontier.scripts import script
+from crawler_project.frontier.server import Command, Server
+
+FORMAT = 1
+
+Argument = str | bytes | int
+# A script's name, and its arguments after the crawl's id.
+Call = tuple[str, Sequence[Argument]]
+
+# Every key of a shard, with its type. docs/architecture.md says what each holds.
+KEYS = {
+    "meta": "hash",
+    "seen": "hash",
+    "queue": "zset",
+    "hosts": "hash",
+    "ready": "zset",
+    "leases": "hash",
+    "deadlines": "zset",
+    "delayed": "zset",
+    "robots": "hash",
+    "records": "stream",
+    "replaced": "hash",
+    "failed": "list",
+    "tally": "hash",
+    "found": "stream",
+    "held": "hash",
+    "answers": "hash",
+    "transit": "list",
+    # In the home shard only.
+    "options": "hash",
+    "roots": "list",
+    "cookies": "hash",
+    "workers": "hash",
+    "refused": "list",
+    "feeds": "zset",
+    "budget": "hash",
+    "producer": "hash",
+    "bloom": "string",
+}
+
+_REPLICA_WAIT_MS = 1000
+
+
+def _tag(name: str, index: int, shards: int) -> str:
+    """Return a hash tag such that a crawl's shards lie evenly over a Cluster's slots."""
+    if index == 0:
+        return name
+    width = REDIS_CLUSTER_HASH_SLOTS // shards
+    start = key_slot(name.encode()) + index * width
+    tags = (f"{name}/{index}/{salt}" for salt in count())
+    return next(
+        tag
+        for tag in tags
+        if (key_slot(tag.encode()) - start) % REDIS_CLUSTER_HASH_SLOTS < width // 2
+    )
+
+
+class Shard:
+    def __init__(self, server: Server, name: str, index: int = 0, shards: int = 1) -> None:
+        self.server = server
+        self.index = index
+        self.crawl_id = ""
+        prefix = f"{name}:{{{_tag(name, index, shards)}}}"
+        self._prefix = f"{prefix}:v{FORMAT}:"
+        # The one key whose name no format will change: it says which format the rest has.
+        self._meta = f"{prefix}:meta"
+        self._heads: dict[str, list[Argument]] = {}
+
+    def key(self, name: str) -> str:
+        return self._meta if name == "meta" else self._prefix + name
+
+    def command(self, verb: str, key: str, *arguments: Argument) -> Any:
+        """Run one Redis command on one of the shard's keys."""
+        return self.server.call(self._meta, verb, self.key(key), *arguments)
+
+    def commands(self, commands: Sequence[Command]) -> list[Any]:
+        return [self.server.checked(reply) for reply in self.server.send(self._meta, commands)]
+
+    def run(self, name: str, *arguments: Argument, durable: bool = False) -> Any:
+        return next(self.run_all([(name, arguments)], durable))
+
+    def run_all(self, calls: Sequence[Call], durable: bool = False) -> Iterator[Any]:
+        """Run scripts in one round trip. A script's error is raised when its turn comes.
+
+        With `durable`, wait until a replica has the writes, if the node has one.
+        """
+        commands: list[Command] = [
+            [*self._head(name), self.crawl_id, *arguments] for name, arguments in calls
+        ]
+        wait = (
+            [("WAIT", 1, _REPLICA_WAIT_MS)]
+            if durable and self.server.has_replica(self._meta)
+            else []
+        )
+        replies = self.server.send(self._meta, commands + wait)
+        for (name, _), command, reply in zip(calls, commands, replies, strict=False):
+            if isinstance(reply, redis.exceptions.NoScriptError):
+                whole = ["EVAL", script(name).text, *command[2:]]
+                reply = self.server.send(self._meta, [whole, *wait])[0]
+            yield self.server.checked(reply)
+
+    def _head(self, name: str) -> list[Argument]:
+        if name not in self._heads:
+            keys = [self.key(key).encode() for key in script(name).keys]
+            self._heads[name] = [b"EVALSHA", script(name).sha.encode(), b"%d" % len(keys), *keys]
+        return self._heads[name]
+
+    def delete(self) -> None:
+        self.server.call(self._meta, "UNLINK", *map(self.key, KEYS))
