@@ -1,0 +1,100 @@
+"""The add-on: one line that gives a scrapy-redis project this frontier."""
+
+import os
+from pathlib import Path
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+from scrapy_redis.dupefilter import RFPDupeFilter
+
+from crawler_project import strategies
+from crawler_project.errors import UsageError
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.server import Server, names_a_group
+from crawler_project.outputs.files import WorkerFiles
+from crawler_project.worker.config import BY_THE_RULES, RoutedRedis
+from crawler_project.worker.dupefilter import DupeFilter
+from crawler_project.worker.handler import DownloadHandler
+from crawler_project.worker.middleware import LeaseMiddleware
+from crawler_project.worker.scheduler import FrontierScheduler
+
+# What `site` does through the frontier, so that workers agree and no page goes unrecorded.
+_REPLACED_DOWNLOADER_MIDDLEWARES = (
+    "cookies.CookiesMiddleware",
+    "downloadtimeout.DownloadTimeoutMiddleware",
+    "redirect.MetaRefreshMiddleware",
+    "redirect.RedirectMiddleware",
+    "retry.RetryMiddleware",
+    "useragent.UserAgentMiddleware",
+)
+_REPLACED_SPIDER_MIDDLEWARES = ("httperror.HttpErrorMiddleware", "urllength.UrlLengthMiddleware")
+
+
+class Scheduler(FrontierScheduler):
+    def join(self, crawl: Crawl, worker: str) -> Frontier:
+        settings = self.crawler.settings
+        concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
+        return strategies.join(
+            crawl, worker, concurrency, Path(settings.get("CRAWL_STATE") or strategies.STATE)
+        )
+
+    def open_files(self, worker: str) -> WorkerFiles:
+        return WorkerFiles(worker)
+
+
+class Addon:
+    """`ADDONS = {"crawler_project.Addon": 0}`. docs/migrating.md says what changes."""
+
+    @classmethod
+    def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
+        # This early, because a RedisSpider reads the connection's settings as it is made.
+        for name, value in os.environ.items():
+            is_the_url = name == "REDIS_URL" and not settings.get("REDIS_HOST")
+            if value and (is_the_url or name.startswith("CRAWL_")):
+                settings.set(name, value, "addon")
+        if _is_beyond_redis_py(settings.get("REDIS_URL")):
+            _force(
+                settings,
+                "REDIS_PARAMS",
+                settings.getdict("REDIS_PARAMS") | {"redis_cls": RoutedRedis},
+            )
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):
+            _force(settings, "SCHEDULER", Scheduler)
+        dupefilter = load_object(settings["DUPEFILTER_CLASS"])
+        if dupefilter is RFPDupeFilter or not issubclass(dupefilter, RFPDupeFilter):
+            _force(settings, "DUPEFILTER_CLASS", DupeFilter)
+        middlewares = settings["DOWNLOADER_MIDDLEWARES_BASE"]
+        middlewares[LeaseMiddleware] = 450
+        middlewares["scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"] = None
+        settings.setdict({"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}, "addon")
+
+
+def prepare_site_spider(settings: BaseSettings) -> None:
+    """Set Scrapy up for a spider that goes by the crawl's rules, in any project."""
+    Addon.update_pre_crawler_settings(settings)
+    if not any(load_object(addon) is Addon for addon in settings.getdict("ADDONS")):
+        settings["ADDONS"][Addon] = 0
+    defaults = {"SCHEDULER_PERSIST": True, "CONCURRENT_ITEMS": 1, "DEFAULT_REQUEST_HEADERS": {}}
+    settings.setdict(defaults | {BY_THE_RULES: True}, "addon")
+    handlers = settings["DOWNLOAD_HANDLERS_BASE"]
+    handlers.update(dict.fromkeys(handlers) | dict.fromkeys(("http", "https"), DownloadHandler))
+    for name in _REPLACED_DOWNLOADER_MIDDLEWARES:
+        settings["DOWNLOADER_MIDDLEWARES_BASE"][f"scrapy.downloadermiddlewares.{name}"] = None
+    for name in _REPLACED_SPIDER_MIDDLEWARES:
+        settings["SPIDER_MIDDLEWARES_BASE"][f"scrapy.spidermiddlewares.{name}"] = None
+
+
+def _force(settings: BaseSettings, name: str, value: object) -> None:
+    """Project settings outrank an add-on's, and the project may still name scrapy-redis's."""
+    settings.set(name, value, settings.getpriority(name) or "addon")
+
+
+def _is_beyond_redis_py(url: str | None) -> bool:
+    try:
+        Server(url)
+    except UsageError:
+        return True  # the scheduler will say so in one line
+    return names_a_group(url or "")

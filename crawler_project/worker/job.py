@@ -1,0 +1,36 @@
+"""A lease on its way through Scrapy."""
+
+import asyncio
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from scrapy.http import Response
+
+from crawler_project.web.exchange import Fetch, FetchError, Reply
+from crawler_project.web.trip import Trip
+from crawler_project.web.visit import Visit
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    trip: Trip
+    # Why no request is made, if none is.
+    refusal: FetchError | None = None
+    fetch: Fetch | None = None
+    downloading: asyncio.Task[Any] | None = None
+    # What the download handler gave, before any middleware saw it.
+    reply: Reply | None = None
+    response: Response | None = None
+    over: bool = False
+
+
+# Set while a page's callback, middlewares and pipelines run, so that the
+# requests they make are committed together with the page.
+current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
+
+
+def current_visit() -> Visit | None:
+    """Return the visit whose response is being parsed."""
+    job = current_job.get()
+    return job.trip if job and not job.over and isinstance(job.trip, Visit) else None

@@ -1,0 +1,93 @@
+"""A link extractor with Scrapy's interface, that reads pages as a browser does."""
+
+import re
+from collections.abc import Iterable
+
+from scrapy.http import Response
+from scrapy.link import Link
+from selectolax.lexbor import LexborNode
+
+from crawler_project.web import urls
+from crawler_project.web.page import Page, is_html
+from crawler_project.worker.job import current_visit
+
+Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
+
+
+class _PageLink(Link):
+    """Looks at its element only when asked: most users want no more than the URL."""
+
+    __slots__ = ("_node",)
+
+    def __init__(self, url: str, node: LexborNode | None) -> None:
+        self.url, self._node = url, node
+
+    def __getattr__(self, name: str) -> object:
+        if name not in ("text", "fragment", "nofollow"):
+            raise AttributeError(name)
+        attributes = self._node.attributes if self._node else {}
+        self.text = self._node.text() if self._node else ""
+        self.fragment = (attributes.get("href") or "").partition("#")[2]
+        self.nofollow = "nofollow" in (attributes.get("rel") or "").lower().split()
+        return getattr(self, name)
+
+
+class LinkExtractor:
+    """Finds `a`, `area`, `frame`, `iframe` and meta refresh links, each once.
+
+    In the `site` spider it keeps to the crawl's scope, which comes from the seeds and
+    is the same for all workers. The arguments narrow that, as in Scrapy's extractor.
+    """
+
+    def __init__(
+        self,
+        allow: Patterns = (),
+        deny: Patterns = (),
+        allow_domains: str | Iterable[str] = (),
+        deny_domains: str | Iterable[str] = (),
+        restrict_css: str | Iterable[str] = (),
+    ) -> None:
+        self._allow, self._deny = _compiled(allow), _compiled(deny)
+        self._allow_domains, self._deny_domains = _endings(allow_domains), _endings(deny_domains)
+        self._regions = restrict_css if isinstance(restrict_css, str) else ",".join(restrict_css)
+        self._narrows = any((self._allow, self._deny, self._allow_domains, self._deny_domains))
+
+    def matches(self, url: str) -> bool:
+        name = "." + urls.hostname_of(urls.resolve(url) or "http://invalid/")
+        return (
+            (not self._allow or any(pattern.search(url) for pattern in self._allow))
+            and not any(pattern.search(url) for pattern in self._deny)
+            and (not self._allow_domains or name.endswith(self._allow_domains))
+            and not name.endswith(self._deny_domains)
+        )
+
+    def extract_links(self, response: Response) -> list[Link]:
+        visit = current_visit()
+        if visit and visit.page and visit.task.url == response.url:
+            page = visit.page
+            found = visit.within_limits(page.links)
+        else:
+            content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+            url = urls.resolve(response.url)
+            if not (url and is_html(content_type, response.body)):
+                return []
+            page = Page(url, response.body, content_type)
+            found = list(page.links)
+        links = page.links
+        if self._regions:
+            links = page.links_within(self._regions)
+            found = [url for url in found if url in links]
+        return [
+            _PageLink(url, links[url]) for url in found if not self._narrows or self.matches(url)
+        ]
+
+
+def _compiled(patterns: Patterns) -> list[re.Pattern[str]]:
+    several = [patterns] if isinstance(patterns, str | re.Pattern) else patterns
+    return [re.compile(pattern) for pattern in several]
+
+
+def _endings(domains: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(
+        "." + name.lower() for name in ([domains] if isinstance(domains, str) else domains)
+    )

@@ -1,0 +1,43 @@
+"""The end of a worker whose event loop is stuck."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+
+from crawler_project.frontier.courier import Courier
+
+logger = logging.getLogger(__name__)
+
+# How long what is in flight may take to finish, once a worker is told to stop.
+GRACE = 7.0
+
+
+def watch_signals(courier: Courier, is_stuck: Callable[[], bool]) -> None:
+    """Keep the deadline after SIGTERM or Ctrl-C even if a callback blocks the event loop."""
+
+    def last_resort() -> None:
+        if is_stuck():
+            logger.error("A callback or pipeline is blocking this worker. Handing its tasks back.")
+            courier.close()
+            logging.shutdown()
+            os._exit(1)
+
+    def chain(number: signal.Signals) -> None:
+        scrapys = signal.getsignal(number)
+        if not callable(scrapys) or scrapys is signal.default_int_handler:
+            return
+
+        def handle(received: int, frame: FrameType | None) -> None:
+            timer = threading.Timer(GRACE + 0.5, last_resort)
+            timer.daemon = True
+            timer.start()
+            scrapys(received, frame)
+
+        signal.signal(number, handle)
+
+    if threading.current_thread() is threading.main_thread():
+        chain(signal.SIGTERM)
+        chain(signal.SIGINT)
