@@ -1,0 +1,84 @@
+"""The files that a worker writes itself, each complete before its page is committed."""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crawler_project.errors import CrawlError, printable, require
+from crawler_project.options import Options
+from crawler_project.web.exchange import Fetch, Reply
+from crawler_project.web.rules import Rules
+from crawler_project.web.visit import Visit
+
+if TYPE_CHECKING:
+    from crawler_project.outputs.markdown import MarkdownFolder
+    from crawler_project.outputs.warc import Archive
+
+
+@contextlib.contextmanager
+def _writing_to(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CrawlError(f"Cannot write to {printable(folder)}: {error.strerror}.") from None
+
+
+def check_files(options: Options) -> None:
+    """Raise CrawlError now, rather than at the first page, if the files cannot be written."""
+    for folder, module, extra in (
+        (options.markdown, "markdownify", "markdown"),
+        (options.warc, "warcio", "warc"),
+    ):
+        if folder:
+            require(module, extra, f"--{extra}")
+            with _writing_to(folder):
+                Path(folder).mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+
+
+class WorkerFiles:
+    """Follows the crawl's options as they change. Safe to share between threads."""
+
+    def __init__(self, worker: str) -> None:
+        self._worker = worker
+        self._lock = threading.Lock()
+        self._folders: dict[str, MarkdownFolder] = {}
+        self._archives: dict[tuple[str, int, tuple[str, ...]], Archive] = {}
+
+    def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> None:
+        options = rules.options
+        if not options.warc:
+            return
+        key = options.warc, options.warc_size, options.header
+        with _writing_to(options.warc):
+            with self._lock:
+                if key not in self._archives:
+                    check_files(options)
+                    from crawler_project.outputs.warc import Archive
+
+                    secret = [line.partition(":")[0] for line in options.header]
+                    self._archives[key] = Archive(
+                        Path(options.warc), self._worker, options.warc_size, secret_headers=secret
+                    )
+            self._archives[key].write(fetch, reply)
+
+    def keep(self, visit: Visit) -> None:
+        options = visit.rules.options
+        if not (options.markdown and visit.page and visit.is_inside):
+            return
+        with _writing_to(options.markdown):
+            if options.markdown not in self._folders:
+                check_files(options)
+                from crawler_project.outputs.markdown import MarkdownFolder
+
+                self._folders[options.markdown] = MarkdownFolder(Path(options.markdown))
+            self._folders[options.markdown].write(
+                visit.task.url, visit.page.html, visit.record.title
+            )
+
+    def close(self) -> None:
+        for archive in self._archives.values():
+            archive.close()

@@ -1,0 +1,159 @@
+"""Strategy Three: Redis says what is new, and each worker keeps its own queue.
+
+A task passes through Redis only once its host has room for it. From there on it is
+leased, paced, retried and committed like any other.
+"""
+
+import contextlib
+import heapq
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from crawler_project.errors import CrawlError
+from crawler_project.frontier import packing
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.endings import Ending
+from crawler_project.frontier.frontier import Desk, Frontier
+from crawler_project.frontier.packing import Group
+from crawler_project.frontier.shard import Argument
+from crawler_project.strategies.disk import Disk, Row
+from crawler_project.web.task import Lease, Task
+
+# The most tasks that are handed to an idle worker at once.
+PARCEL = 500
+
+_ASK_EVERY = 0.1
+_ADOPT_EVERY = 1.0
+_MOST_ON_DECK = 256
+
+
+class LocalFrontier(Frontier):
+    def __init__(self, crawl: Crawl, worker: str, concurrency: int, state: Path) -> None:
+        super().__init__(crawl, worker, concurrency)
+        self._folder = state / "queues" / crawl.id
+        # When to offer each host's tasks next; and for each shard, the same as a heap.
+        self._due: dict[str, float] = {}
+        self._heaps: list[list[tuple[float, str]]] = [[] for _ in crawl.shards]
+        self._asked_at = [0.0] * len(crawl.shards)
+        self._adopted_at = time.monotonic()
+        self._use(Disk.adopt(self._folder) or Disk.create(self._folder))
+
+    def _use(self, disk: Disk) -> None:
+        self._disk = disk
+        for host in disk.hosts():
+            self._offer_at(host, 0.0)
+
+    def describe(self) -> dict[str, str]:
+        return {"disk": self._disk.name}
+
+    def close(self) -> None:
+        self._disk.close()
+        with contextlib.suppress(OSError):  # other queues are still there
+            self._folder.rmdir()
+
+    def exchange(self, leasing: bool = True) -> Iterator[list[Lease]]:
+        try:
+            self._finish_call()
+            yield from super().exchange(leasing)
+        except sqlite3.Error as error:
+            raise CrawlError(f"Cannot use the queue {self._disk.path}: {error}.") from None
+
+    def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+        self._add(packing.grouped(tasks))
+        return [], b""
+
+    def _add(self, groups: list[Group]) -> None:
+        for shard, some in self.crawl.by_shard(groups).items():
+            for batch in packing.batches(some):
+                rows = [(g.host, g.priority, g.context, line) for g in batch for line in g.lines]
+                fingerprints = b"".join(each for group in batch for each in group.fingerprints)
+                self._call(shard.index, "claim", [fingerprints], rows)
+
+    def _settled(self, ending: Ending, in_time: bool) -> None:
+        super()._settled(ending, in_time)
+        host = packing.host_of(ending.lease.task)
+        if self._due.get(host) and not ending.lease.pace:
+            self._offer_at(host, 0.0)  # a slot has come free
+
+    def _lease(self, desk: Desk) -> list[Lease]:
+        self._send(desk)
+        index, last = desk.shard.index, desk.answer
+        if not self._due:
+            self._find_work(index)
+        if not (self.rules.options.max_pages and last and last.queued > _MOST_ON_DECK):
+            self._offer(index)
+        leases = super()._lease(desk)
+        if (heap := self._heaps[index]) and not self.rules.options.max_pages:
+            desk.ask_at = min(desk.ask_at, heap[0][0])
+        return leases
+
+    def _offer_at(self, host: str, when: float) -> None:
+        index = self.crawl.shard_of(host).index
+        self._due[host] = when = when or time.monotonic()
+        heapq.heappush(self._heaps[index], (when, host))
+        self._desk_of[index].ask_at = min(self._desk_of[index].ask_at, when)
+
+    def _offer(self, index: int) -> None:
+        heap, per_host, now = self._heaps[index], self.rules.options.per_host, time.monotonic()
+        arguments: list[Argument] = [per_host]
+        offered, wanted = [], self._wanted()
+        while heap and heap[0][0] <= now and wanted > 0:
+            when, host = heapq.heappop(heap)
+            if self._due.get(host) != when:
+                continue
+            if rows := self._disk.first(host, min(wanted, per_host + 1)):
+                arguments += host, len(rows), *(part for row in rows for part in row[1:])
+                offered.append((host, [row[0] for row in rows]))
+                wanted -= len(rows)
+            else:
+                del self._due[host]
+        if offered and self._call(index, "offer", arguments, offered).startswith(b"1"):
+            rows_to_give = self._disk.newest(index, 2 * PARCEL)
+            if half := rows_to_give[: len(rows_to_give) // 2]:
+                parcel = packing.pack([row[1:] for row in reversed(half)])
+                self._call(index, "give", [len(half), parcel], [row[0] for row in half])
+
+    def _find_work(self, index: int) -> None:
+        now = time.monotonic()
+        if now - self._adopted_at > _ADOPT_EVERY:
+            self._adopted_at = now
+            if disk := Disk.adopt(self._folder, but=self._disk.path):
+                self._disk.close()
+                self._use(disk)
+                self._finish_call()
+                return
+        if now - self._asked_at[index] > _ASK_EVERY:
+            self._asked_at[index] = now
+            self._call(index, "take", [], None)
+
+    def _call(self, index: int, script: str, arguments: list[Argument], subject: Any) -> bytes:
+        self._disk.begin([index, script, arguments, subject])
+        return self._finish_call()
+
+    def _finish_call(self) -> bytes:
+        """Make the call in the journal, perhaps not for the first time, and store its answer."""
+        disk = self._disk
+        if disk.pending is None:
+            return b""
+        index, script, arguments, subject = disk.pending
+        answer: bytes = self.crawl.shards[index].run(script, disk.name, disk.number, *arguments)
+        gained: list[Row] = []
+        gone: list[int] = subject if script == "give" else []
+        if script == "claim":
+            gained = [
+                row for row, verdict in zip(subject, answer, strict=True) if verdict == ord("1")
+            ]
+        elif script == "take" and answer:
+            gained = packing.unpack(answer)
+        elif script == "offer":
+            results = [int(number) for number in answer.split()[1:]]
+            for (host, ids), taken, wait in zip(subject, results[::2], results[1::2], strict=True):
+                gone += ids[:taken]
+                self._offer_at(host, time.monotonic() + wait / 1000)
+        disk.finish(index, gained, gone)
+        for host in {row[0] for row in gained} - self._due.keys():
+            self._offer_at(host, 0.0)
+        return answer

@@ -1,0 +1,45 @@
+"""Strategy Two, the workers' side: they fetch, and hand back what they find."""
+
+from collections.abc import Iterator
+
+from crawler_project.frontier import packing
+from crawler_project.frontier.endings import Ending
+from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.packing import Group
+from crawler_project.web.task import Done, Lease, Task
+
+
+class HandbackFrontier(Frontier):
+    """A page's links go to the producer in the page's own commit, so none is lost."""
+
+    raw_links = True
+
+    def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+        # The producer's filter knows URLs, and cannot judge a task with a key of its own.
+        groups, _ = super()._place(lease, [task for task in tasks if task.key], [])
+        vetted = [task for task in tasks if not task.key]
+        return groups, _pack_found(raw, vetted) if raw or vetted else b""
+
+    def _settled(self, ending: Ending, in_time: bool) -> None:
+        super()._settled(ending, in_time)
+        if in_time and isinstance(done := ending.outcome.step, Done):
+            # A link that is cut here may be taken from another page, or once the scope is wider.
+            cut_at = self.rules.cut_at
+            self.rules.known.update([t.url for t in done.raw if not cut_at(t.url, t.depth)])
+
+
+def _pack_found(raw: list[Task], vetted: list[Task]) -> bytes:
+    depth, referrer = (raw[0].depth, raw[0].referrer) if raw else (0, None)
+    packed = [(task.priority, packing.host_of(task), *packing.pack_task(task)) for task in vetted]
+    return packing.pack([depth, referrer, [task.url for task in raw], packed])
+
+
+def unpack_found(data: bytes) -> Iterator[tuple[Task, bool]]:
+    """Yield one page's finds, each with whether the crawl's limits have yet to be applied."""
+    depth, referrer, links, vetted = packing.unpack(data)
+    for priority, *packed in vetted:
+        task = packing.unpack_task(*packed)
+        task.priority = priority
+        yield task, False
+    for url in links:
+        yield Task(url, depth, referrer), True

@@ -1,0 +1,199 @@
+"""Strategy Two, the master's side: the one program that makes tasks and decides what is new."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from crawler_project.errors import printable
+from crawler_project.frontier import packing
+from crawler_project.frontier.courier import worker_name
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.knowledge import Knowledge
+from crawler_project.frontier.outage import Outage
+from crawler_project.frontier.server import Unavailable
+from crawler_project.strategies.filters import open_filter
+from crawler_project.strategies.master import unpack_found
+from crawler_project.strategies.sources import Source
+from crawler_project.web import urls
+from crawler_project.web.seeds import BadSeed
+from crawler_project.web.task import Task
+
+logger = logging.getLogger(__name__)
+
+QUEUE_SIZE = 2000
+# A standby takes over after this long without a sign of the producer.
+TERM_MS = 5000
+
+_PAGES_AT_ONCE = 50
+_ITEMS_AT_ONCE = 500
+_PARTS_PER_PLAN = 100_000
+_BUSY_POLL, _IDLE_POLL = 0.005, 0.1
+_EXHAUSTED = "done"
+
+
+class Producer:
+    """Works in plans: a batch is written down in Redis, then carried out.
+
+    Every step of a plan is safe to repeat, so after a kill the next producer carries
+    the same plan out again, and no task is lost or doubled whatever the filter is.
+    """
+
+    def __init__(
+        self,
+        crawl: Crawl,
+        source: Source | None = None,
+        dedupe: str | None = None,
+        queue_size: int = QUEUE_SIZE,
+    ) -> None:
+        self._crawl = crawl
+        self._source = source
+        self._queue_size = queue_size
+        self._name = worker_name()
+        self._knowledge = Knowledge(crawl)
+        self._filter = open_filter(crawl, self._knowledge.rules.options, dedupe)
+        self._leading: bool | None = None
+        self._plans = 0
+        self._place = 0
+        self._items: Iterator[str] | None = None
+
+    def run(self, stop: threading.Event, keep_alive: bool = False) -> None:
+        """Return once the crawl has come to its end, or `stop` is set."""
+        outage, wait = Outage(), _BUSY_POLL
+        ended_before = not self._source and self._is_finished()
+        while not stop.is_set():
+            try:
+                if self._step():
+                    wait, ended_before = _BUSY_POLL, False
+                    continue
+                finished = self._is_finished()
+                if finished and not (ended_before or keep_alive):
+                    break
+                ended_before &= finished
+                outage.over("produce")
+                wait = min(wait * 1.3, _IDLE_POLL)
+            except Unavailable as error:
+                self._leading, wait = None, outage.note("produce", error)
+            stop.wait(wait)
+        if self._leading:
+            self._crawl.home.run("lock", "producer", self._name, 0)
+
+    def _is_finished(self) -> bool:
+        if self._source and self._stored_place() != _EXHAUSTED and not self._leading:
+            return False
+        self._knowledge.refresh()
+        return self._crawl.finished(self._knowledge.rules.options.max_pages) is not None
+
+    def _step(self) -> bool:
+        """Do one batch, and return whether there was one."""
+        if self._crawl.home.run("lock", "producer", self._name, TERM_MS) < 0:
+            if self._leading is not False:
+                logger.info("Another producer is at work. Standing by.")
+            self._leading = False
+            return False
+        if not self._leading:
+            self._take_over()
+        return self._pass_on_links() | self._generate()
+
+    def _stored_place(self) -> str:
+        label = self._source.label if self._source else ""
+        return str(
+            (self._crawl.home.command("HGET", "producer", "place:" + label) or b"0").decode()
+        )
+
+    def _take_over(self) -> None:
+        logger.info("Producing for the crawl %r.", self._crawl.name)
+        plans, plan = self._crawl.home.command("HMGET", "producer", "plans", "plan")
+        self._plans, self._leading, self._items = int(plans or 0), True, None
+        if self._source:
+            place = self._stored_place()
+            if place != _EXHAUSTED:
+                self._place, self._items = int(place), self._source.items(int(place))
+            self._crawl.feed("source " + self._source.label, None if self._items else 0)
+        if plan:
+            self._carry_out(packing.unpack(plan))
+
+    def _pass_on_links(self) -> bool:
+        pages = {
+            shard.index: entries
+            for shard in self._crawl.shards
+            if (entries := shard.command("XRANGE", "found", "-", "+", "COUNT", _PAGES_AT_ONCE))
+        }
+        if not pages:
+            return False
+        self._knowledge.refresh()  # after reading: the scope is at least as new as the links
+        rules, tasks, cut = self._knowledge.rules, [], Counter[str]()
+        for _, (_, data) in (entry for entries in pages.values() for entry in entries):
+            for task, unjudged in unpack_found(data):
+                if unjudged and (limit := rules.cut_at(task.url, task.depth)):
+                    cut["cut:" + limit] += 1
+                else:
+                    tasks.append(task)
+        read = [(index, [position for position, _ in entries]) for index, entries in pages.items()]
+        self._queue(tasks, cut, read)
+        return True
+
+    def _generate(self) -> bool:
+        if not (self._source and self._items):
+            return False
+        room = self._queue_size - sum(look.queued for look in self._crawl.look())
+        if room < self._queue_size / 4:
+            return False
+        wanted = min(room, _ITEMS_AT_ONCE)
+        items = list(islice(self._items, wanted))
+        roots, tasks, cut = [], [], Counter[str]()
+        for item in items:
+            try:
+                seed, task = self._source.task_for(item)
+            except BadSeed as error:
+                logger.warning("Left out %s: %s.", printable(item), error)
+                cut["cut:bad-id"] += 1
+                continue
+            roots.append(self._knowledge.rules.scope.root("seed", seed.url, seed.userinfo))
+            tasks.append(task)
+        self._crawl.share(roots)
+        self._place += len(items)
+        exhausted = len(items) < wanted
+        self._queue(tasks, cut, [], _EXHAUSTED if exhausted else str(self._place))
+        if exhausted and self._leading:
+            self._items = None
+            self._crawl.feed("source " + self._source.label, 0)
+        return True
+
+    def _queue(
+        self, tasks: list[Task], cut: Counter[str], read: list[Any], place: str = ""
+    ) -> None:
+        pages: dict[str, Task] = {}
+        for task in tasks:
+            pages.setdefault(urls.identity(task.url), task)
+        if self._filter:
+            seen = self._filter.seen(list(pages))
+            pages = {
+                url: task
+                for (url, task), known in zip(pages.items(), seen, strict=True)
+                if not known
+            }
+        adds = [(0, packing.pack_tally(cut), packing.group_arguments([]))] if cut else []
+        for shard, groups in self._crawl.by_shard(packing.grouped(pages.values())).items():
+            adds += [(shard.index, "", packing.group_arguments(b)) for b in packing.batches(groups)]
+        plan = [adds, list(pages) if self._filter else [], read]
+
+        self._plans += 1
+        label = self._source.label if self._source and place else ""
+        if self._crawl.home.run("plan", self._name, self._plans, packing.pack(plan), label, place):
+            self._carry_out(plan)
+        else:
+            self._leading = None  # another producer has been at work meanwhile
+
+    def _carry_out(self, plan: list[Any]) -> None:
+        adds, new_urls, read = plan
+        shards, remember = self._crawl.shards, int(self._filter is None)
+        for part, (index, tally, groups) in enumerate(adds, self._plans * _PARTS_PER_PLAN):
+            shards[index].run("add", 0, remember, part, tally, *groups, durable=True)
+        if self._filter and new_urls:
+            self._filter.add(new_urls)
+        for index, positions in read:
+            shards[index].command("XDEL", "found", *positions)
+        self._crawl.home.run("plan", self._name, self._plans, b"", "", "")

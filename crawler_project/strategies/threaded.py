@@ -1,0 +1,207 @@
+"""A crawler of plain threads."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crawler_project.errors import UsageError, printable
+from crawler_project.options import Options, clean_options
+from crawler_project.outputs.files import WorkerFiles, check_files
+from crawler_project.strategies import STATE
+from crawler_project.strategies.memory import MemoryFrontier
+from crawler_project.strategies.pool import Pool
+from crawler_project.web import urls
+from crawler_project.web.decoding import decode
+from crawler_project.web.errand import Errand
+from crawler_project.web.exchange import Reply
+from crawler_project.web.record import Record
+from crawler_project.web.rules import Rules
+from crawler_project.web.seeds import BadSeed, Seed, parse_seed
+from crawler_project.web.task import Lease, Outcome, Release, Task
+from crawler_project.web.trip import Trip
+from crawler_project.web.visit import Visit
+
+if TYPE_CHECKING:
+    from crawler_project.strategies.joined import JoinedFrontier
+
+_WATCH_EVERY = 0.05
+
+
+class WebCrawler:
+    """Crawls with `num_workers` threads, by the same rules as the `site` spider.
+
+        visited = WebCrawler(num_workers=8).crawl("https://example.com")
+
+    `on_page(record, body)` is called from a worker thread for each URL. With
+    `redis_url`, the threads join the crawl `name` there. Any other keyword is an
+    option of the crawl, such as `max_pages`, `delay` or `robots`.
+    """
+
+    def __init__(
+        self,
+        num_workers: int = 8,
+        same_domain_only: bool = True,
+        *,
+        on_page: Callable[[Record, bytes], object] | None = None,
+        redis_url: str | None = None,
+        name: str = "site",
+        state: str | Path = STATE,
+        **options: Any,
+    ) -> None:
+        if not isinstance(num_workers, int) or num_workers < 1:
+            raise UsageError(f"num_workers must be 1 or more, not {num_workers!r}.")
+        self._num_workers = num_workers
+        self._options = clean_options(options if same_domain_only else {"scope": "any"} | options)
+        if not redis_url and self._options.get("strategy", "shared") != "shared":
+            raise UsageError(f"strategy={options['strategy']!r} needs a redis_url.")
+        self._on_page = on_page
+        self._redis_url, self._name, self._state = redis_url, name, Path(state)
+        self._lock = threading.Lock()
+        self._reset()
+
+    def _reset(self) -> None:
+        # Why each URL failed, was skipped or made `on_page` raise, in the latest crawl.
+        self.errors: dict[str, str] = {}
+        self._visited: set[str] = set()
+        self._fetched: set[str] = set()
+        self._failure: BaseException | None = None
+        self._stopping = False
+        rules = Rules(replace(Options(per_host=self._num_workers), **self._options))
+        self._frontier: MemoryFrontier | JoinedFrontier = MemoryFrontier(rules)
+
+    def crawl(self, seed_url: str) -> set[str]:
+        """Crawl until nothing is left. Return the URLs that these threads fetched successfully."""
+        try:
+            seed = parse_seed(seed_url)
+        except BadSeed as error:
+            raise UsageError(f"Cannot crawl {printable(seed_url)}: {error}.") from None
+        self._reset()
+        check_files(self._frontier.rules.options)
+        self._sow(seed)
+        self._pool, self._files = Pool(self._num_workers), WorkerFiles(self._frontier.name)
+        threads = [
+            threading.Thread(target=self._worker, name=f"crawler-{n}")
+            for n in range(self._num_workers)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            self._watch(threads)
+        finally:
+            self._stop(threads)
+        if self._failure:
+            raise self._failure
+        return self._fetched
+
+    def _sow(self, seed: Seed) -> None:
+        if self._redis_url:
+            from crawler_project.frontier.crawl import Crawl
+            from crawler_project.frontier.server import Server
+            from crawler_project.strategies.joined import JoinedFrontier
+
+            crawl = Crawl(Server(self._redis_url), self._name)
+            self._frontier = JoinedFrontier(
+                crawl, self._options, seed, self._num_workers, self._state
+            )
+        elif isinstance(self._frontier, MemoryFrontier) and self._claim(seed.url):
+            rules = self._frontier.rules
+            rules.widen([rules.scope.root("seed", seed.url, seed.userinfo)])
+            self._frontier.put(Task(seed.url))
+
+    def _claim(self, url: str) -> bool:
+        """Mark a URL as seen. Return False if it, or an equal spelling, already was."""
+        if self._redis_url:
+            from crawler_project.frontier.seen import SeenSet
+
+            with contextlib.closing(SeenSet(self._redis_url, self._name)) as seen:
+                return seen.claim(url)
+        resolved = urls.resolve(url)
+        return self._claim_key(urls.identity(resolved) if resolved else url)
+
+    def _claim_key(self, key: str) -> bool:
+        with self._lock:
+            new = key not in self._visited
+            self._visited.add(key)
+        return new
+
+    def _worker(self) -> None:
+        try:
+            while lease := self._frontier.get():
+                outcome = self._visit(lease) if lease.purpose == "page" else self._run_errand(lease)
+                if self._stopping:
+                    outcome = Outcome(Release(), outcome.sent_at)
+                elif not self._redis_url:  # in Redis, claiming is part of the commit
+                    found = outcome.tasks
+                    outcome.tasks = [
+                        t
+                        for t in found
+                        if (self._claim_key(t.key) if t.key else self._claim(t.url))
+                    ]
+                    self._frontier.rules.known.update([task.url for task in found])
+                self._frontier.end(lease, outcome)
+        except BaseException as error:  # such as a full disk: the crawl cannot go on
+            self._failure = self._failure or error
+            self._frontier.stop()
+
+    def _request(self, trip: Trip) -> Reply:
+        fetch = trip.fetch()
+        if extras := trip.task.request:  # a JSON seed, or a request of a Scrapy worker's
+            fetch.method, fetch.body = (
+                extras.get("method", "GET"),
+                extras.get("body", "").encode("latin-1"),
+            )
+            fetch.headers += [
+                (name, ", ".join(values)) for name, values in extras.get("headers", {}).items()
+            ]
+        reply = self._pool.get(fetch, trip.sent)
+        self._files.archive(trip.rules, fetch, reply)
+        decode(reply, fetch.max_size)
+        return reply
+
+    def _run_errand(self, lease: Lease) -> Outcome:
+        errand = Errand(self._frontier.rules, lease, self._frontier.start)
+        while not errand.receive(self._request(errand)):
+            pass
+        return errand.outcome
+
+    def _visit(self, lease: Lease) -> Outcome:
+        frontier, reply = self._frontier, Reply()
+        visit = Visit(frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links)
+        if refusal := visit.refusal():
+            visit.refuse(refusal)
+        elif not visit.receive(reply := self._request(visit)) or self._stopping:
+            return visit.outcome
+        if visit.page:
+            visit.follow(visit.page.links)
+        self._files.keep(visit)
+        self._announce(visit.record, reply.body)
+        return visit.outcome
+
+    def _announce(self, record: Record, body: bytes) -> None:
+        problem = record.error or (f"HTTP {record.status}" if (record.status or 0) >= 400 else None)
+        try:
+            if self._on_page:
+                self._on_page(record, body)
+        except Exception as error:
+            problem = f"on_page raised {error!r}"
+        with self._lock:
+            if record.ok:
+                self._fetched.add(record.url)
+            if problem:
+                self.errors[record.url] = problem
+
+    def _watch(self, threads: list[threading.Thread]) -> None:
+        while alive := [thread for thread in threads if thread.is_alive()]:
+            self._pool.cut_off(everything=self._stopping)
+            alive[0].join(_WATCH_EVERY)
+
+    def _stop(self, threads: list[threading.Thread]) -> None:
+        self._stopping = True
+        self._frontier.stop()
+        self._watch(threads)
+        self._pool.close()
+        self._files.close()
+        self._frontier.close()
