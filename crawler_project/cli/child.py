@@ -1,0 +1,72 @@
+"""A process that `crawler run` starts: a Scrapy worker, or the producer.
+
+Its orders come as one line of JSON on standard input, which keeps passwords out of
+the process list. That pipe closes when `run` ends, however it ends.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+from typing import Any
+
+from crawler_project.errors import CrawlError
+
+
+def _follow_the_parent(redis_ends_too: bool) -> None:
+    while os.read(0, 1):
+        pass
+    if redis_ends_too:
+        os._exit(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _work(orders: dict[str, Any]) -> int:
+    os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
+    from scrapy.crawler import AsyncCrawlerProcess
+    from scrapy.utils.project import get_project_settings
+
+    from crawler_project.spiders.site import SiteSpider
+    from crawler_project.strategies.sources import load
+    from crawler_project.worker.config import REDIS_IS_CHECKED
+
+    spider = load(orders["spider"]) if orders["spider"] else SiteSpider
+    if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
+        raise CrawlError(f"{orders['spider']} is not a subclass of crawler_project.SiteSpider.")
+    settings = get_project_settings()
+    own = {
+        "LOG_LEVEL": "WARNING",
+        "LOG_FORMAT": "%(message)s",
+        "LOG_VERSIONS": [],
+        REDIS_IS_CHECKED: True,
+    }
+    settings.setdict(own | orders["settings"], "cmdline")
+    process = AsyncCrawlerProcess(settings)
+    process.crawl(spider)
+    process.start()
+    return int(process.bootstrap_failed)
+
+
+def _produce(orders: dict[str, Any]) -> int:
+    from crawler_project.cli.common import Place, stop_signal
+    from crawler_project.strategies.producer import Producer
+
+    settings = orders["settings"]
+    with Place(settings["REDIS_URL"], settings["CRAWL_NAME"], None).crawl() as crawl:
+        Producer(crawl, dedupe=orders["dedupe"]).run(stop_signal(), keep_alive=True)
+    return 0
+
+
+def main() -> int:
+    orders = json.loads(sys.stdin.readline() or sys.exit(1))
+    threading.Thread(target=_follow_the_parent, args=[orders["private"]], daemon=True).start()
+    try:
+        return _produce(orders) if sys.argv[1] == "producer" else _work(orders)
+    except CrawlError as error:
+        print(error, file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
