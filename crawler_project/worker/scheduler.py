@@ -7,7 +7,7 @@ import time
 from abc import abstractmethod
 from typing import Self
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.asyncio import is_asyncio_available
@@ -70,7 +70,11 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
             self._open(spider)
         except CrawlError as error:
             self._fail(error)
-            raise CloseSpider("error") from None
+            # Not from here: Scrapy would go on to close parts that it has yet to open.
+            self.crawler.signals.connect(self._refuse_to_start, signals.spider_opened)
+
+    def _refuse_to_start(self) -> None:
+        raise CloseSpider("error")
 
     def _open(self, spider: Spider) -> None:
         if not is_asyncio_available():
