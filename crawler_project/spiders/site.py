@@ -5,7 +5,6 @@ from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
-from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy_redis.spiders import RedisSpider
 from twisted.python.failure import Failure
@@ -43,11 +42,8 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         if visit := current_visit():
             yield visit.record.as_dict()
 
-    @classmethod
-    def update_settings(cls, settings: BaseSettings) -> None:
-        super().update_settings(settings)
-        prepare_site_spider(settings)
-
     def setup_redis(self, crawler: Crawler | None = None) -> None:
+        # Not in `update_settings`: `scrapy crawl` lays the project's settings over that again.
+        prepare_site_spider(self.settings)
         self.name = self.settings.get("CRAWL_NAME") or self.name
         super().setup_redis(crawler)
