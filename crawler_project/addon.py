@@ -16,19 +16,47 @@ from crawler_project.outputs.files import WorkerFiles
 from crawler_project.worker.config import BY_THE_RULES, RoutedRedis
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.handler import DownloadHandler
+from crawler_project.worker.lean import DownloaderStats, QuietLogFormatter
 from crawler_project.worker.middleware import LeaseMiddleware
 from crawler_project.worker.scheduler import FrontierScheduler
 
-# What `site` does through the frontier, so that workers agree and no page goes unrecorded.
-_REPLACED_DOWNLOADER_MIDDLEWARES = (
-    "cookies.CookiesMiddleware",
-    "downloadtimeout.DownloadTimeoutMiddleware",
-    "redirect.MetaRefreshMiddleware",
-    "redirect.RedirectMiddleware",
-    "retry.RetryMiddleware",
-    "useragent.UserAgentMiddleware",
+_SITE_DEFAULTS = {
+    BY_THE_RULES: True,
+    "SCHEDULER_PERSIST": True,
+    "CONCURRENT_ITEMS": 1,
+    "DEFAULT_REQUEST_HEADERS": {},
+    "LOG_FORMATTER": QuietLogFormatter,
+}
+# What `site` does its own way, so that workers agree and no page goes unrecorded.
+_REPLACED = (
+    "downloadermiddlewares.cookies.CookiesMiddleware",
+    "downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware",
+    "downloadermiddlewares.redirect.MetaRefreshMiddleware",
+    "downloadermiddlewares.redirect.RedirectMiddleware",
+    "downloadermiddlewares.retry.RetryMiddleware",
+    "downloadermiddlewares.stats.DownloaderStats",
+    "downloadermiddlewares.useragent.UserAgentMiddleware",
+    "spidermiddlewares.httperror.HttpErrorMiddleware",
+    "spidermiddlewares.urllength.UrlLengthMiddleware",
 )
-_REPLACED_SPIDER_MIDDLEWARES = ("httperror.HttpErrorMiddleware", "urllength.UrlLengthMiddleware")
+# These cost time on every page, and act only on what a user's code or settings bring in.
+_IDLE_WITHOUT_USERS_CODE = (
+    "downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware",
+    "downloadermiddlewares.httpauth.HttpAuthMiddleware",
+    "downloadermiddlewares.httpcompression.HttpCompressionMiddleware",
+    "downloadermiddlewares.offsite.OffsiteMiddleware",
+    "spidermiddlewares.depth.DepthMiddleware",
+    "spidermiddlewares.metacopy.MetaCopyDetectionMiddleware",
+    "spidermiddlewares.referer.RefererMiddleware",
+    "spidermiddlewares.start.StartSpiderMiddleware",
+)
+_SIGNS_OF_USERS_CODE = (
+    "DEFAULT_REQUEST_HEADERS",
+    "DOWNLOAD_HANDLERS",
+    "DOWNLOADER_MIDDLEWARES",
+    "HTTPAUTH_USER",
+    "SPIDER_MIDDLEWARES",
+)
 
 
 class Scheduler(FrontierScheduler):
@@ -72,19 +100,22 @@ class Addon:
         settings.setdict({"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}, "addon")
 
 
-def prepare_site_spider(settings: BaseSettings) -> None:
+def prepare_site_spider(settings: BaseSettings, is_customised: bool) -> None:
     """Set Scrapy up for a spider that goes by the crawl's rules, in any project."""
     Addon.update_pre_crawler_settings(settings)
     if not any(load_object(addon) is Addon for addon in settings.getdict("ADDONS")):
         settings["ADDONS"][Addon] = 0
-    defaults = {"SCHEDULER_PERSIST": True, "CONCURRENT_ITEMS": 1, "DEFAULT_REQUEST_HEADERS": {}}
-    settings.setdict(defaults | {BY_THE_RULES: True}, "addon")
+    settings.setdict(_SITE_DEFAULTS, "addon")
     handlers = settings["DOWNLOAD_HANDLERS_BASE"]
     handlers.update(dict.fromkeys(handlers) | dict.fromkeys(("http", "https"), DownloadHandler))
-    for name in _REPLACED_DOWNLOADER_MIDDLEWARES:
-        settings["DOWNLOADER_MIDDLEWARES_BASE"][f"scrapy.downloadermiddlewares.{name}"] = None
-    for name in _REPLACED_SPIDER_MIDDLEWARES:
-        settings["SPIDER_MIDDLEWARES_BASE"][f"scrapy.spidermiddlewares.{name}"] = None
+
+    unwanted = list(_REPLACED)
+    if not (is_customised or any(settings.get(name) for name in _SIGNS_OF_USERS_CODE)):
+        unwanted += _IDLE_WITHOUT_USERS_CODE
+    for name in unwanted:
+        kind = "DOWNLOADER" if name.startswith("downloader") else "SPIDER"
+        settings[f"{kind}_MIDDLEWARES_BASE"][f"scrapy.{name}"] = None
+    settings["DOWNLOADER_MIDDLEWARES_BASE"][DownloaderStats] = 850
 
 
 def _force(settings: BaseSettings, name: str, value: object) -> None:

@@ -44,6 +44,7 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
 
     def setup_redis(self, crawler: Crawler | None = None) -> None:
         # Not in `update_settings`: `scrapy crawl` lays the project's settings over that again.
-        prepare_site_spider(self.settings)
+        customised = type(self) is not SiteSpider or hasattr(self, "allowed_domains")
+        prepare_site_spider(self.settings, customised)
         self.name = self.settings.get("CRAWL_NAME") or self.name
         super().setup_redis(crawler)

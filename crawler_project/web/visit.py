@@ -159,6 +159,8 @@ class Visit(Trip):
         return f"failed:http-{reply.status}" if retry.is_transient(reply) else "fetched"
 
     def _finish(self, verdict: str) -> None:
+        if isinstance(self.outcome.step, Done):  # judged once already, and then something broke
+            self._tally.clear()
         self._tally[verdict] += 1
         if self.task.replaces and self.task.url in self.task.chain:
             # This URL was counted when it redirected, and is one URL still.

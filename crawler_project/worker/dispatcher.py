@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-from typing import Any, Protocol
+from typing import Protocol
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier.courier import Courier
@@ -19,7 +17,7 @@ from crawler_project.web.rules import Rules
 from crawler_project.web.task import Lease, Release
 from crawler_project.web.visit import Visit
 from crawler_project.worker.conduct import Conduct
-from crawler_project.worker.engine import Download, Engine, Result, Scrape
+from crawler_project.worker.engine import Download, Engine, Result
 from crawler_project.worker.job import Job, current_job
 from crawler_project.worker.replies import reply_of
 from crawler_project.worker.values import Unpackable
@@ -73,7 +71,7 @@ class Dispatcher:
         return self._courier.frontier.rules
 
     def next_request(self) -> Request | None:
-        current_job.set(None)  # the engine was woken from some page's callback
+        current_job.set(None)  # the engine may have been woken from some page's callback
         while lease := self._courier.take():
             if lease.purpose != "page":
                 errand = self._loop.create_task(self._run_errand(lease))
@@ -120,11 +118,10 @@ class Dispatcher:
                 self._end(job)
                 return
 
-    async def download(self, request: Request, in_slot: Download, at_once: Download) -> Response:
+    async def transfer(self, request: Request, in_slot: Download, at_once: Download) -> Response:
         job = self.jobs.get(request)
         if job is None:  # such as a media pipeline's: not the frontier's to pace
             return await in_slot(request)
-        job.downloading = asyncio.current_task()
         paced_twice = self._paced_twice or "download_slot" in request.meta
         if self.conduct.by_the_rules:
             return await (in_slot if paced_twice else at_once)(request)
@@ -143,24 +140,25 @@ class Dispatcher:
         except CrawlError as error:
             self._give_up(error)
 
-    def scrape(self, result: Result, request: Request, proceed: Scrape) -> Deferred[None] | None:
-        job = self.jobs.get(request)
-        if job is None or not isinstance(visit := job.trip, Visit):
-            return None  # handed back while it was downloading
-        job.downloading = None
+    async def see_through(self, request: Request) -> None:
+        if (job := self.jobs.get(request)) is None:
+            return
+        visit = job.trip
+        assert isinstance(visit, Visit)
         try:
-            goes_on = self._judge(job, visit, request, result)
+            result = await self._engine.download(request)
+            if not job.over and self._judge(job, visit, request, result):
+                current_job.set(job)
+                await self._engine.scrape(result, request)
         except CrawlError as error:
             self._give_up(error)
-            return None
-        if not goes_on:
-            self._finish(None, request)
-            return None
-        outside = current_job.set(job)
-        try:
-            return proceed(result, request).addBoth(self._finish, request)
-        finally:
-            current_job.reset(outside)
+        except OSError as error:
+            self._give_up(CrawlError(f"Cannot write the feed: {error.strerror}."))
+        except Exception as error:
+            logger.exception("Error while handling %s", request)
+            visit.refuse(FetchError("crashed", printable(repr(error))))
+        self.jobs.pop(request, None)
+        self._end(job)
 
     def _judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
         if job.refusal:
@@ -175,12 +173,6 @@ class Dispatcher:
             return False
         self._files.keep(visit)
         return True
-
-    def _finish(self, passed_on: Failure | None, request: Request) -> Any:
-        if job := self.jobs.pop(request, None):
-            self._engine.flush_feeds()
-            self._end(job)
-        return passed_on
 
     def _end(self, job: Job) -> None:
         if job.over:
@@ -206,5 +198,3 @@ class Dispatcher:
         for job in jobs.values():
             job.trip.outcome.step, job.trip.outcome.tasks = Release(), []
             self._end(job)
-            if job.downloading:
-                job.downloading.cancel()

@@ -1,9 +1,7 @@
 """A lease on its way through Scrapy."""
 
-import asyncio
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
 
 from scrapy.http import Response
 
@@ -18,7 +16,6 @@ class Job:
     # Why no request is made, if none is.
     refusal: FetchError | None = None
     fetch: Fetch | None = None
-    downloading: asyncio.Task[Any] | None = None
     # What the download handler gave, before any middleware saw it.
     reply: Reply | None = None
     response: Response | None = None

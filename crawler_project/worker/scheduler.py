@@ -105,7 +105,7 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         courier = Courier(crawl, self.join, self._notify, reader, encoding)
         self._files = self.open_files(courier.name)
         self.dispatcher = Dispatcher(self.crawler, self._engine, courier, conduct, self._files)
-        self._engine.listen(self.dispatcher)
+        self._engine.drive_by(self.dispatcher)
         courier.open()
         self._courier = courier
         shutdown.watch_signals(courier, lambda: bool(self.dispatcher.jobs))
@@ -192,8 +192,7 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
 
     def _stop_waiting(self) -> None:
         self.dispatcher.hand_back()
-        # Cancelled downloads need a few turns of the loop to leave the engine.
-        self._loop.call_later(0.1, self._engine.stop_waiting)
+        self._engine.cancel_all()
 
     def close(self, reason: str) -> Deferred[None] | None:
         if self._courier is None:
