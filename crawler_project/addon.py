@@ -16,7 +16,11 @@ from crawler_project.outputs.files import WorkerFiles
 from crawler_project.worker.config import BY_THE_RULES, RoutedRedis
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.handler import DownloadHandler
-from crawler_project.worker.lean import DownloaderStats, QuietLogFormatter
+from crawler_project.worker.lean import (
+    DownloaderStats,
+    QuietLogFormatter,
+    collect_garbage_less_often,
+)
 from crawler_project.worker.middleware import LeaseMiddleware
 from crawler_project.worker.scheduler import FrontierScheduler
 
@@ -116,6 +120,7 @@ def prepare_site_spider(settings: BaseSettings, is_customised: bool) -> None:
         kind = "DOWNLOADER" if name.startswith("downloader") else "SPIDER"
         settings[f"{kind}_MIDDLEWARES_BASE"][f"scrapy.{name}"] = None
     settings["DOWNLOADER_MIDDLEWARES_BASE"][DownloaderStats] = 850
+    collect_garbage_less_often()
 
 
 def _force(settings: BaseSettings, name: str, value: object) -> None:

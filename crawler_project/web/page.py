@@ -1,8 +1,8 @@
 """An HTML page, read as a browser reads it."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import filterfalse
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
@@ -62,14 +62,12 @@ class Page:
             body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
         self._utf8 = body
         self.tree = LexborHTMLParser(body)
-        self._rare: dict[str | None, list[LexborNode]] = {}
-        for node in self.tree.css("title,meta,base,area,frame,iframe"):
-            self._rare.setdefault(node.tag, []).append(node)
-        declared = (node.attrs.sget("href") for node in self._nodes("base") if "href" in node.attrs)
-        self.base = urls.resolve(next(declared, ""), url, self.encoding) or url
-
-    def _nodes(self, tag: str) -> list[LexborNode]:
-        return self.tree.tags(tag) if tag == "a" else self._rare.get(tag, [])
+        self._metas = [node.attributes for node in self.tree.tags("meta")]
+        self.base = url
+        for node in self.tree.tags("base"):
+            if "href" in node.attrs:
+                self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
+                break
 
     @property
     def html(self) -> str:
@@ -77,47 +75,50 @@ class Page:
 
     @property
     def title(self) -> str | None:
-        for node in self._nodes("title"):
-            if not _inside_drawing(node):
-                return " ".join(node.text().split())[:MAX_TITLE_LENGTH]
-        return None
+        head = self.tree.head
+        node = next((node for node in head.iter() if node.tag == "title"), None) if head else None
+        if node is None:  # broken markup can push it into the body, where drawings have titles too
+            node = next(filterfalse(_inside_drawing, self.tree.tags("title")), None)
+        return None if node is None else " ".join(node.text().split())[:MAX_TITLE_LENGTH]
 
     def meta(self, attribute: str, *names: str) -> list[str]:
         """Return the content of each meta tag whose `attribute` is one of `names`."""
         return [
-            attrs.sget("content")
-            for attrs in (node.attrs for node in self._nodes("meta"))
-            if (attrs.get(attribute) or "").strip().lower() in names
+            meta.get("content") or ""
+            for meta in self._metas
+            if (meta.get(attribute) or "").strip().lower() in names
         ]
 
-    def hrefs(self) -> Iterator[tuple[str, LexborNode | None]]:
-        """Yield each link as it was written, with its element."""
+    def hrefs(self) -> list[tuple[str, LexborNode | None]]:
+        """Return each link as it was written, with its element."""
+        found: list[tuple[str, LexborNode | None]] = []
         for tag, attribute in _LINK_ATTRIBUTES.items():
-            for node in self._nodes(tag):
-                if href := node.attrs.get(attribute):
-                    yield href, node
+            if tag != "frame" or self.tree.body is None:  # a page has frames or a body
+                nodes = self.tree.tags(tag)
+                found += [(href, node) for node in nodes if (href := node.attrs.get(attribute))]
         for content in self.meta("http-equiv", "refresh"):
-            if match := _REFRESH.match(content):
-                yield match[1] or match[2] or match[3] or "", None
+            if (match := _REFRESH.match(content)) and (href := match[1] or match[2] or match[3]):
+                found.append((href, None))
+        return found
 
     @cached_property
     def links(self) -> dict[str, LexborNode | None]:
         """What is requested for each distinct link, with the first element that has it."""
         written: dict[str, LexborNode | None] = {}
         for href, node in self.hrefs():
-            if href[:1] != "#" or self.base != self.url:
-                written.setdefault(href, node)
+            written.setdefault(href[: href.find("#") + 1] or href, node)
+        if self.base == self.url:
+            written.pop("#", None)
         links: dict[str, LexborNode | None] = {}
         origin, folder = urls.origin_of(self.base), urls.folder_of(self.base)
         for href, node in written.items():
-            href = href[: href.find("#") + 1] or href
             # Give the cache only as much of the base as the link can depend on.
-            if href[:1] == "/":
+            if href.startswith(("/", "https://", "http://")):
                 base = origin
+            elif href[0] > "#" and href[0] != "?" and ":" not in href:
+                base = folder
             else:
-                base = (
-                    folder if href[:1] > "#" and href[0] != "?" and ":" not in href else self.base
-                )
+                base = self.base
             resolve = _cached_target if len(href) < _LONGEST_CACHED else link_target
             if url := resolve(href, base, self.encoding):
                 links.setdefault(url, node)

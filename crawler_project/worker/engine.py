@@ -82,9 +82,9 @@ class Engine:
             slot.nextcall.schedule()
 
     async def download(self, request: Request) -> Result:
-        downloader, spider = self._engine.downloader, self._engine.spider
+        downloader = self._engine.downloader
+        result: Response | Request
         try:
-            result: Response | Request
             if type(downloader).fetch is Downloader.fetch:
                 transfer = downloader._enqueue_request
                 result = await downloader.middleware.download_async(transfer, request)
@@ -95,13 +95,17 @@ class Engine:
         finally:
             downloader.active.discard(request)
         if isinstance(result, Response):
-            result.request = result.request or request
-            if entry := self._engine.logformatter.crawled(result.request, result, spider):
-                logger.log(*logformatter_adapter(entry), extra={"spider": spider})
-            self._crawler.signals.send_catch_log(
-                signals.response_received, response=result, request=result.request, spider=spider
-            )
+            self._announce(result, request)
         return result
+
+    def _announce(self, response: Response, request: Request) -> None:
+        request = response.request = response.request or request
+        spider = self._engine.spider
+        if entry := self._engine.logformatter.crawled(request, response, spider):
+            logger.log(*logformatter_adapter(entry), extra={"spider": spider})
+        self._crawler.signals.send_catch_log(
+            signals.response_received, response=response, request=request, spider=spider
+        )
 
     async def _transfer_at_once(self, request: Request) -> Response:
         send, spider = self._crawler.signals.send_catch_log, self._crawler.spider
@@ -136,9 +140,7 @@ class Engine:
         """Do what Scrapy does with CONCURRENT_ITEMS = 1, without its queue and two tasks."""
         scraper = self._engine.scraper
         try:
-            async for output in (
-                result if hasattr(result, "__anext__") else as_async_generator(result)
-            ):
+            async for output in as_async_generator(result):
                 await scraper._process_spidermw_output_async(output, response)
         except Exception:
             scraper.handle_spider_error(Failure(), request, response)  # type: ignore[no-untyped-call]

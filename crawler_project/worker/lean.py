@@ -1,5 +1,6 @@
-"""Cheaper stand-ins for two of Scrapy's components that work on every page."""
+"""Savings on what Scrapy and Python do for every page of the `site` spider."""
 
+import gc
 import logging
 from typing import Any, Self
 
@@ -8,6 +9,12 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.logformatter import LogFormatter, LogFormatterResult
+
+
+def collect_garbage_less_often() -> None:
+    """A page makes thousands of short-lived objects; by default 700 start a collection."""
+    if gc.get_threshold()[0]:
+        gc.set_threshold(max(gc.get_threshold()[0], 20_000))
 
 
 class QuietLogFormatter(LogFormatter):
