@@ -2,7 +2,7 @@
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.server import Unavailable
+from crawler_project.frontier.server import Server, Unavailable
 
 OLDEST_REDIS = (6, 2)
 
@@ -12,8 +12,13 @@ def risks(crawl: Crawl) -> list[str]:
 
     This reads INFO, which managed services allow, and never CONFIG, which they forbid.
     """
+    keys = crawl.server.one_for_each_node(shard.key("meta") for shard in crawl.shards)
+    return list(dict.fromkeys(risk for key in keys for risk in _risks_at(crawl.server, key)))
+
+
+def _risks_at(server: Server, key: str) -> list[str]:
     try:
-        text = crawl.server.call(crawl.home.key("meta"), "INFO").decode(errors="replace")
+        text = server.call(key, "INFO").decode(errors="replace")
     except Unavailable:
         raise
     except CrawlError:
@@ -21,9 +26,7 @@ def risks(crawl: Crawl) -> list[str]:
     info = dict(line.partition(":")[::2] for line in text.splitlines())
     version = info.get("redis_version", "")
     if version and tuple(map(int, version.split(".")[:2])) < OLDEST_REDIS:
-        raise CrawlError(
-            f"Redis at {crawl.server.name} is version {version}; 6.2 or later is needed."
-        )
+        raise CrawlError(f"Redis at {server.name} is version {version}; 6.2 or later is needed.")
     warnings = []
     # The volatile-* policies evict only keys with an expiry, and a crawl has none.
     if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):

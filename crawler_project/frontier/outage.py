@@ -5,7 +5,7 @@ import random
 import threading
 import time
 
-from crawler_project.frontier.server import Unavailable
+from crawler_project.frontier.server import Full, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -19,17 +19,19 @@ class Outage:
         self._lock = threading.Lock()
         self._failing: set[str] = set()
         self._since = 0.0
+        self._said: set[type[Unavailable]] = set()
 
     def note(self, job: str, error: Unavailable) -> float:
         """Return the seconds after which `job` should try again."""
         with self._lock:
             if not self._failing:
-                self._since = time.monotonic()
-                logger.warning("%s Waiting for it; nothing is lost.", error)
+                self._since, self._said = time.monotonic(), set()
+            if type(error) not in self._said:  # a Redis may come back, and then be full
+                self._said.add(type(error))
+                logger.warning("%s The crawl waits, and will go on by itself.", error)
             self._failing.add(job)
-            return min(0.05 + (time.monotonic() - self._since) / 2, _LONGEST_WAIT) * random.uniform(
-                0.7, 1
-            )
+            wait = min(0.05 + (time.monotonic() - self._since) / 2, _LONGEST_WAIT)
+        return wait * random.uniform(0.7, 1)
 
     def over(self, job: str) -> None:
         if job not in self._failing:
@@ -37,4 +39,5 @@ class Outage:
         with self._lock:
             self._failing.discard(job)
             if not self._failing:
-                logger.warning("Redis is back after %.0f s.", time.monotonic() - self._since)
+                news = "has room again" if Full in self._said else "is back"
+                logger.warning("Redis %s after %.0f s.", news, time.monotonic() - self._since)

@@ -26,10 +26,14 @@ def last_position(shard: Shard) -> str:
     return str(last[0][0].decode()) if last else START
 
 
+def is_there(shard: Shard, position: str) -> bool:
+    return bool(shard.command("XRANGE", "records", position, position))
+
+
 def drop_through(shard: Shard, position: str) -> None:
-    """Delete a shard's records up to and including `position`."""
+    """Delete a shard's records up to and including the one at `position`, if it is there."""
     time, sequence = _order(position)
-    shard.command("XTRIM", "records", "MINID", f"{time}-{sequence + 1}")
+    shard.run("drain", position, f"{time}-{sequence + 1}")
 
 
 def current_pages(shard: Shard, until: str) -> Iterator[tuple[str, list[Record]]]:

@@ -2,7 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+import socket
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -21,8 +23,16 @@ CLUSTER_SHARDS = 16
 MAX_SHARDS = 1024
 TIMEOUT = 5.0
 
+# For asking a Sentinel or a Cluster's node who is master; there are others to ask.
+_ASK_TIMEOUT = 1.0
+# Most moves of a Cluster's slot are over by then, and so need no word to the user.
+_MOVE_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 _GROUP_URL = re.compile(r"(rediss?)\+(sentinel|cluster)://")
-_PASSING = ("LOADING", "BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN")
+# Before version 7, an error inside a script has its code in the middle of the text.
+_PASSING = re.compile(
+    r"(?:^| -)(?:LOADING|BUSY|MASTERDOWN|MISCONF|NOREPLICAS|CLUSTERDOWN|READONLY|UNBLOCKED) "
+    r"|^WAIT cannot be used with"
+)
 _PASSING_KINDS = (
     redis.exceptions.ReadOnlyError,
     redis.exceptions.AskError,
@@ -86,10 +96,8 @@ class Server:
         if kind == "cluster":
             self._topology = Cluster(nodes, self._ask)
         elif service:
-            login = {key: query.pop("sentinel_" + key, None) for key in ("username", "password")}
-            self._topology = SentinelGroup(
-                nodes, service, lambda node, *command: self._ask(node, *command, db=0, **login)
-            )
+            self._login = {k: query.pop("sentinel_" + k, None) for k in ("username", "password")}
+            self._topology = SentinelGroup(nodes, service, self._ask_sentinel)
         else:
             raise ValueError("it must name the master, as in redis+sentinel://host:26379/mymaster")
         self._url = f"{scheme}://{userinfo}{at}localhost/{database or 0}?{urlencode(query)}"
@@ -107,18 +115,40 @@ class Server:
         if address:
             arguments["host"], arguments["port"] = address
         connection: AbstractConnection = pool.connection_class(**arguments)
+        if isinstance(connection, redis.Connection) and hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Or the kernel would deliver a call that timed out when a partition heals,
+            # perhaps long after its repeat and the calls that followed it.
+            limit = {socket.TCP_USER_TIMEOUT: int((connection.socket_timeout or 0) * 1000)}
+            connection.socket_keepalive = True
+            connection.socket_keepalive_options = limit | dict(connection.socket_keepalive_options)
         return connection
 
     def _ask(self, address: Address, *command: str, **overrides: Any) -> Any:
-        connection = self._connect(address, **overrides)
+        connection = self._connect(
+            address, socket_timeout=_ASK_TIMEOUT, socket_connect_timeout=_ASK_TIMEOUT, **overrides
+        )
         try:
             connection.send_command(*command)  # type: ignore[no-untyped-call]
             return connection.read_response()
         finally:
             connection.disconnect()  # type: ignore[no-untyped-call]
 
+    def _ask_sentinel(self, address: Address, *command: str) -> Any:
+        try:
+            return self._ask(address, *command, db=0, **self._login)
+        except redis.AuthenticationError:
+            raise CrawlError(
+                f"The Sentinels of {self.name} want another user or password. "
+                "Give them at the URL's end, as sentinel_username and sentinel_password."
+            ) from None
+
     def has_replica(self, key: str) -> bool:
-        return self._topology.has_replica(key)
+        with self._explaining():
+            return self._topology.has_replica(key)
+
+    def one_for_each_node(self, keys: Iterable[str]) -> list[str]:
+        with self._explaining():
+            return list({self._topology.locate(key): key for key in keys}.values())
 
     def send(self, key: str, commands: Sequence[Command]) -> list[Any]:
         """Send commands, all safe to repeat, to the node that has `key`.
@@ -126,17 +156,31 @@ class Server:
         Errors for single commands come back in place of their replies; pass those
         to `checked`.
         """
+        with self._explaining():
+            replies = self._deliver(key, commands)
+            for wait in _MOVE_WAITS:
+                if not any(map(_is_on_the_move, replies)):
+                    break
+                time.sleep(wait)
+                replies = self._deliver(key, commands)
+            return replies
+
+    def _deliver(self, key: str, commands: Sequence[Command]) -> list[Any]:
         try:
-            try:
-                replies = self._exchange(key, commands)
-                if not any(isinstance(reply, redis.exceptions.MovedError) for reply in replies):
-                    return replies
-            except redis.AuthenticationError:
-                raise
-            except redis.ConnectionError:
-                pass  # perhaps only an idle connection that was closed
-            self._reset()
-            return self._exchange(key, commands)
+            replies = self._exchange(key, commands)
+            if not any(isinstance(reply, redis.exceptions.MovedError) for reply in replies):
+                return replies
+        except redis.AuthenticationError:
+            raise
+        except redis.ConnectionError:
+            pass  # perhaps only an idle connection that was closed
+        self._reset()
+        return self._exchange(key, commands)
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except (redis.RedisError, OSError) as error:
             self._reset()
             raise self._explain(error) from None
@@ -162,7 +206,7 @@ class Server:
         if not isinstance(reply, redis.ResponseError):
             return reply
         error = self._explain(reply)
-        if isinstance(reply, _PASSING_KINDS):
+        if isinstance(error, Unavailable) and not isinstance(error, Full):
             self._reset()
         raise error
 
@@ -189,10 +233,11 @@ class Server:
             self._topology, Cluster
         ):
             return CrawlError(f"Redis at {self.name} is a Cluster: name it with redis+cluster://.")
-        if isinstance(error, _PASSING_KINDS) or re.search("|".join((*_PASSING, "READONLY")), text):
-            return Unavailable(f"Redis at {self.name} cannot serve just now ({text}).")
+        if isinstance(error, _PASSING_KINDS) or _PASSING.search(text):
+            cause = "a slot is being moved" if _is_on_the_move(error) else _without_script(text)
+            return Unavailable(f"Redis at {self.name} cannot serve just now ({cause}).")
         if isinstance(error, redis.ResponseError):
-            return CrawlError(f"Redis at {self.name} refused a command: {text}")
+            return CrawlError(f"Redis at {self.name} refused a command: {_without_script(text)}.")
         cause = re.sub(r"^Error -?\d+ [^ ]+ (?:to|from) \S+ ", "", text).rstrip(".")
         return Unavailable(f"Cannot reach Redis at {self.name} ({cause[:1].lower()}{cause[1:]}).")
 
@@ -207,6 +252,17 @@ class Server:
             with contextlib.suppress(IndexError):
                 while True:
                     idle.pop().disconnect()  # type: ignore[no-untyped-call]
+
+
+def _is_on_the_move(reply: Any) -> bool:
+    return type(reply) in (redis.exceptions.AskError, redis.exceptions.TryAgainError)
+
+
+def _without_script(text: str) -> str:
+    """Leave out which script met an error. Its hash tells a user nothing."""
+    return re.sub(r"^Error running script .*? -(?=[A-Z])| script: [0-9a-f]{40}.*", "", text).rstrip(
+        "."
+    )
 
 
 def _address(text: str, default_port: int) -> Address:

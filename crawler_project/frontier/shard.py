@@ -8,7 +8,7 @@ import redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from crawler_project.frontier.scripts import script
-from crawler_project.frontier.server import Command, Server
+from crawler_project.frontier.server import Command, Server, Unavailable
 
 FORMAT = 1
 
@@ -96,17 +96,24 @@ class Shard:
         commands: list[Command] = [
             [*self._head(name), self.crawl_id, *arguments] for name, arguments in calls
         ]
-        wait = (
-            [("WAIT", 1, _REPLICA_WAIT_MS)]
-            if durable and self.server.has_replica(self._meta)
-            else []
-        )
-        replies = self.server.send(self._meta, commands + wait)
-        for (name, _), command, reply in zip(calls, commands, replies, strict=False):
+        replies = self._send(commands, durable)
+        for (name, _), command, reply in zip(calls, commands, replies, strict=True):
             if isinstance(reply, redis.exceptions.NoScriptError):
                 whole = ["EVAL", script(name).text, *command[2:]]
-                reply = self.server.send(self._meta, [whole, *wait])[0]
+                reply = self._send([whole], durable)[0]
             yield self.server.checked(reply)
+
+    def _send(self, commands: list[Command], durable: bool) -> list[Any]:
+        if not (durable and self.server.has_replica(self._meta)):
+            return self.server.send(self._meta, commands)
+        mark = ["EVAL", script("mark").text, *self._head("mark")[2:]]
+        *replies, marked, replicas = self.server.send(
+            self._meta, [*commands, mark, ("WAIT", 1, _REPLICA_WAIT_MS)]
+        )
+        self.server.checked(marked)
+        if not self.server.checked(replicas):
+            raise Unavailable(f"A replica of Redis at {self.server.name} does not keep up.")
+        return replies
 
     def _head(self, name: str) -> list[Argument]:
         if name not in self._heads:

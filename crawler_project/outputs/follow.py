@@ -18,6 +18,7 @@ from crawler_project.frontier.server import Unavailable
 from crawler_project.frontier.shard import Shard
 from crawler_project.outputs.atomic import explaining, replacing
 from crawler_project.outputs.jsonfiles import json_line
+from crawler_project.web.record import Record
 
 FORMAT = 1
 SUFFIXES = (".jsonl", ".jl", ".ndjson")
@@ -112,7 +113,7 @@ class Follower:
             temporary.write_text(json.dumps(place))
 
     def _move(self, shard: Shard, file: BinaryIO) -> bool:
-        page = records.read_page(shard, self._positions[shard.index])
+        page = self._read(shard)
         if page:
             file.writelines(json_line(record) for _, record in page)
             file.flush()
@@ -125,6 +126,16 @@ class Follower:
                 self._crawl.home.run("set", "drained", printable(str(self._path.resolve())))
             records.drop_through(shard, self._positions[shard.index])
         return bool(page)
+
+    def _read(self, shard: Shard) -> list[tuple[str, Record]]:
+        after = self._positions[shard.index]
+        page = records.read_page(shard, after)
+        if after == records.START or records.is_there(shard, after):
+            return page
+        # It was drained, or lost in a failover. Positions are times, and those that a new
+        # master gives out may lie before it.
+        self._positions[shard.index] = records.START
+        return records.read_page(shard, records.START)
 
     def _keep_latest(self) -> None:
         """Drop each line that a later one for the same URL replaces."""

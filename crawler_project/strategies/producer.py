@@ -66,6 +66,7 @@ class Producer:
         while not stop.is_set():
             try:
                 if self._step():
+                    outage.over("produce")
                     wait, ended_before = _BUSY_POLL, False
                     continue
                 finished = self._is_finished()
@@ -114,6 +115,14 @@ class Producer:
             self._crawl.feed("source " + self._source.label, None if self._items else 0)
         if plan:
             self._carry_out(packing.unpack(plan))
+        self._skip_lost_plans()
+
+    def _skip_lost_plans(self) -> None:
+        """Redis may have lost a plan and kept its parts. A new plan must not pass for that one."""
+        parts = (int(shard.command("HGET", "meta", "part") or 0) for shard in self._crawl.shards)
+        if (latest := max(parts) // _PARTS_PER_PLAN) > self._plans:
+            self._crawl.home.command("HSET", "producer", "plans", latest)
+            self._plans = latest
 
     def _pass_on_links(self) -> bool:
         pages = {
