@@ -29,7 +29,7 @@ class RedisServer:
     def __init__(self, folder, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
-        self.port = free_port()
+        self.port = settings.get("port") or free_port()
         self.settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "save": ""}
         self.settings |= {"appendonly": "yes", "appendfsync": "no"} | settings
         password = settings.get("requirepass")
@@ -38,12 +38,15 @@ class RedisServer:
         self.start()
 
     def start(self):
+        self.launch()
+        wait_until(self._answers, "Redis to answer")
+
+    def launch(self):
         flags = []
         for name, value in self.settings.items():
             flags += ["--" + name.replace("_", "-"), *str(value).split(" ")]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen([program(), *flags], stdout=log, stderr=log)
-        wait_until(self._answers, "Redis to answer")
 
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
