@@ -1,0 +1,1 @@
+"""Measures this crawler and its peers. See `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""What the parts share: processes, servers, crawlers and simulated workers."""

@@ -1,0 +1,98 @@
+"""Workers that fetch nothing: the real frontier, with made-up pages."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import cycle
+
+from benchmarks.plan import BenchError
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.frontier import Frontier
+from crawler_project.web.record import Record
+from crawler_project.web.task import Done, HostNews, Lease, Outcome, Report, Task
+
+Links = Callable[[str], Iterable[str]]
+
+_ROBOTS = "User-agent: *\nDisallow: /cart/\nDisallow: /search\nDisallow: /account/\n"
+_LONGEST_STALL = 10
+_LONGEST_RUN = 600
+
+
+def url_of(host: int, page: int) -> str:
+    """Return a URL of 69 characters. Pages are spread over folders, so few links are short."""
+    noise = hashlib.blake2s(b"%d" % page, digest_size=7).hexdigest()
+    return f"https://www.shop-{host:07}.example/catalog/{noise[:3]}/{noise[4:]}-{page:08}.html"
+
+
+def numbers_of(url: str) -> tuple[int, int]:
+    """Return the arguments from which `url_of` made this."""
+    return int(url[17:24]), int(url[-13:-5])
+
+
+def no_links(url: str) -> Iterable[str]:
+    return ()
+
+
+def simulate(
+    crawl: Crawl,
+    pages: int,
+    links: Links = no_links,
+    *,
+    workers: int = 1,
+    concurrency: int = 64,
+    cache: bool = True,
+) -> int:
+    """Let workers take turns until at least `pages` are committed, and return how many are.
+
+    Without `cache` they send every link to Redis, even one that they have sent before.
+    """
+    frontiers = [Frontier(crawl, f"machine-{n}-12345-9f3c", concurrency) for n in range(workers)]
+    began = leased_at = time.monotonic()
+    ended = 0
+    for frontier in cycle(frontiers):
+        if ended >= pages:
+            break
+        now = time.monotonic()
+        if now - leased_at > _LONGEST_STALL or now - began > _LONGEST_RUN:
+            raise BenchError(f"The simulated workers got only {ended:,} of {pages:,} pages.")
+        leases = [lease for batch in frontier.exchange() for lease in batch]
+        for lease in leases:
+            frontier.end(lease, _outcome(frontier, lease, links, cache))
+            ended, leased_at = ended + (lease.purpose == "page"), now
+        if not leases:
+            time.sleep(0.001)
+    for frontier in frontiers:
+        list(frontier.exchange(leasing=False))
+    return sum(frontier.pages for frontier in frontiers)
+
+
+def _outcome(frontier: Frontier, lease: Lease, links: Links, cache: bool) -> Outcome:
+    task, now = lease.task, time.monotonic()
+    if lease.purpose != "page":
+        return Outcome(Report("answered", _ROBOTS), now)
+    found = frontier.rules.known.unknown(links(task.url)) if cache else links(task.url)
+    return Outcome(
+        Done(_record(task, frontier.worker), Counter(fetched=1)),
+        now,
+        HostNews("working", good_url=task.url),
+        [Task(url, task.depth + 1, task.url) for url in found],
+    )
+
+
+def _record(task: Task, worker: str) -> Record:
+    digest = hashlib.sha256(task.url.encode()).hexdigest()
+    return Record(
+        task.url,
+        task.referrer,
+        task.depth,
+        status=200,
+        content_type="text/html",
+        size=48_213,
+        sha256=digest,
+        title=f"Garden chair {digest[:6]}, folding, in oak | Example Shop",
+        fetched_at="2030-01-01T12:00:00.000+00:00",
+        attempts=1,
+        worker=worker,
+        validators=[f'"{digest[:8]}-bc55"', "", "a1b2c3"],
+    )
