@@ -1,0 +1,96 @@
+"""docker-compose.yml, run for real."""
+
+import json
+import os
+import time
+
+import pytest
+import redis
+
+from tests.compose.base_image import run
+from tests.compose.conftest import inspect
+from tests.support.cluster import read_lines
+from tests.support.waiting import wait_until
+
+pytestmark = [pytest.mark.compose, pytest.mark.timeout(1200)]
+
+PAGES, DELAY, PER_HOST = 1500, 0.1, 4
+
+
+def said(container):
+    return run("sh", "-c", 'docker logs "$0" 2>&1', container)
+
+
+def wait_to_say(container, text, times=1):
+    wait_until(lambda: time.sleep(0.3) or said(container).count(text) >= times, repr(text))
+
+
+def test_crawl_survives_a_kill_a_partition_scaling_and_down_and_up(project, tmp_path):
+    def wait_for_more_requests():
+        wanted = len(project.requests()) + 60
+        wait_until(lambda: time.sleep(0.3) or len(project.requests()) >= wanted, "more requests")
+
+    project.compose("up", "--detach")
+    killed, cut_off, _ = workers = project.workers()
+    urls = project.start_site(PAGES, DELAY)
+    for worker in workers:
+        wait_to_say(worker, "Waiting for seeds")
+    wait_until(project.site_is_ready)
+    assert run("docker", "exec", killed, "id", "-u").strip() != "0"
+    assert project.compose("port", "redis", "6379").strip() == f"127.0.0.1:{project.port}"
+    with redis.Redis("127.0.0.1", project.port) as client:
+        client.lpush("site:start_urls", urls[0])
+    wait_for_more_requests()
+
+    # From inside, because Docker restarts no container that `docker kill` has stopped.
+    run("docker", "exec", killed, "sh", "-c", "kill -9 $(cat /proc/1/task/1/children)")
+    run("docker", "network", "disconnect", project.network, cut_off)
+    wait_to_say(killed, "joined the crawl", times=2)
+    wait_to_say(cut_off, "Cannot reach Redis")
+    wait_for_more_requests()
+    run("docker", "network", "connect", project.network, cut_off)
+    wait_to_say(cut_off, "Redis is back")
+
+    project.compose("up", "--detach", "--scale", "worker=4")
+    (newcomer,) = set(project.workers()) - set(workers)
+    wait_to_say(newcomer, "joined the crawl")
+    wait_for_more_requests()
+
+    project.compose("stop", "worker")
+    for worker in (*workers, newcomer):
+        assert inspect(worker)["State"]["ExitCode"] == 0
+        assert "Traceback" not in said(worker)
+    assert len(set(project.requests())) < PAGES
+    project.stop_site()
+    project.compose("down")
+    project.compose("up", "--detach", "redis")
+    project.start_site(PAGES, delay=0)
+    wait_until(project.site_is_ready)
+    project.compose("up", "--detach")
+
+    output = project.crawler("run", urls[0], "--workers", "0", "-o", "-")
+    records = [json.loads(line) for line in output.splitlines()]
+    assert sorted(record["url"] for record in records) == sorted(urls)
+    assert {record["status"] for record in records} == {200}
+    assert set(project.requests()) == set(urls)
+    assert len(project.requests()) <= PAGES + 2 * PER_HOST
+    print(len(project.requests()), "requests for", PAGES, "pages")
+
+    as_me = "--user", f"{os.getuid()}:{os.getgid()}", "--volume", f"{tmp_path}:/out"
+    drain = "export", "--follow", "--drain", "-o", "/out/pages.jsonl"
+    project.compose("run", "--rm", "-T", *as_me, "crawler", *drain)
+    assert read_lines(tmp_path / "pages.jsonl") == records
+
+
+def test_workers_share_a_volume_for_files_and_stay_for_the_next_crawl(project):
+    project.compose("up", "--detach")
+    workers, urls = project.workers(), project.start_site(30, delay=0)
+    wait_until(project.site_is_ready)
+    for flags in (["--strategy", "local"], ["--markdown", "markdown", "--warc", "warc"]):
+        output = project.crawler("run", urls[0], "--workers", "0", "-o", "-", *flags)
+        assert sorted(json.loads(line)["url"] for line in output.splitlines()) == sorted(urls)
+        project.crawler("reset", "--yes")
+    files = project.compose("run", "--rm", "-T", "--entrypoint", "find", "crawler", "/data").split()
+    assert sum(name.endswith(".md") for name in files) == len(urls)
+    assert any(".warc" in name for name in files)
+    assert [inspect(worker)["State"]["Running"] for worker in workers] == [True] * 3
