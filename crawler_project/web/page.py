@@ -9,6 +9,7 @@ from w3lib.encoding import html_encoding, to_unicode
 
 from crawler_project.options import Selection
 from crawler_project.web import urls
+from crawler_project.web.nesting import flattened
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 MAX_TITLE_LENGTH = 1000
@@ -61,7 +62,7 @@ class Page:
             # An HTML parser would take the rest of the page for the element's text.
             body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
         self._utf8 = body
-        self.tree = LexborHTMLParser(body)
+        self.tree = LexborHTMLParser(flattened(body))
         self._metas = [node.attributes for node in self.tree.tags("meta")]
         self.base = url
         for node in self.tree.tags("base"):

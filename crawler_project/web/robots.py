@@ -70,7 +70,9 @@ def says_nofollow(tags: Iterable[str], product: str) -> bool:
         addressed = product
         for directive in tag.lower().split(","):
             name, colon, rest = directive.strip().partition(":")
-            if colon and not name.startswith(_DIRECTIVES_WITH_VALUES):
+            if name.startswith(_DIRECTIVES_WITH_VALUES):
+                continue
+            if colon:
                 addressed, directive = name.strip(), rest
             if addressed == product and {"nofollow", "none"} & set(directive.split()):
                 return True
