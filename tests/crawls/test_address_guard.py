@@ -1,0 +1,80 @@
+"""The guard is tested with a stub resolver, and with `connect` refusing all but the test's site."""
+
+import asyncio
+import socket
+
+import pytest
+
+from crawler_project import WebCrawler
+from crawler_project.strategies.pool import Pool
+from crawler_project.web.exchange import Fetch
+from crawler_project.worker.client import Client
+from tests.support.site import links
+
+
+@pytest.fixture
+def dns(monkeypatch):
+    names = {}
+
+    def getaddrinfo(host, port, *_, **__):
+        if host not in names:
+            raise socket.gaierror(socket.EAI_NONAME, "unknown")
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (ip, port)) for ip in names[host]]
+
+    def connect(self, address, real=socket.socket.connect):
+        assert address[0] == "127.0.0.1", f"tried to connect to {address}"
+        return real(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    monkeypatch.setattr("crawler_project.strategies.pool.getproxies", dict)
+    return names
+
+
+@pytest.fixture(params=["aiohttp", "urllib3"])
+def get(request):
+    async def with_aiohttp(fetch):
+        client = Client()
+        try:
+            return await client.get(fetch, None, lambda: None)
+        finally:
+            await client.close()
+
+    def get(url, *leave):
+        fetch = Fetch(url, [], 5, 1000, leave=frozenset(leave))
+        if request.param == "aiohttp":
+            return asyncio.run(with_aiohttp(fetch))
+        return Pool(1).get(fetch, lambda: None)
+
+    return get
+
+
+@pytest.mark.parametrize("addresses", [["127.0.0.1"], ["10.1.2.3", "169.254.1.1"]])
+def test_name_with_only_private_addresses_is_not_connected_to(get, dns, site, addresses):
+    dns["inner.test"] = addresses
+    assert get(f"http://inner.test:{site.port}/").error.code == "blocked-address"
+    assert site.log == []
+
+
+def test_address_in_the_url_is_judged_too(get, dns, site):
+    dns["127.0.0.1"] = ["127.0.0.1"]
+    assert (get(site.url).error.code, site.log) == ("blocked-address", [])
+
+
+def test_leave_is_for_one_kind_of_address(get, dns, site):
+    dns["inner.test"] = ["10.1.2.3", "127.0.0.1"]
+    assert get(f"http://inner.test:{site.port}/", "loopback").status == 404
+
+
+def test_unknown_name(get, dns):
+    assert get("http://unknown.test/").error.code == "dns"
+
+
+@pytest.mark.parametrize("robots", [True, False])
+def test_seed_on_a_private_network_opens_its_own_domain_and_no_other(dns, site, robots):
+    dns |= dict.fromkeys(("intranet.test", "wiki.intranet.test", "elsewhere.test"), ("127.0.0.1",))
+    seed, wiki, elsewhere = (f"http://{name}:{site.port}/" for name in dns)
+    site.pages["/"] = links(wiki, elsewhere)
+    crawler = WebCrawler(2, same_domain_only=False, robots=robots)
+    assert crawler.crawl(seed) == {seed, wiki}
+    assert crawler.errors[elsewhere].startswith("blocked-address")
