@@ -44,6 +44,8 @@ def _steady_state(plan: Plan, name: str, job: Job) -> Result:
     say(f"web: {job.workers} x {name}, {job.concurrency} requests at once")
     # Whole delays, because hosts that start together come due together.
     warm_up, window = plan.size((4 * DELAY, 5 * DELAY), (2 * DELAY, 2 * DELAY))
+    if not CRAWLERS[name].ours:
+        window *= 3  # stock fetches in bursts, with long pauses in which it parses
     with (
         generated_web(plan.scratch, HOSTS, LATENCY) as (seeds, log),
         CRAWLERS[name].running(replace(job, seeds=seeds)) as processes,
