@@ -219,7 +219,7 @@ class Courier:
         looks = self.crawl.finished(self.frontier.rules.options.max_pages)
         seeding = f"Waiting for seeds: redis-cli lpush {self.crawl.seeds.key} URL"
         if looks is None:
-            if not any(look.discovered for look in self.crawl.look()):
+            if not (self.crawl.seeds.count() or any(look.discovered for look in self.crawl.look())):
                 self.idle_since = self.idle_since or time.monotonic()
                 self._say(seeding)
             else:

@@ -18,7 +18,7 @@ HOW_TO_INSTALL = "Install it with `apt install redis-server` or `brew install re
 
 # The shell outlives its parent just long enough to stop Redis: its standard input
 # closes however the parent ends, SIGKILL included. $0 is the socket's folder.
-_KEEPER = """exec 3<&0
+_KEEPER = """umask 077; exec 3<&0
 "$@" & server=$!
 (read -r _ <&3; kill "$server") & watcher=$!
 wait "$server"; kill "$watcher"; rm -rf "$0"

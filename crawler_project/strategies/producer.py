@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -30,7 +31,7 @@ TERM_MS = 5000
 _PAGES_AT_ONCE = 50
 _ITEMS_AT_ONCE = 500
 _PARTS_PER_PLAN = 100_000
-_BUSY_POLL, _IDLE_POLL = 0.005, 0.1
+_BUSY_POLL, _IDLE_POLL = 0.01, 0.1
 _EXHAUSTED = "done"
 
 
@@ -55,6 +56,7 @@ class Producer:
         self._knowledge = Knowledge(crawl)
         self._filter = open_filter(crawl, self._knowledge.rules.options, dedupe)
         self._leading: bool | None = None
+        self._renew_at = 0.0
         self._plans = 0
         self._place = 0
         self._items: Iterator[str] | None = None
@@ -69,10 +71,11 @@ class Producer:
                     outage.over("produce")
                     wait, ended_before = _BUSY_POLL, False
                     continue
-                finished = self._is_finished()
-                if finished and not (ended_before or keep_alive):
-                    break
-                ended_before &= finished
+                if wait == _IDLE_POLL and not keep_alive:
+                    finished = self._is_finished()
+                    if finished and not ended_before:
+                        break
+                    ended_before &= finished
                 outage.over("produce")
                 wait = min(wait * 1.3, _IDLE_POLL)
             except Unavailable as error:
@@ -89,14 +92,18 @@ class Producer:
 
     def _step(self) -> bool:
         """Do one batch, and return whether there was one."""
+        if not self._leading or time.monotonic() > self._renew_at:
+            self._claim_the_role()
+        return bool(self._leading) and self._pass_on_links() | self._generate()
+
+    def _claim_the_role(self) -> None:
+        self._renew_at = time.monotonic() + TERM_MS / 5000
         if self._crawl.home.run("lock", "producer", self._name, TERM_MS) < 0:
             if self._leading is not False:
                 logger.info("Another producer is at work. Standing by.")
             self._leading = False
-            return False
-        if not self._leading:
+        elif not self._leading:
             self._take_over()
-        return self._pass_on_links() | self._generate()
 
     def _stored_place(self) -> str:
         label = self._source.label if self._source else ""

@@ -1,10 +1,11 @@
 """An HTML page, read as a browser reads it."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import filterfalse
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
 
 from crawler_project.options import Selection
@@ -26,6 +27,7 @@ _REFRESH = re.compile(
     r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.+))""", re.IGNORECASE | re.DOTALL
 )
 _SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
+_RARE_TAG = re.compile(rb"<[abfiABFI][arfARF][esarESAR][aemAEM]")  # area, base, frame, iframe
 _LONGEST_CACHED = 500
 
 
@@ -62,13 +64,17 @@ class Page:
             # An HTML parser would take the rest of the page for the element's text.
             body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
         self._utf8 = body
-        self.tree = LexborHTMLParser(flattened(body))
+        self.tree = LexborHTMLParser(flattened(body), options=LexborDocumentOptions.WO_EVENTS)
         self._metas = [node.attributes for node in self.tree.tags("meta")]
         self.base = url
-        for node in self.tree.tags("base"):
+        # One look at the bytes is cheaper than four walks through the tree.
+        self._has_rare_tags = bool(_RARE_TAG.search(body))
+        for node in self.tree.tags("base") if self._has_rare_tags else ():
             if "href" in node.attrs:
                 self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
                 break
+        # What is requested for each distinct link, in the page's order.
+        self.links = self._find_links()
 
     @property
     def html(self) -> str:
@@ -90,29 +96,29 @@ class Page:
             if (meta.get(attribute) or "").strip().lower() in names
         ]
 
-    def hrefs(self) -> list[tuple[str, LexborNode | None]]:
-        """Return each link as it was written, with its element."""
-        found: list[tuple[str, LexborNode | None]] = []
+    def _link_elements(self) -> Iterator[tuple[list[LexborNode], str]]:
+        """Yield the elements of each kind of link, with the attribute that has its URL."""
         for tag, attribute in _LINK_ATTRIBUTES.items():
-            if tag != "frame" or self.tree.body is None:  # a page has frames or a body
-                nodes = self.tree.tags(tag)
-                found += [(href, node) for node in nodes if (href := node.attrs.get(attribute))]
-        for content in self.meta("http-equiv", "refresh"):
-            if (match := _REFRESH.match(content)) and (href := match[1] or match[2] or match[3]):
-                found.append((href, None))
-        return found
+            if tag == "a" or self._has_rare_tags:
+                yield self.tree.tags(tag), attribute
 
-    @cached_property
-    def links(self) -> dict[str, LexborNode | None]:
-        """What is requested for each distinct link, with the first element that has it."""
-        written: dict[str, LexborNode | None] = {}
-        for href, node in self.hrefs():
-            written.setdefault(href[: href.find("#") + 1] or href, node)
+    def hrefs(self) -> list[str]:
+        """Return each distinct link as it was written."""
+        found: list[str | None] = []
+        for nodes, attribute in self._link_elements():
+            found += [node.attrs.get(attribute) for node in nodes]
+        for content in self.meta("http-equiv", "refresh"):
+            if match := _REFRESH.match(content):
+                found.append(match[1] or match[2] or match[3])
+        return list(filter(None, dict.fromkeys(found)))
+
+    def _find_links(self) -> dict[str, None]:
+        written = dict.fromkeys([href[: href.find("#") + 1] or href for href in self.hrefs()])
         if self.base == self.url:
             written.pop("#", None)
-        links: dict[str, LexborNode | None] = {}
+        targets = []
         origin, folder = urls.origin_of(self.base), urls.folder_of(self.base)
-        for href, node in written.items():
+        for href in written:
             # Give the cache only as much of the base as the link can depend on.
             if href.startswith(("/", "https://", "http://")):
                 base = origin
@@ -121,19 +127,23 @@ class Page:
             else:
                 base = self.base
             resolve = _cached_target if len(href) < _LONGEST_CACHED else link_target
-            if url := resolve(href, base, self.encoding):
-                links.setdefault(url, node)
-        return links
+            targets.append(resolve(href, base, self.encoding))
+        return dict.fromkeys(filter(None, targets))
 
-    def links_within(self, css: str) -> dict[str, LexborNode | None]:
-        """Like `links`, for the parts of the page that a selector matches."""
-        links: dict[str, LexborNode | None] = {}
+    @cached_property
+    def elements(self) -> dict[str, LexborNode]:
+        """The first element of each link."""
+        return self.elements_within("html")
+
+    def elements_within(self, css: str) -> dict[str, LexborNode]:
+        """Like `elements`, for the parts of the page that a selector matches."""
+        found: dict[str, LexborNode] = {}
         for region in self.tree.css(css):
             for node in region.css(",".join(_LINK_ATTRIBUTES)):
                 href = node.attrs.get(_LINK_ATTRIBUTES[node.tag or ""])
                 if href and (url := link_target(href, self.base, self.encoding)):
-                    links.setdefault(url, node)
-        return links
+                    found.setdefault(url, node)
+        return found
 
     def anchors(self) -> list[str]:
         """Return the names that a fragment can point at."""

@@ -21,7 +21,7 @@ ERRAND_TIMEOUT = 20.0
 GIVEN_UP_FOR = 3600.0
 
 # A delay is stretched a little, so that the gap holds by the server's clock too.
-PACE_FACTOR, PACE_EXTRA = 1.02, 0.005
+PACE_FACTOR, PACE_EXTRA = 1.01, 0.005
 
 _LONGEST_BACKOFF = 60.0
 _LONGEST_PROBE_GAP = 15.0

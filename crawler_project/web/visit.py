@@ -206,8 +206,7 @@ class Visit(Trip):
         if rules.options.audit:
             record.anchors = page.anchors()
         if (rules.options.assets or rules.options.audit) and self.is_inside:
-            hrefs = (href for href, _ in page.hrefs())
-            self._read_references(hrefs, assets.in_page(page), page.base, page.encoding)
+            self._read_references(page.hrefs(), assets.in_page(page), page.base, page.encoding)
 
     @property
     def is_inside(self) -> bool:

@@ -7,8 +7,6 @@ import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
-from weakref import WeakSet
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -18,6 +16,7 @@ from crawler_project.web import failures, urls
 from crawler_project.web.addresses import check_address
 from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
+from crawler_project.worker.sockets import Connections, Resolver
 
 MAX_HEADER_SIZE = 65536
 MAX_HEADERS = 256
@@ -27,6 +26,7 @@ MAX_HEADERS = 256
 class _Attempt:
     fetch: Fetch
     reply: Reply
+    connections: Connections
     proxied: bool
     on_sent: Callable[[], None]
     blocked: FetchError | None = None
@@ -34,7 +34,6 @@ class _Attempt:
 
 
 _attempt: ContextVar[_Attempt] = ContextVar("attempt")
-_used_connections: WeakSet[Any] = WeakSet()
 
 
 def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -57,8 +56,7 @@ class _Response(aiohttp.ClientResponse):
         attempt.on_sent()
         if not attempt.proxied and (peer := transport and transport.get_extra_info("peername")):
             attempt.reply.address = peer[0]
-        fresh = connection.protocol not in _used_connections
-        _used_connections.add(connection.protocol)
+        fresh = attempt.connections.use(connection)
         try:
             return await super().start(connection)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
@@ -69,13 +67,14 @@ class _Response(aiohttp.ClientResponse):
 
 class Client:
     def __init__(self, local_address: tuple[str, int] | None = None) -> None:
+        self._connections = Connections()
         self._tls = ssl.create_default_context()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0,
                 socket_factory=_guarded_socket,
                 local_addr=local_address,
-                resolver=aiohttp.ThreadedResolver(),
+                resolver=Resolver(),
                 ttl_dns_cache=60,
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -90,7 +89,7 @@ class Client:
 
     async def get(self, fetch: Fetch, proxy: str | None, on_sent: Callable[[], None]) -> Reply:
         """Return the reply, not yet decoded. Whatever goes wrong is in its `error`."""
-        attempt = _Attempt(fetch, Reply(), proxy is not None, on_sent)
+        attempt = _Attempt(fetch, Reply(), self._connections, proxy is not None, on_sent)
         _attempt.set(attempt)
         try:
             async with asyncio.timeout(fetch.timeout):

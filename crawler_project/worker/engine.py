@@ -8,7 +8,7 @@ requests to somebody else, or to make `scrapy crawl` exit with an error.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
@@ -83,7 +83,6 @@ class Engine:
 
     async def download(self, request: Request) -> Result:
         downloader = self._engine.downloader
-        result: Response | Request
         try:
             if type(downloader).fetch is Downloader.fetch:
                 transfer = downloader._enqueue_request
@@ -96,7 +95,7 @@ class Engine:
             downloader.active.discard(request)
         if isinstance(result, Response):
             self._announce(result, request)
-        return result
+        return cast(Result, result)
 
     def _announce(self, response: Response, request: Request) -> None:
         request = response.request = response.request or request

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from scrapy.http import Response
 from scrapy.link import Link
-from selectolax.lexbor import LexborNode
 
 from crawler_project.web import urls
 from crawler_project.web.page import Page, is_html
@@ -17,16 +16,17 @@ Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 class _PageLink(Link):
     """Looks at its element only when asked: most users want no more than the URL."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_page",)
 
-    def __init__(self, url: str, node: LexborNode | None) -> None:
-        self.url, self._node = url, node
+    def __init__(self, url: str, page: Page) -> None:
+        self.url, self._page = url, page
 
     def __getattr__(self, name: str) -> object:
         if name not in ("text", "fragment", "nofollow"):
             raise AttributeError(name)
-        attributes = self._node.attributes if self._node else {}
-        self.text = self._node.text() if self._node else ""
+        node = self._page.elements.get(self.url)
+        attributes = node.attributes if node else {}
+        self.text = node.text() if node else ""
         self.fragment = (attributes.get("href") or "").partition("#")[2]
         self.nofollow = "nofollow" in (attributes.get("rel") or "").lower().split()
         return getattr(self, name)
@@ -73,13 +73,9 @@ class LinkExtractor:
                 return []
             page = Page(url, response.body, content_type)
             found = list(page.links)
-        links = page.links
         if self._regions:
-            links = page.links_within(self._regions)
-            found = [url for url in found if url in links]
-        return [
-            _PageLink(url, links[url]) for url in found if not self._narrows or self.matches(url)
-        ]
+            found = list(filter(page.elements_within(self._regions).__contains__, found))
+        return [_PageLink(url, page) for url in found if not self._narrows or self.matches(url)]
 
 
 def _compiled(patterns: Patterns) -> list[re.Pattern[str]]:

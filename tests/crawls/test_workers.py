@@ -5,6 +5,7 @@ import signal
 import time
 from collections import Counter
 
+import psutil
 import pytest
 
 from tests.support.cluster import read_lines
@@ -189,3 +190,19 @@ def test_worker_that_cannot_start_says_why_and_fails(cluster, settings, said):
     assert said in worker.output
     assert "Traceback" not in worker.output
     assert "s3cret" not in worker.output
+
+
+def test_more_hosts_than_file_descriptors(cluster, make_site):
+    sites = [make_site(f"127.0.1.{n}").grow_tree(1) for n in range(1, 151)]
+    worker = cluster.start_worker(CONCURRENT_REQUESTS=8, CRAWL_RETRIES=0, CRAWL_ROBOTS=0)
+    psutil.Process(worker.pid).rlimit(psutil.RLIMIT_NOFILE, (100, 100))
+    cluster.push(*(site.url for site in sites))
+    cluster.finish(worker)
+    assert cluster.status().fetched == len(sites)
+
+
+def test_hung_up_connection_counts_as_a_try(cluster, site):
+    site.pages["/"] = Answer(raw=b"")
+    cluster.push(site.url)
+    cluster.finish(cluster.start_worker(CRAWL_RETRIES=1, CRAWL_ROBOTS=0))
+    assert [record.attempts for record in cluster.records()] == [len(site.hits)] == [2]
