@@ -259,10 +259,10 @@ def _is_on_the_move(reply: Any) -> bool:
 
 
 def _without_script(text: str) -> str:
-    """Leave out which script met an error. Its hash tells a user nothing."""
-    return re.sub(r"^Error running script .*? -(?=[A-Z])| script: [0-9a-f]{40}.*", "", text).rstrip(
-        "."
-    )
+    """Leave out which script met an error. That tells a user nothing."""
+    return re.sub(
+        r"^Error running script .*? -(?=[A-Z])| script: .*@user_script.*", "", text
+    ).rstrip(".")
 
 
 def _address(text: str, default_port: int) -> Address:

@@ -90,7 +90,8 @@ def test_workers_share_a_volume_for_files_and_stay_for_the_next_crawl(project):
         output = project.crawler("run", urls[0], "--workers", "0", "-o", "-", *flags)
         assert sorted(json.loads(line)["url"] for line in output.splitlines()) == sorted(urls)
         project.crawler("reset", "--yes")
-    files = project.compose("run", "--rm", "-T", "--entrypoint", "find", "crawler", "/data").split()
-    assert sum(name.endswith(".md") for name in files) == len(urls)
-    assert any(".warc" in name for name in files)
+    instead = "run", "--rm", "-T", "--entrypoint"
+    archive = project.compose(*instead, "tar", "crawler", "-c", "markdown")
+    assert run("tar", "-tf", "-", input=archive).count(".md\n") == len(urls)
+    assert ".warc" in project.compose(*instead, "ls", "crawler", "warc")
     assert [inspect(worker)["State"]["Running"] for worker in workers] == [True] * 3

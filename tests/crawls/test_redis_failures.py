@@ -109,11 +109,18 @@ def test_read_only_redis_holds_the_crawl(cluster, redis_server, site):
     redis_server.client.replicaof("NO", "ONE")
     assert cluster.finish(*workers) == site.urls
     assert (site.repeats(), workers[0].output.count(WAITS)) == (0, 1)
+    assert "user_script" not in workers[0].output
+
+
+def test_master_that_lacks_replicas_is_only_unavailable(crawl, redis_server):
+    redis_server.client.config_set("min-replicas-to-write", 1)
+    with pytest.raises(Unavailable, match=r"\(NOREPLICAS Not enough good replicas to write\)"):
+        crawl.seeds.push(["http://127.0.0.1/"])
 
 
 def test_redis_that_is_loading_is_only_unavailable(make_redis):
-    slow = make_redis(appendonly="no", loading_process_events_interval_bytes=1024)
-    slow.client.mset({n: str(n) * 20 for n in range(2000)})
+    slow = make_redis(appendonly="no", rdbcompression="no")
+    slow.client.mset(dict.fromkeys(range(2000), "x" * 5000))  # it answers after every 2 MB
     slow.client.save()
     slow.kill()
     slow.settings["key_load_delay"] = 500
@@ -248,7 +255,8 @@ def test_acl_user_needs_only_the_keys_of_its_crawl(make_cluster, redis_server, s
     assert cluster.finish(cluster.start_worker()) == site.urls
     cluster.command("export", "--follow", "--drain", "-o", "pages.jsonl")
     cluster.command("reset", "--yes")
-    assert redis_server.client.acl_log() == []
+    # redis-py tries CLIENT SETINFO, which Redis 6 keeps for administrators.
+    assert {entry["object"] for entry in redis_server.client.acl_log()} <= {"client"}
     (line,) = cluster.command("status", "--name", "other", exits=1).output.splitlines()
     assert "refused a command" in line
 
