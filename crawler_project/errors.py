@@ -3,7 +3,9 @@
 import re
 from importlib.util import find_spec
 
-_USERINFO = re.compile(r"(?P<user>(?:^|//)[^/:@\s]*):(?!//)\S*@")
+# All between "//" and the last "@" before the path; and a password with a "/" in it.
+_USERINFO = re.compile(r"//(?P<user>[^/:@]*:)?[^/]*@")
+_LOOSE_USERINFO = re.compile(r"(?P<user>(?:^|//)[^/:@\s]*):(?!//)\S*@")
 _PASSWORD_PARAMETER = re.compile(r"(password=)[^&\s]*", re.IGNORECASE)
 
 
@@ -17,7 +19,8 @@ class UsageError(CrawlError, ValueError):
 
 def printable(text: str, limit: int = 300) -> str:
     """Return `text` fit for a terminal or a log: one line, no controls, no password."""
-    text = _USERINFO.sub(r"\g<user>:***@", text[: limit + 2000])
+    text = _USERINFO.sub(r"//\g<user>***@", text[: limit + 2000])
+    text = _LOOSE_USERINFO.sub(r"\g<user>:***@", text)
     text = _PASSWORD_PARAMETER.sub(r"\1***", text)
     if len(text) > limit:
         text = text[:limit] + "..."

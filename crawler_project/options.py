@@ -65,7 +65,7 @@ def _switch(value: Any) -> bool:
 def _pattern(value: Any) -> str:
     try:
         re.compile(value)
-    except (re.error, TypeError) as error:
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{value!r} is not a regular expression: {error}") from None
     return str(value)
 
@@ -157,7 +157,7 @@ class Options:
     delay: float = _option(0.0, _seconds(0), "S", "Seconds between requests to one host.")
     robots: bool = _flag(True, "Obey robots.txt, and nofollow in robots tags.")
     user_agent: str = _option(
-        f"crawler-project/{VERSION}", _agent, "TEXT", "Its first word is the name in robots.txt."
+        f"crawler-project/{VERSION}", _agent, "TEXT", "Its product name is looked up in robots.txt."
     )
     header: tuple[str, ...] = _option(
         (), _header, "'NAME: VALUE'", "Send this header, to the seeds' hosts only."
@@ -249,7 +249,7 @@ OPTIONS = {f.name: Option(f.name, f.default, **f.metadata) for f in fields(Optio
 
 
 def clean_options(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Check options given by name, and return them in their proper types."""
+    """Check options given by name, and return them in their proper types. None is unset."""
     for name in values.keys() - OPTIONS.keys():
         raise UsageError(f"There is no option {name!r}. There are: {', '.join(OPTIONS)}.")
-    return {name: OPTIONS[name].clean(value) for name, value in values.items()}
+    return {name: OPTIONS[name].clean(value) for name, value in values.items() if value is not None}

@@ -5,13 +5,18 @@ the process list. That pipe closes when `run` ends, however it ends.
 """
 
 import json
+import logging
 import os
 import signal
 import sys
 import threading
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from crawler_project.errors import CrawlError
+from crawler_project.errors import CrawlError, UsageError, printable
+
+if TYPE_CHECKING:
+    from scrapy.settings import Settings
 
 
 def _follow_the_parent(redis_ends_too: bool) -> None:
@@ -20,6 +25,21 @@ def _follow_the_parent(redis_ends_too: bool) -> None:
     if redis_ends_too:
         os._exit(1)
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _check_setting(settings: "Settings", name: str, default: object) -> None:
+    """Scrapy finds out only when it needs the value, and says so with a traceback."""
+    try:
+        if name == "LOG_LEVEL":
+            logging.NullHandler(settings[name])
+        elif isinstance(default, bool):
+            settings.getbool(name)
+        elif isinstance(default, int | float):
+            settings.getfloat(name)
+        elif isinstance(default, Mapping):
+            settings.getdict(name)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"-s {name} cannot be used: {printable(str(error))}") from None
 
 
 def _work(orders: dict[str, Any]) -> int:
@@ -33,7 +53,7 @@ def _work(orders: dict[str, Any]) -> int:
 
     spider = load(orders["spider"]) if orders["spider"] else SiteSpider
     if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
-        raise CrawlError(f"{orders['spider']} is not a subclass of crawler_project.SiteSpider.")
+        raise UsageError(f"{orders['spider']} is not a subclass of crawler_project.SiteSpider.")
     settings = get_project_settings()
     own = {
         "LOG_LEVEL": "WARNING",
@@ -41,7 +61,10 @@ def _work(orders: dict[str, Any]) -> int:
         "LOG_VERSIONS": [],
         REDIS_IS_CHECKED: True,
     }
+    defaults = {name: settings[name] for name in orders["settings"]}
     settings.setdict(own | orders["settings"], "cmdline")
+    for name, default in defaults.items():
+        _check_setting(settings, name, default)
     process = AsyncCrawlerProcess(settings)
     process.crawl(spider)
     process.start()
@@ -65,7 +88,7 @@ def main() -> int:
         return _produce(orders) if sys.argv[1] == "producer" else _work(orders)
     except CrawlError as error:
         print(error, file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, UsageError) else 1
 
 
 if __name__ == "__main__":

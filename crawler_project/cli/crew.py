@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import IO, Any
 
-from crawler_project.errors import CrawlError
+from crawler_project.errors import CrawlError, UsageError
 
 MOST_RESTARTS = 50
 _TIME_TO_STOP = 9.5
@@ -62,7 +62,9 @@ class Crew:
                 continue
             del self._members[process]
             if code > 0 or (code < 0 and self._restarts == MOST_RESTARTS):
-                raise CrawlError(f"A {role} failed, so this run ends.")
+                raise (UsageError if code == 2 else CrawlError)(
+                    f"A {role} failed, so this run ends."
+                )
             if code < 0:
                 self._say(f"A {role} was killed by {signal.Signals(-code).name}. Starting another.")
                 self._restarts += 1

@@ -36,5 +36,6 @@ def begin_round(crawl: Crawl) -> bool:
 
 def _task(record: Record, round_number: str) -> Task:
     task = Task(record.url, record.depth, record.referrer, sitemap=bool(record.sitemap))
+    task.priority = 1  # ahead of what --max-pages left in the queue
     task.before, task.key = record, f"round {round_number} {record.url}"
     return task

@@ -224,6 +224,8 @@ class Courier:
                 self._say(seeding)
             else:
                 self.idle_since, self._ended_as = None, None
+                if obstacle := self.frontier.obstacle():
+                    self._say(obstacle, logging.WARNING)
             return
         self.idle_since = self.idle_since or time.monotonic()
         if _moves(looks) != self._ended_as:
@@ -235,10 +237,10 @@ class Courier:
         elif not self.finished:
             self._say(f"The crawl is already finished (`crawler reset` starts over). {seeding}")
 
-    def _say(self, news: str) -> None:
+    def _say(self, news: str, level: int = logging.INFO) -> None:
         if news != self._said:
             self._said = news
-            logger.info(news)
+            logger.log(level, news)
 
     def _leave(self) -> None:
         frontier = self.frontier

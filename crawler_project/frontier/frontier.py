@@ -82,6 +82,10 @@ class Frontier:
         """Return what `status` should know of this worker's queue."""
         return {}
 
+    def obstacle(self) -> str:
+        """Return a warning if this worker, which has nothing to do, waits for somebody absent."""
+        return ""
+
     def close(self) -> None:
         """Let go of whatever is not in Redis."""
 

@@ -1,5 +1,6 @@
 """Strategy Two, the workers' side: they fetch, and hand back what they find."""
 
+import time
 from collections.abc import Iterator
 
 from crawler_project.frontier import packing
@@ -8,11 +9,22 @@ from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.packing import Group
 from crawler_project.web.task import Done, Lease, Task
 
+_PRODUCER_MAY_TAKE = 5.0
+
 
 class HandbackFrontier(Frontier):
     """A page's links go to the producer in the page's own commit, so none is lost."""
 
     raw_links = True
+    _last_producer = 0.0
+
+    def obstacle(self) -> str:
+        now = self.crawl.look()[0].now
+        if now < int(self.crawl.fields("producer:ends")[0] or 0):
+            self._last_producer = time.monotonic()
+        self._last_producer = self._last_producer or time.monotonic()
+        absent = time.monotonic() - self._last_producer > _PRODUCER_MAY_TAKE
+        return "Waiting for a producer. Start `crawler produce`." if absent else ""
 
     def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
         # The producer's filter knows URLs, and cannot judge a task with a key of its own.

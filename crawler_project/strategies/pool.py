@@ -1,6 +1,7 @@
 """The HTTP client of the threads: urllib3, within the limits of a `Fetch`."""
 
 import contextlib
+import io
 import socket
 import ssl
 import threading
@@ -8,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from typing import Any
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
@@ -16,7 +17,7 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from crawler_project.web import failures, urls
+from crawler_project.web import failures, heads, urls
 from crawler_project.web.addresses import check_address
 from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
@@ -40,7 +41,25 @@ class _Attempt:
 _this_thread = threading.local()
 
 
+class _LenientResponse(HTTPResponse):
+    def begin(self) -> None:
+        stream, head = self.fp, b""
+        while heads.may_go_on(head) and (line := stream.readline(heads.MAX_HEAD_SIZE)):
+            head = (head + line).lstrip(b"\r\n")
+            if head and not line.strip(b"\r\n"):
+                if not heads.is_interim(head):
+                    head = heads.repaired(head)[0]
+                    break
+                head = b""
+        self.fp = io.BytesIO(head)  # type: ignore[assignment]
+        try:
+            super().begin()
+        finally:
+            self.fp = stream
+
+
 class _Guarded(HTTPConnection):
+    response_class = _LenientResponse
     _handle: socket.socket | None = None
     _address: str | None = None
 
@@ -175,7 +194,8 @@ class Pool:
             preload_content=False,
             decode_content=False,
         )
-        parts, size = [], 0
+        parts: list[bytes] = []
+        size, whole = 0, False
         try:
             reply.status, reply.reason = response.status, response.reason or ""
             reply.headers = list(response.headers.iteritems())
@@ -185,13 +205,13 @@ class Pool:
                 size += len(part)
                 if size > fetch.max_size:
                     raise too_large(fetch.max_size)
-            attempt.handle = None  # the connection is back in the pool
+            attempt.handle, whole = None, True  # the connection is back in the pool
         except BaseException:
             response.close()
             self._shut(attempt)
             raise
         finally:
-            reply.payload = b"".join(parts)
+            reply.keep(parts, whole)
             response.release_conn()
 
     @staticmethod

@@ -68,7 +68,7 @@ class WebCrawler:
         self._visited: set[str] = set()
         self._fetched: set[str] = set()
         self._failure: BaseException | None = None
-        self._stopping = False
+        self._stopping = threading.Event()
         rules = Rules(replace(Options(per_host=self._num_workers), **self._options))
         self._frontier: MemoryFrontier | JoinedFrontier = MemoryFrontier(rules)
 
@@ -131,7 +131,7 @@ class WebCrawler:
         try:
             while lease := self._frontier.get():
                 outcome = self._visit(lease) if lease.purpose == "page" else self._run_errand(lease)
-                if self._stopping:
+                if self._stopping.is_set():
                     outcome = Outcome(Release(), outcome.sent_at)
                 elif not self._redis_url:  # in Redis, claiming is part of the commit
                     found = outcome.tasks
@@ -164,7 +164,8 @@ class WebCrawler:
     def _run_errand(self, lease: Lease) -> Outcome:
         errand = Errand(self._frontier.rules, lease, self._frontier.start)
         while not errand.receive(self._request(errand)):
-            pass
+            if self._stopping.wait(lease.pace):
+                break
         return errand.outcome
 
     def _visit(self, lease: Lease) -> Outcome:
@@ -172,7 +173,7 @@ class WebCrawler:
         visit = Visit(frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links)
         if refusal := visit.refusal():
             visit.refuse(refusal)
-        elif not visit.receive(reply := self._request(visit)) or self._stopping:
+        elif not visit.receive(reply := self._request(visit)) or self._stopping.is_set():
             return visit.outcome
         if visit.page:
             visit.follow(visit.page.links)
@@ -195,11 +196,11 @@ class WebCrawler:
 
     def _watch(self, threads: list[threading.Thread]) -> None:
         while alive := [thread for thread in threads if thread.is_alive()]:
-            self._pool.cut_off(everything=self._stopping)
+            self._pool.cut_off(everything=self._stopping.is_set())
             alive[0].join(_WATCH_EVERY)
 
     def _stop(self, threads: list[threading.Thread]) -> None:
-        self._stopping = True
+        self._stopping.set()
         self._frontier.stop()
         self._watch(threads)
         self._pool.close()

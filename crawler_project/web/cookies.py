@@ -67,7 +67,9 @@ def parse_cookie(header: str, url: str) -> Cookie | None:
     header = header.replace("\t", " ")
     pair, *rest = header.split(";")
     name, equals, value = (part.strip(" ") for part in pair.partition("="))
-    if not (name and equals) or len(header) > MAX_COOKIE_SIZE or _CONTROL.search(header):
+    if not equals:
+        name, value = "", name
+    if not (name or value) or len(header) > MAX_COOKIE_SIZE or _CONTROL.search(header):
         return None
     given = {k.strip().lower(): v.strip() for k, _, v in (part.partition("=") for part in rest)}
 
@@ -103,7 +105,7 @@ class Jar:
     def header(self, url: str) -> str:
         fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url)]
         fitting.sort(key=lambda cookie: -len(cookie.path))
-        return "; ".join(f"{cookie.name}={cookie.value}" for cookie in fitting)
+        return "; ".join(f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting)
 
     def is_news(self, cookie: Cookie) -> bool:
         """Whether it is worth sharing. Many sites set the same cookie on every page."""

@@ -16,6 +16,8 @@ else:
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 MAX_CODINGS = 4
 
+_REDIRECTS = (301, 302, 303, 307, 308)
+_DECODER_ERRORS = (zlib.error, brotli.error, zstd.ZstdError)
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # Joining members costs a copy of what is left each time.
@@ -76,20 +78,37 @@ def decode(reply: Reply, max_size: int) -> None:
         try:
             reply.body = _decoded(reply.payload, reply.values("content-encoding"), max_size)
         except FetchError as error:
-            reply.error = error
+            reply.error = error.bare()
+    if reply.error and reply.status in _REDIRECTS and reply.header("location"):
+        reply.error = None  # a redirect's body is of no account
+
+
+def start_of(reply: Reply, size: int) -> bytes:
+    """Return up to `size` bytes from the start of a body that is too large to have whole."""
+    body = reply.payload
+    try:
+        for coding in reversed(_codings(reply.values("content-encoding"))):
+            body = _DECODERS[coding](body, size)[0]
+    except _DECODER_ERRORS:
+        return b""
+    return body[:size]
+
+
+def _codings(labels: list[str]) -> list[str]:
+    # Like browsers, pass over labels that are no coding, such as "none" and "UTF-8".
+    return [c for c in ",".join(labels).lower().replace(" ", "").split(",") if c in _DECODERS]
 
 
 def _decoded(body: bytes, labels: list[str], max_size: int) -> bytes:
     if not (body and labels):
         return body
-    # Like browsers, pass over labels that are no coding, such as "none" and "UTF-8".
-    codings = [c for c in ",".join(labels).lower().replace(" ", "").split(",") if c in _DECODERS]
+    codings = _codings(labels)
     if len(codings) > MAX_CODINGS:
         raise FetchError("decode", f"more than {MAX_CODINGS} content codings")
     for coding in reversed(codings):
         try:
             body, ended = _DECODERS[coding](body, max_size + 1)
-        except (zlib.error, brotli.error, zstd.ZstdError) as error:
+        except _DECODER_ERRORS as error:
             raise FetchError("decode", f"the body is not valid {coding} ({error})") from None
         if len(body) > max_size:
             raise too_large(max_size)

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable
 
+from crawler_project.options import Options
 from crawler_project.web import redirects, retry, robots, urls
 from crawler_project.web.addresses import EVERY_KIND
+from crawler_project.web.decoding import start_of
 from crawler_project.web.exchange import Fetch, Reply
 from crawler_project.web.rules import Rules
 from crawler_project.web.task import HostNews, Lease, Report, Task
@@ -12,7 +14,7 @@ from crawler_project.web.trip import Trip
 
 
 class Errand(Trip):
-    """Fetch again for as long as `receive` says False: robots.txt may redirect."""
+    """While `receive` says False, wait for the lease's pace and fetch again: it was a redirect."""
 
     def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
         super().__init__(rules, lease, on_start)
@@ -26,6 +28,7 @@ class Errand(Trip):
             fetch.leave = EVERY_KIND  # granted by this errand, and not stored yet
         if self.lease.purpose == "robots":
             fetch.timeout = min(fetch.timeout, retry.ERRAND_TIMEOUT)
+            fetch.max_size = max(fetch.max_size, Options.max_size)
         return fetch
 
     def receive(self, reply: Reply) -> bool:
@@ -41,7 +44,14 @@ class Errand(Trip):
         if target and self._hops < robots.MAX_REDIRECTS:
             self._url, self._hops = target, self._hops + 1
             return False
-        unreachable = retry.is_transient(reply) or (reply.status or 500) >= 500
+        if (
+            reply.error
+            and reply.error.code == "too-large"
+            and (start := start_of(reply, robots.MAX_SIZE + 1))
+        ):
+            reply.body, reply.error = start, None
+        status = reply.status or 500
+        unreachable = retry.is_transient(reply) or status >= 500 or (reply.error and status < 300)
         if unreachable and self.rules.options.robots:
             self._fail(reply, "robots.txt could not be fetched")
         else:
@@ -51,7 +61,7 @@ class Errand(Trip):
     def _read(self, reply: Reply) -> None:
         options = self.rules.options
         found = 200 <= (reply.status or 0) < 300
-        text = robots.robots_text(reply.body or reply.payload) if found else ""
+        text = robots.robots_text(reply.body) if found else ""
         rules = robots.Robots(text, options.user_agent)
         self.outcome.step = Report("answered", text, rules.crawl_delay if options.robots else 0)
         if options.sitemaps and self.rules.scope.has_site(self.task.url):

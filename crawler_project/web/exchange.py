@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 Headers = list[tuple[str, str]]
 
+KEPT_OF_BROKEN = 2 * 2**20
+
 
 class FetchError(Exception):
     """Why no whole response came. As text it is a record's `error`: a code, then the details."""
@@ -11,7 +13,12 @@ class FetchError(Exception):
     def __init__(self, code: str, details: str, *, transient: bool = False) -> None:
         super().__init__(f"{code}: {details}")
         self.code = code
+        self.details = details
         self.transient = transient
+
+    def bare(self) -> "FetchError":
+        """Return a copy without the traceback, whose frames may hold a whole body."""
+        return FetchError(self.code, self.details, transient=self.transient)
 
 
 @dataclass(slots=True)
@@ -44,6 +51,13 @@ class Reply:
     protocol: str = "HTTP/1.1"
     address: str | None = None
     _by_name: dict[str, list[str]] | None = None
+
+    def keep(self, parts: list[bytes], whole: bool) -> None:
+        """Set the payload. Of a body that broke off, only the start is of use."""
+        while not whole and sum(map(len, parts[:-1])) > KEPT_OF_BROKEN:
+            del parts[max(1, len(parts) // 2) :]
+        self.payload = b"".join(parts)
+        parts.clear()
 
     def values(self, name: str) -> list[str]:
         """Return every value of a header, named in lower case."""

@@ -26,7 +26,7 @@ def explain(error: BaseException, fetch: Fetch, reply: Reply | None = None) -> F
     causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, FetchError):
-            return cause
+            return cause.bare()
         if isinstance(cause, TimeoutError):
             return timed_out(fetch)
     if reply and reply.status:

@@ -1,9 +1,12 @@
 """A guard for the HTML parser, whose time grows with the square of a page's nesting."""
 
 import re
+from itertools import islice
 
 # Browsers stop nesting at 512.
 MAX_NESTING = 2000
+# Each takes about 200 bytes in the tree.
+MAX_TAGS = 1_000_000
 
 # Below this size the worst page takes a few seconds, and looking would slow all the others.
 _HARMLESS_SIZE = 256 * 1024
@@ -17,8 +20,12 @@ _NEVER_NESTED = frozenset(
 
 
 def flattened(html: bytes) -> bytes:
-    """Return the page without the tags that lie deeper than MAX_NESTING. Text and links stay."""
-    if len(html) < _HARMLESS_SIZE or not _may_be_deep(html):
+    """Return the page up to MAX_TAGS. Below MAX_NESTING, only text and links stay."""
+    if len(html) < _HARMLESS_SIZE:
+        return html
+    if html.count(b"<") > MAX_TAGS:
+        html = html[: next(islice(re.finditer(b"<", html), MAX_TAGS, None)).start()]
+    if not _may_be_deep(html):
         return html
     depth = 0
 

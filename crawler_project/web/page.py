@@ -24,9 +24,11 @@ _LOOKS_LIKE_HTML = re.compile(
     re.IGNORECASE,
 )
 _REFRESH = re.compile(
-    r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.+))""", re.IGNORECASE | re.DOTALL
+    r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))""", re.IGNORECASE | re.DOTALL
 )
-_SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
+_SELF_CLOSED = re.compile(
+    rb"<(script|title|style|textarea|iframe|noscript|noframes|noembed)(\s[^<>]*)?/>"
+)
 _RARE_TAG = re.compile(rb"<[abfiABFI][arfARF][esarESAR][aemAEM]")  # area, base, frame, iframe
 _LONGEST_CACHED = 500
 
@@ -70,7 +72,7 @@ class Page:
         # One look at the bytes is cheaper than four walks through the tree.
         self._has_rare_tags = bool(_RARE_TAG.search(body))
         for node in self.tree.tags("base") if self._has_rare_tags else ():
-            if "href" in node.attrs:
+            if "href" in node.attrs and not _inside_drawing(node):
                 self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
                 break
         # What is requested for each distinct link, in the page's order.
@@ -100,7 +102,10 @@ class Page:
         """Yield the elements of each kind of link, with the attribute that has its URL."""
         for tag, attribute in _LINK_ATTRIBUTES.items():
             if tag == "a" or self._has_rare_tags:
-                yield self.tree.tags(tag), attribute
+                nodes = self.tree.tags(tag)
+                if tag == "iframe":
+                    nodes = [node for node in nodes if "srcdoc" not in node.attrs]
+                yield nodes, attribute
 
     def hrefs(self) -> list[str]:
         """Return each distinct link as it was written."""

@@ -17,6 +17,8 @@ FATAL_DEATHS = 4
 # How long robots.txt is asked for on an origin that has never answered, and each try's timeout.
 FIRST_CONTACT_PATIENCE = 30.0
 ERRAND_TIMEOUT = 20.0
+# How far a Retry-After may stretch that patience.
+FIRST_CONTACT_LIMIT = 55.0
 # An origin that was given up gets a new chance after this long.
 GIVEN_UP_FOR = 3600.0
 
@@ -88,4 +90,5 @@ def errand_wait(lease: Lease, reply: Reply, took: float, options: Options) -> fl
     wait = min(backoff(lease.tries + 1, _LONGEST_PROBE_GAP), left)
     asked = retry_after(reply, options.max_hold) or 0.0
     # Coming back sooner than asked would be rude, and waiting would break the promised end.
-    return None if asked > left and not lease.answered else max(wait, asked)
+    too_long = not lease.answered and lease.waited + took + asked > FIRST_CONTACT_LIMIT
+    return None if too_long else max(wait, asked)

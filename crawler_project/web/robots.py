@@ -1,7 +1,7 @@
 """robots.txt (RFC 9309), and the robots tags of a page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from protego import Protego
 
@@ -11,22 +11,27 @@ MAX_REDIRECTS = 5
 MAX_CRAWL_DELAY = 86400.0
 FRESH_FOR = 24 * 3600.0
 
-_PRODUCT = re.compile(r"[\w-]*", re.ASCII)
+_PRODUCT = re.compile(r"^[\w-]+|(?<=compatible; )[\w-]+|(?<=[ (;])[\w-]+(?=/)", re.ASCII)
+_BROWSER_NAMES = ("mozilla", "applewebkit", "gecko", "chrome", "firefox", "safari", "version")
 _AGENT_LINE = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*(\*(?![^\s#])|[\w-]*)", re.IGNORECASE)
 _RULE_LINE = re.compile(r"\s*(?:dis)?allow|\s*crawl-delay", re.IGNORECASE)
-_DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-")
+_WITH_VALUE = re.compile(r"max-[\w-]+\s*:\s*\S*|unavailable_after\s*:")
+_ADDRESSEE = re.compile(r"\s*([a-z][\w-]*)\s*:")
 
 
-def product_of(user_agent: str) -> str:
-    """Return the name by which robots.txt addresses this user agent."""
-    match = _PRODUCT.match(user_agent)
-    return match[0].lower() if match else ""
+def products_in(user_agent: str) -> list[str]:
+    """Return the names by which robots.txt may address this user agent, the most telling first.
+
+    They are its first word and each NAME/VERSION, as in "Mozilla/5.0 (compatible; PlumBot/1.0)".
+    """
+    names = dict.fromkeys(filter(None, _PRODUCT.findall(user_agent.lower())))
+    return sorted(names, key=_BROWSER_NAMES.__contains__)
 
 
 def robots_text(body: bytes) -> str:
     """Return as much of a robots.txt as counts. An HTML page in its place comes to nothing."""
     if len(body) > MAX_SIZE:
-        body = body[:MAX_SIZE].rpartition(b"\n")[0]
+        body = body[: max(body.rfind(end, 0, MAX_SIZE) for end in b"\r\n") + 1]
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode()
     body = re.sub(rb"^\xef(?:\xbb\xbf?)?", b"", body)  # a BOM, whole or cut short
@@ -42,13 +47,15 @@ class Robots:
     def __init__(self, text: str, user_agent: str) -> None:
         # Protego matches a group whose name is any part of the user agent; the
         # RFC wants the whole product name. So the groups are renamed first.
-        names = {"*": "*", product_of(user_agent) or "*": "us"}
-        lines = [
-            f"user-agent: {names.get(match[1].lower(), 'them')}"
+        lines = text.split("\n")
+        groups = {
+            n: match[1].lower()
+            for n, line in enumerate(lines)
             if (match := _AGENT_LINE.match(line))
-            else line
-            for line in text.split("\n")
-        ]
+        }
+        ours = next((name for name in products_in(user_agent) if name in groups.values()), None)
+        for n, name in groups.items():
+            lines[n] = "user-agent: " + ("*" if name == "*" else "us" if name == ours else "them")
         self._rules = Protego.parse("\n".join(lines))
         self._has_rules = any(map(_RULE_LINE.match, lines))
 
@@ -64,16 +71,14 @@ class Robots:
         return list(self._rules.sitemaps)
 
 
-def says_nofollow(tags: Iterable[str], product: str) -> bool:
+def says_nofollow(tags: Iterable[str], products: Collection[str]) -> bool:
     """Read X-Robots-Tag values or the contents of robots meta tags."""
     for tag in tags:
-        addressed = product
-        for directive in tag.lower().split(","):
-            name, colon, rest = directive.strip().partition(":")
-            if name.startswith(_DIRECTIVES_WITH_VALUES):
-                continue
-            if colon:
-                addressed, directive = name.strip(), rest
-            if addressed == product and {"nofollow", "none"} & set(directive.split()):
+        for_us = True
+        for part in re.split("[,;]", tag.lower()):
+            directives = _WITH_VALUE.sub("", part)
+            if addressee := _ADDRESSEE.match(directives):
+                for_us, directives = addressee[1] in products, directives[addressee.end() :]
+            if for_us and {"nofollow", "none"} & set(directives.split()):
                 return True
     return False

@@ -9,7 +9,7 @@ from crawler_project.web import urls
 from crawler_project.web.addresses import EVERY_KIND
 from crawler_project.web.decoding import ACCEPT_ENCODING
 from crawler_project.web.exchange import Fetch
-from crawler_project.web.robots import product_of
+from crawler_project.web.robots import products_in
 from crawler_project.web.scope import Scope
 
 CACHE_SIZE = 16384
@@ -43,7 +43,7 @@ class Rules:
         self.round = round_number
         self.scope = Scope(options.scope)
         self.known = Recent()
-        self.product = product_of(options.user_agent)
+        self.products = products_in(options.user_agent)
         self.selections = [Selection.parse(text) for text in options.select]
         # A 304 is of use only if the page was last read under the same options.
         reading = (

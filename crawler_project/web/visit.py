@@ -188,9 +188,10 @@ class Visit(Trip):
     def _read(self, reply: Reply) -> None:
         task, options, content_type = self.task, self.rules.options, reply.header("content-type")
         self.record.validators = rounds.validators(reply, self.rules.reading_mark)
-        if task.sitemap or (options.sitemaps and sitemaps.looks_like_sitemap(reply.body)):
-            self._read_sitemap(reply.body)
-        elif is_html(content_type, reply.body):
+        maybe = task.sitemap or (options.sitemaps and sitemaps.looks_like_sitemap(reply.body))
+        if maybe and self._read_sitemap(reply.body):
+            return
+        if is_html(content_type, reply.body):  # also where a sitemap was promised
             self._read_page(Page(task.url, reply.body, content_type), reply)
         elif self.record.content_type == "text/css" and (options.assets or options.audit):
             hrefs = assets.in_style(reply.body.decode(errors="replace"))
@@ -199,8 +200,8 @@ class Visit(Trip):
     def _read_page(self, page: Page, reply: Reply) -> None:
         rules, record = self.rules, self.record
         self.page, record.title = page, page.title
-        tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", rules.product)]
-        self._nofollow = rules.options.robots and says_nofollow(tags, rules.product)
+        tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
+        self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
         if rules.selections:
             record.data = {each.name: page.select(each) for each in rules.selections}
         if rules.options.audit:
@@ -229,9 +230,9 @@ class Visit(Trip):
             if self._passes(url, limit or ("depth" if too_deep else "")):
                 self.outcome.tasks.append(Task(url, self.task.depth + 1, self.task.url))
 
-    def _read_sitemap(self, body: bytes) -> None:
+    def _read_sitemap(self, body: bytes) -> bool:
+        """Return whether it listed anything."""
         task = self.task
-        self.record.sitemap = True
         sitemap = sitemaps.read_sitemap(body, self.rules.options.max_size)
         if sitemap.cut:
             self._tally["cut:sitemap-size"] += sitemap.cut
@@ -241,3 +242,4 @@ class Visit(Trip):
             if self._passes(url, limit or self.rules.cut_anywhere(url)):
                 depth = task.depth + 1 if task.sitemap else 1
                 self.outcome.tasks.append(Task(url, depth, task.url, sitemap=True))
+        return bool(sitemap.pages or sitemap.sitemaps)

@@ -16,7 +16,7 @@ from crawler_project.web import failures, urls
 from crawler_project.web.addresses import check_address
 from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
-from crawler_project.worker.sockets import Connections, Resolver
+from crawler_project.worker.sockets import Connections, LenientConnector, Resolver
 
 MAX_HEADER_SIZE = 65536
 MAX_HEADERS = 256
@@ -44,7 +44,7 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
         try:
             check_address(urls.hostname_of(attempt.fetch.url), str(ip), attempt.fetch.leave)
         except FetchError as error:
-            attempt.blocked = error
+            attempt.blocked = error.bare()
             raise OSError(errno.EACCES, "blocked") from None  # aiohttp tries the next address
     attempt.connecting = True
     return socket.socket(family, kind, protocol)
@@ -65,12 +65,19 @@ class _Response(aiohttp.ClientResponse):
             raise
 
 
+def _as_written(url: str) -> URL:
+    parsed = URL(url, encoded=True)
+    if url.endswith("?") and not parsed.raw_query_string:  # yarl would drop the "?"
+        return parsed.with_path(parsed.raw_path + "?", encoded=True)
+    return parsed
+
+
 class Client:
     def __init__(self, local_address: tuple[str, int] | None = None) -> None:
         self._connections = Connections()
         self._tls = ssl.create_default_context()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
+            connector=LenientConnector(
                 limit=0,
                 socket_factory=_guarded_socket,
                 local_addr=local_address,
@@ -114,7 +121,7 @@ class Client:
                 headers = [pair for pair in headers if pair not in for_proxy]
         response = await self._session.request(
             fetch.method,
-            URL(fetch.url, encoded=True),
+            _as_written(fetch.url),
             headers=headers,
             data=fetch.body or None,
             allow_redirects=False,
@@ -122,7 +129,8 @@ class Client:
             proxy=proxy,
             proxy_headers=for_proxy,
         )
-        parts, size = [], 0
+        parts: list[bytes] = []
+        size, whole = 0, False
         try:
             reply.status, reply.reason = response.status, response.reason or ""
             reply.headers = [
@@ -137,8 +145,9 @@ class Client:
                 if size > fetch.max_size:
                     raise too_large(fetch.max_size)
             response.release()
+            whole = True
         finally:
-            reply.payload = b"".join(parts)
+            reply.keep(parts, whole)
             response.close()
 
     async def close(self) -> None:

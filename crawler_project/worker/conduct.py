@@ -9,7 +9,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawler_project.web import urls
-from crawler_project.web.exchange import Reply
+from crawler_project.web.exchange import FetchError, Reply
 from crawler_project.web.task import Retry, Task
 from crawler_project.web.visit import Visit
 from crawler_project.worker.dupefilter import DupeFilter
@@ -98,7 +98,7 @@ class ByTheRules(Conduct):
         if not isinstance(result, Request):
             # A middleware may have put something else in place of what the handler gave.
             outcome = _outcome_of(result)
-            if job.reply and (outcome is job.response or outcome is job.reply.error):
+            if job.reply and (outcome is job.response or isinstance(outcome, FetchError)):
                 return visit.receive(job.reply)
             return visit.receive(reply_of(outcome))
         if result.url == request.url or job.reply is None:

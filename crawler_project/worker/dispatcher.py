@@ -117,6 +117,7 @@ class Dispatcher:
             ):
                 self._end(job)
                 return
+            await asyncio.sleep(lease.pace)
 
     async def transfer(self, request: Request, in_slot: Download, at_once: Download) -> Response:
         job = self.jobs.get(request)
@@ -159,6 +160,8 @@ class Dispatcher:
             visit.refuse(FetchError("crashed", printable(repr(error))))
         self.jobs.pop(request, None)
         self._end(job)
+        # An exception's frames may keep the job until the next garbage collection.
+        job.reply = job.response = visit.page = None
 
     def _judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
         if job.refusal:

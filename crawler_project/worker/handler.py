@@ -46,11 +46,13 @@ class DownloadHandler(BaseDownloadHandler):
         request.meta["download_latency"] = time.monotonic() - began
         dispatcher.archive(fetch, reply)
         decode(reply, fetch.max_size)
-        response = None if reply.error else _response(request.url, reply)
         if job:
-            job.reply, job.response = reply, response
-        if response is None:
-            raise reply.error or AssertionError
+            job.reply = reply
+        if reply.error:
+            raise reply.error.bare()
+        response = _response(request.url, reply)
+        if job:
+            job.response = response
         return response
 
     async def close(self) -> None:

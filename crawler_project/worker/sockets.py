@@ -1,4 +1,4 @@
-"""What aiohttp needs for a crawl of many hosts: parallel lookups, and a cap on open connections."""
+"""What aiohttp needs for the open web: parallel lookups, leniency, a cap on idle connections."""
 
 import asyncio
 import contextlib
@@ -6,11 +6,14 @@ import resource
 import socket
 import threading
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.connector import Connection
+from aiohttp.connector import Connection, TCPConnector
+
+from crawler_project.web import heads
 
 _FILES_WANTED = 10240
 
@@ -41,6 +44,45 @@ class Resolver(AbstractResolver):
 
     async def close(self) -> None:
         """There is nothing to let go of."""
+
+
+class _LenientProtocol(ResponseHandler):
+    """Repairs each response's head, and drops what a server sends beyond its Content-Length."""
+
+    _head: bytes | None = None
+    _left: int | None = None
+
+    def set_response_params(self, **params: Any) -> None:
+        self._head, self._left = b"", None
+        super().set_response_params(**params)
+
+    def data_received(self, data: bytes) -> None:
+        head = b""
+        while self._head is not None and data:
+            data, self._head = (self._head + data).lstrip(b"\r\n"), None
+            if (end := heads.HEAD_END.search(data)) is None:
+                if not heads.may_go_on(data):
+                    break  # for the parser to refuse
+                self._head = data
+                return
+            head, data = data[: end.end()], data[end.end() :]
+            if heads.is_interim(head):
+                self._head, head = b"", b""
+            else:
+                head, self._left = heads.repaired(head)
+        if self._left is not None:
+            if len(data) > self._left:
+                data = data[: self._left]
+                self.force_close()
+            self._left -= len(data)
+        super().data_received(head + data)
+
+
+class LenientConnector(TCPConnector):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        protocol: type[ResponseHandler] = _LenientProtocol
+        self._factory = partial(protocol, loop=asyncio.get_running_loop())  # aiohttp has no hook
 
 
 class Connections:

@@ -125,6 +125,8 @@ def test_nothing_could_be_crawled(alone, site):
             "Cannot reach Redis at redis://:***@127.0.0.1:1",
         ),
         ("URL --redis redis://:s3cret/x@127.0.0.1:1", 2, "not a Redis URL"),
+        ("URL --redis redis://s3cret@127.0.0.1:1", 1, "redis://***@127.0.0.1:1"),
+        ("URL --redis redis://a@b.test:s3cret@127.0.0.1:1", 1, "redis://***@127.0.0.1:1"),
         ("URL --redis 127.0.0.1:1", 2, "not a Redis URL"),
     ],
 )
@@ -133,6 +135,12 @@ def test_bad_input_gets_one_line_before_any_request(alone, site, arguments, stat
     assert said in done.stderr
     assert (len(done.output.splitlines()), site.log) == (1, [])
     assert "s3cret" not in done.output
+
+
+@pytest.mark.parametrize("pair", ["CONCURRENT_REQUESTS=many", "LOG_LEVEL=loud", "FEEDS={"])
+def test_bad_scrapy_setting(alone, site, pair):
+    done = alone.command("run", site.url, "-s", pair, exits=2)
+    assert f"-s {pair.partition('=')[0]} cannot be used" in done.stderr
 
 
 def test_state_needs_redis_server(alone, site):

@@ -130,6 +130,13 @@ def test_again_asks_conditionally_and_says_what_changed(cluster, site):
         assert Counter(row["change"] for row in csv.DictReader(file)) == {"same": 1003}
 
 
+def test_again_rechecks_the_pages_that_max_pages_allowed(cluster, site):
+    first = cluster.run(site.grow_tree(20).url, "--max-pages", 5)
+    assert {url: row["change"] for url, row in cluster.run("--again").items()} == dict.fromkeys(
+        first, "same"
+    )
+
+
 def test_dashboard_shows_and_steers_a_real_crawl(cluster, site):
     cluster.command("seed", site.url)
     dashboard = cluster.start_command("dashboard", "--port", 0)

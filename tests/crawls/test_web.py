@@ -164,6 +164,45 @@ def test_bad_responses_are_recorded_and_cost_no_other_page(visit, site):
     }
 
 
+def test_responses_that_a_browser_would_accept(visit, site):
+    body = b"<title>read</title>"
+    length = b"Content-Length: %d" % len(body)
+    chunks = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    odd = [(length, body + b"beyond its length"), (length + b"\r\n" + length, body)]
+    odd += [
+        (b"Content-Length: 3\r\nTransfer-Encoding: chunked", chunks),
+        (b"Content-Length: abc", body),
+    ]
+    odd += [(line, body) for line in (b"X-A : b", b"X A: b", b"no colon", b"X-A: b\n c\x00")]
+    ok = b"HTTP/1.1 200 OK\r\nConnection: close\r\n%s\r\nContent-Type: text/html\r\n\r\n%s"
+    site.pages = {f"/{n}": Answer(raw=ok % parts) for n, parts in enumerate(odd)}
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
+    site.pages["/hints"] = Answer(raw=[hints[:3], hints[3:], ok % (length, body)])
+    site.pages["/as-written?"] = body
+    moved = (
+        b"HTTP/1.1 301 Moved\r\nX Bad: 1\r\nLocation: /target\r\nContent-Length: 99\r\n\r\nshort"
+    )
+    site.pages["/"] = "<title>read</title>" + links(*site.pages, "/moved")
+    site.pages |= {"/moved": Answer(raw=moved), "/target": body}
+    records = visit(site.url, retries=0)
+    assert records.pop(site.origin + "/moved")["error"] is None
+    assert [row["title"] for row in records.values()] == ["read"] * (len(site.pages) - 1)
+
+
+def test_robots_txt_is_read_whatever_the_size_limit(visit, site):
+    rules = b"User-agent: *\rDisallow: /no\r" + b"# filler\r" * 6_000_000
+    site.pages = {
+        "/robots.txt": Answer(gzip.compress(rules, 1), headers={"Content-Encoding": "gzip"})
+    }
+    site.pages["/"] = links("/no")
+    assert errors(site, visit(site.url, max_size=100)) == {"/no": "robots"}
+
+
+def test_page_in_place_of_a_sitemap_is_read_as_a_page(visit, site):
+    site.pages = {"/": "", "/sitemap.xml": redirect("/home"), "/home": links("/in"), "/in": ""}
+    assert sorted(visit(site.url, sitemaps=True)) == site.urls
+
+
 def test_transient_failures_are_retried_after_a_wait(visit, site):
     site.pages = {
         "/": links("/flaky", "/down"),

@@ -42,6 +42,7 @@ def test_status_says_when_workers_wait_for_a_producer(cluster, site):
     cluster.command("seed", site.url, "--strategy", "master")
     worker = cluster.start_worker()
     wait_until(lambda: cluster.status().fetched)
+    worker.wait_to_say("Waiting for a producer")
     assert "wait for a producer, and none is running" in cluster.command("status").stdout
     assert cluster.finish(cluster.start_command("produce"), worker) == site.urls
 

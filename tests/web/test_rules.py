@@ -113,6 +113,11 @@ def test_robots(text, path, allowed):
     assert Robots(robots_text(text), "Plum/2 (other)").allows("http://a.test" + path) is allowed
 
 
+def test_robots_finds_the_product_in_a_browser_like_user_agent():
+    text = "User-agent: Mozilla\nAllow: /\nUser-agent: plumbot\nDisallow: /"
+    assert not Robots(text, "Mozilla/5.0 (compatible; PlumBot/1.0)").allows("http://a.test/")
+
+
 @given(st.binary())
 def test_any_bytes_are_a_robots_txt(junk):
     robots = Robots(robots_text(b"User-agent: *\nCrawl-delay: " + junk), "plum")
@@ -125,6 +130,9 @@ def test_any_bytes_are_a_robots_txt(junk):
     [
         ("noindex, NoFollow", True),
         ("none", True),
+        ("noindex;nofollow", True),
+        ("max-snippet:-1 nofollow", True),
+        ("unavailable_after: Fri, 25 Jun 2030 15:00:00 GMT, nofollow", True),
         ("plum: nofollow", True),
         ("other: noindex, nofollow", False),
         ("max-image-preview: none", False),
@@ -132,7 +140,7 @@ def test_any_bytes_are_a_robots_txt(junk):
     ],
 )
 def test_nofollow(tag, nofollow):
-    assert says_nofollow([tag], "plum") is nofollow
+    assert says_nofollow([tag], ["plum"]) is nofollow
 
 
 @pytest.mark.parametrize(
@@ -140,6 +148,7 @@ def test_nofollow(tag, nofollow):
     [
         ("a=1", "http://www.shop.co.uk/dir/other", "a=1"),
         ("a=1", "http://www.shop.co.uk/directory", ""),
+        ("nameless", "http://www.shop.co.uk/dir", "nameless"),
         ("a=1; Path=/", "http://img.shop.co.uk/", ""),
         ("a=x=y; Path=/; Domain=.Shop.co.uk", "http://img.shop.co.uk/", "a=x=y"),
         ("a=1; Path=/; Domain=co.uk", "http://www.shop.co.uk/", ""),
