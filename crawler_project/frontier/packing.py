@@ -52,12 +52,8 @@ def unpack_record(data: bytes) -> Record:
     return Record(*values)
 
 
-def _is_http(url: str) -> bool:
-    return url.startswith(("http://", "https://"))
-
-
 def _relative(referrer: str, url: str) -> str:
-    origin = urls.origin_of(url) if _is_http(url) else "\n"
+    origin = urls.origin_of(url) if urls.is_http(url) else "\n"
     return referrer[len(origin) :] if referrer.startswith(origin + "/") else referrer
 
 
@@ -66,7 +62,7 @@ def _absolute(referrer: str, url: str) -> str:
 
 
 def host_of(task: Task) -> str:
-    return urls.host_of(task.url) if _is_http(task.url) else ""
+    return urls.host_of(task.url) if urls.is_http(task.url) else ""
 
 
 def plain_line(url: str) -> str:
@@ -98,7 +94,7 @@ def pack_task(task: Task) -> tuple[str, str]:
     ):
         values = [url, task.attempts, task.chain, task.sitemap, task.replaces, task.request]
         values.append(task.before and _record_values(task.before))
-        scheme = plain_line(url)[0] if _is_http(url) else "x"
+        scheme = plain_line(url)[0] if urls.is_http(url) else "x"
         return context, scheme + json.dumps(values, separators=(",", ":"))
     line = plain_line(url)
     if task.template:

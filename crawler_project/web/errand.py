@@ -41,7 +41,7 @@ class Errand(Trip):
             return True
 
         target = redirects.location(self._url, reply)
-        if target and self._hops < robots.MAX_REDIRECTS:
+        if target and urls.is_http(target) and self._hops < robots.MAX_REDIRECTS:
             self._url, self._hops = target, self._hops + 1
             return False
         if (

@@ -3,19 +3,24 @@
 import re
 from urllib.parse import quote
 
+from ada_url import URL, join_url, replace_url
+
 from crawler_project.web import urls
 from crawler_project.web.exchange import FetchError, Reply
 from crawler_project.web.task import Task
 
 
 def location(url: str, reply: Reply) -> str | None:
-    """Return the absolute target of a 3xx, if it has one that can be fetched."""
-    if reply.error or not 300 <= (reply.status or 0) < 400 or reply.status == 304:
+    """Return the absolute target of a 3xx, whatever its scheme, without fragment or userinfo."""
+    written = reply.header("location").strip()
+    if reply.error or not written or not 300 <= (reply.status or 0) < 400 or reply.status == 304:
         return None
-    written = reply.header("location")
     # Whatever their encoding, the server gets its own bytes back.
     written = re.sub(r"[\x80-\xff]+", lambda m: quote(m[0], encoding="latin-1"), written)
-    return urls.resolve(written, url) if written.strip() else None
+    try:
+        return replace_url(join_url(url, written), username="", password="", hash="")
+    except ValueError:  # no URL, or one that cannot have userinfo, such as mailto:
+        return join_url(url, written) if URL.can_parse(written, url) else None
 
 
 def next_hop(task: Task, target: str, set_cookie: bool, max_redirects: int) -> Task:

@@ -22,6 +22,10 @@ _PLAIN = re.compile(r"[\w./:~-]*", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def is_http(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
 def parse(href: str, base: str = "about:blank", encoding: str = "utf-8") -> str | None:
     """Resolve `href` as a browser does. Return None unless that gives an http(s) URL."""
     if not href.isascii():
@@ -30,7 +34,7 @@ def parse(href: str, base: str = "about:blank", encoding: str = "utf-8") -> str 
         url = join_url(base, href)
     except ValueError:
         return None
-    return url if url.startswith(("http://", "https://")) else None
+    return url if is_http(url) else None
 
 
 def resolve(href: str, base: str = "about:blank", encoding: str = "utf-8") -> str | None:

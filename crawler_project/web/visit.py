@@ -83,7 +83,7 @@ class Visit(Trip):
         self.record = self._record(reply, self.task.attempts + 1)
         if reply.status == 304 and self._before:
             self.record = rounds.confirmed(self._before, self.record)
-        elif self.record.redirect_to:
+        elif self.record.redirect_to and urls.is_http(self.record.redirect_to):
             self._redirect(self.record.redirect_to, bool(reply.values("set-cookie")))
         elif self.record.ok:
             self._read(reply)

@@ -92,7 +92,7 @@ def test_redirects(visit, site, make_site):
     )
     assert records[site.origin + "/n%C3%A9"]["depth"] == 1
     assert records[site.origin + "/away"]["redirect_to"] == other.url
-    assert records[site.origin + "/nowhere"]["redirect_to"] is None
+    assert records[site.origin + "/nowhere"]["redirect_to"] == "file:///etc/hostname"
 
 
 def test_cookie_gate_is_passed_and_leaves_one_record(visit, site):
