@@ -5,6 +5,7 @@ from pathlib import Path
 
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
+from scrapy.utils.reactor import is_reactor_installed, set_asyncio_event_loop
 from scrapy_redis.dupefilter import RFPDupeFilter
 
 from crawler_project import strategies
@@ -85,6 +86,7 @@ class Addon:
             is_the_url = name == "REDIS_URL" and not settings.get("REDIS_HOST")
             if value and (is_the_url or name.startswith("CRAWL_")):
                 settings.set(name, value, "addon")
+        _switch_event_loop(settings["ASYNCIO_EVENT_LOOP"])
         if _is_beyond_redis_py(settings.get("REDIS_URL")):
             _force(
                 settings,
@@ -121,6 +123,14 @@ def prepare_site_spider(settings: BaseSettings, is_customised: bool) -> None:
         settings[f"{kind}_MIDDLEWARES_BASE"][f"scrapy.{name}"] = None
     settings["DOWNLOADER_MIDDLEWARES_BASE"][DownloaderStats] = 850
     collect_garbage_less_often()
+
+
+def _switch_event_loop(wanted: str | None) -> None:
+    """Scrapy is about to do this, but leaves the old loop open, to end in a stray traceback."""
+    if wanted and not is_reactor_installed():
+        old = set_asyncio_event_loop(None)
+        if not old.is_running() and set_asyncio_event_loop(wanted) is not old:
+            old.close()
 
 
 def _force(settings: BaseSettings, name: str, value: object) -> None:

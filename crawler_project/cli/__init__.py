@@ -39,6 +39,7 @@ for command in (
     export.report,
     produce.produce,
 ):
+    command.short_help = (command.help or "").partition("\n")[0]  # click would cut it short
     crawler.add_command(command)
 
 

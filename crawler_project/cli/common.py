@@ -114,7 +114,8 @@ class CommandWithOptions(click.Command):
             True: "Options of the crawl (stored with it, obeyed by all workers)",
         }
         for stored, title in titles.items():
-            chosen = (p for p in self.get_params(ctx) if isinstance(p, CrawlFlag) == stored)
+            flags = (p for p in self.get_params(ctx) if isinstance(p, click.Option))
+            chosen = (p for p in flags if isinstance(p, CrawlFlag) == stored)
             with formatter.section(title):
                 formatter.write_dl(
                     [row for p in chosen if (row := p.get_help_record(ctx))], col_max=26
