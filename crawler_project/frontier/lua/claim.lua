@@ -5,9 +5,8 @@
 --include seen
 
 even_when_full()
-local fingerprints, verdicts, won = text(), {}, 0
-for n = 1, #fingerprints / SIZE do
-  local new = is_new(fingerprints, n, true)
+local verdicts, won = {}, 0
+for n, new in ipairs(which_are_new(text(), true)) do
   verdicts[n], won = new and '1' or '0', won + (new and 1 or 0)
 end
 shard.discovered = shard.discovered + won

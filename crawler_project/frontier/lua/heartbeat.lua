@@ -28,8 +28,9 @@ local expired = call('ZRANGEBYSCORE', K.deadlines, 0, alone and '+inf' or shard.
 for _, token in ipairs(expired) do
   local lease = find_lease(token)
   end_lease(lease, 0)
-  if lease.purpose == 'page' then
-    requeue(lease.host, deaths_in(lease.context) + (alone and 0 or 1), lease.context, lease.line)
+  local purpose, context, line = subject_of(lease)
+  if purpose == 'page' then
+    requeue(lease.host, deaths_in(context) + (alone and 0 or 1), context, line)
   end
 end
 save()

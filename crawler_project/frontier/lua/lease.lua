@@ -58,18 +58,18 @@ if #due > 0 then
   shard.delayed = shard.delayed - #due
 end
 
-local leases, deadlines = {}, {}
+local leases, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
 
 -- `facts` is: when robots.txt was fetched, failed errands, ms since the first, given-up error.
 local function grant(host, purpose, context, line, facts, pace)
-  local id = token .. ':' .. (#batch + 1)
+  local id = string.format('%s:%d', token, #batch + 1)
   if pace > 0 or purpose ~= 'page' then host.gate, host.pace = id, pace end
   local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
     .. (pace > 0 and pace or '0') .. ' ' .. facts
   batch[#batch + 1] = lease
   leases[#leases + 1] = id
   leases[#leases + 1] = lease
-  deadlines[#deadlines + 1] = shard.clock + lease_time
+  deadlines[#deadlines + 1] = deadline
   deadlines[#deadlines + 1] = id
   host.busy, shard.leased = host.busy + 1, shard.leased + 1
 end
@@ -133,11 +133,11 @@ end
 -- Leases from the host's first chunk. Returns whether that is used up.
 local function serve_chunk(host)
   local from = host.name .. '\n'
-  local chunk = call('ZRANGEBYLEX', K.queue, '[' .. from, '(' .. from .. '~', 'LIMIT', 0, 1)[1]
+  local chunk = call('ZRANGEBYLEX', K.queue, '[' .. from, '(' .. from .. '~', 'LIMIT', '0', '1')[1]
   local body = string.find(chunk, '\n', #from + 1, true) + 1
   local at, context, took = body, nil, false
   while at <= #chunk do
-    local ends = string.find(chunk, '\n', at, true)
+    local ends = string.find(chunk, '\n', at, true) or #chunk + 1
     local line = string.sub(chunk, at, ends - 1)
     if string.byte(line) < 97 then
       context = line
@@ -151,7 +151,7 @@ local function serve_chunk(host)
   if took then
     call('ZREM', K.queue, chunk)
     if at <= #chunk then
-      call('ZADD', K.queue, 0, string.sub(chunk, 1, body - 1) .. context .. '\n' .. string.sub(chunk, at))
+      call('ZADD', K.queue, '0', string.sub(chunk, 1, body - 1) .. context .. '\n' .. string.sub(chunk, at))
     end
   end
   return at > #chunk

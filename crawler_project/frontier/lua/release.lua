@@ -8,9 +8,8 @@ while more() do
   local lease, age = read_ending()
   if lease then
     end_lease(lease, age)
-    if lease.purpose == 'page' then
-      requeue(lease.host, deaths_in(lease.context), lease.context, lease.line)
-    end
+    local purpose, context, line = subject_of(lease)
+    if purpose == 'page' then requeue(lease.host, deaths_in(context), context, line) end
   end
 end
 save()

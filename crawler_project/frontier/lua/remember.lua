@@ -3,9 +3,7 @@
 --   Result  for each, "1" if it was new and "0" if not
 --include seen
 
-local fingerprints, verdicts = text(), {}
-for n = 1, #fingerprints / SIZE do
-  verdicts[n] = is_new(fingerprints, n, true) and '1' or '0'
-end
+local verdicts = {}
+for n, new in ipairs(which_are_new(text(), true)) do verdicts[n] = new and '1' or '0' end
 save()
 return table.concat(verdicts)

@@ -7,21 +7,22 @@ while more() do
   local lease, age = read_ending()
   local result, content, delay = text(), text(), number()
   if lease then
-    local host, scheme = lease.host, string.sub(lease.line, 1, 1)
+    local purpose, _, line = subject_of(lease)
+    local host, scheme = lease.host, string.sub(line, 1, 1)
     local trouble = trouble_of(host)
     if result == 'silent' then
       trouble.tries = trouble.tries + 1
     else
       trouble.tries, trouble.since = 0, 0
-      if lease.purpose == 'probe' then
+      if purpose == 'probe' then
         trouble.probing = 0
-        if lease.line == host.good then trouble.fails = 0 end
+        if line == host.good then trouble.fails = 0 end
       end
     end
     if result == 'given-up' then
-      local both = lease.purpose == 'probe' or trouble.lost ~= ''
+      local both = purpose == 'probe' or trouble.lost ~= ''
       trouble.lost, trouble.lost_at, trouble.error = both and 'hs' or scheme, now, content
-    elseif result == 'answered' and lease.purpose == 'robots' then
+    elseif result == 'answered' and purpose == 'robots' then
       -- The two origins of a host share its pace, so the longer Crawl-delay counts.
       local alone = host[scheme == 'h' and 's' or 'h'] == '0'
       host[scheme], host.delay = now, alone and delay or math.max(delay, host.delay + 0)

@@ -6,10 +6,10 @@
 
 if flag() then even_when_full() end
 
-local fingerprints, roots, n = text(), {}, 0
+local new, roots, n = which_are_new(text(), true), {}, 0
 for root in string.gmatch(text(), '[^\n]+') do
   n = n + 1
-  if is_new(fingerprints, n, true) then roots[#roots + 1] = root end
+  if new[n] then roots[#roots + 1] = root end
 end
 if #roots > 0 then call('RPUSH', K.roots, unpack(roots)) end
 

@@ -66,7 +66,7 @@ savers[#savers + 1] = function()
     if score == 0 and host.listed > 0 then
       unlisted[#unlisted + 1] = name
     elseif score ~= host.listed then
-      listed[#listed + 1] = score
+      listed[#listed + 1] = string.format('%d', score)
       listed[#listed + 1] = name
     end
     local line = string.format('%d %d %s %d %d ', host.busy, host.queued, host.full, host.next, score)

@@ -7,8 +7,13 @@ local ended = {}
 local function find_lease(token)
   local stored = call('HGET', K.leases, token)
   if not stored then return nil end
-  local name, purpose, context, line = string.match(stored, '^([^\n]*)\n(%a+)\n([^\n]*)\n([^\n]*)')
-  return { token = token, host = host_named(name), purpose = purpose, context = context, line = line }
+  local name = string.sub(stored, 1, string.find(stored, '\n', 1, true) - 1)
+  return { token = token, host = host_named(name), stored = stored }
+end
+
+-- Returns the lease's purpose, context and task.
+local function subject_of(lease)
+  return string.match(lease.stored, '\n(%a+)\n([^\n]*)\n([^\n]*)')
 end
 
 -- The lease's request went out `age` ms ago (or never, if that is negative).

@@ -7,10 +7,11 @@ local function add_groups(remember)
   local added = 0
   for _ = 1, number() do
     local name, priority, context, fingerprints = text(), text(), text(), text()
-    local fresh, n = {}, 0
-    for line in string.gmatch(text(), '[^\n]+') do
-      n = n + 1
-      if is_new(fingerprints, n, remember) then fresh[#fresh + 1] = line end
+    local lines, fresh, at = text(), {}, 1
+    for _, new in ipairs(which_are_new(fingerprints, remember)) do
+      local ends = string.find(lines, '\n', at, true) or #lines + 1
+      if new then fresh[#fresh + 1] = string.sub(lines, at, ends - 1) end
+      at = ends + 1
     end
     if #fresh > 0 then enqueue(host_named(name), priority, context, fresh) end
     added = added + #fresh

@@ -4,7 +4,7 @@
 --include shard
 
 local SIZE, PER_BUCKET = $FINGERPRINT_SIZE, 32
-local byte, find, sub = string.byte, string.find, string.sub
+local byte, find, format, sub = string.byte, string.find, string.format, string.sub
 
 local buckets, changed = {}, {}
 local count = math.max(shard.buckets, 1)
@@ -16,34 +16,37 @@ local function hash(bytes, at)
   return ((a * 256 + b) * 256 + c) * 256 + d
 end
 
-local function bucket(index)
-  local content = buckets[index]
-  if not content then
-    content = call('HGET', K.seen, index) or ''
-    buckets[index] = content
+-- Returns, for each of these fingerprints, whether it is new. With `remember`, it then no longer is.
+local function which_are_new(fingerprints, remember)
+  local indexes, unread = {}, {}
+  for at = 1, #fingerprints, SIZE do
+    local index = hash(fingerprints, at) % (half * 2)
+    index = format('%d', index < count and index or index - half)
+    indexes[#indexes + 1] = index
+    if not buckets[index] then unread[#unread + 1] = index end
   end
-  return content
-end
+  if #unread > 0 then
+    local contents = call('HMGET', K.seen, unpack(unread))
+    for n = 1, #unread do buckets[unread[n]] = contents[n] or '' end
+  end
 
--- Whether the n-th of these fingerprints is new. With `remember`, it then no longer is.
-local function is_new(fingerprints, n, remember)
-  local at = (n - 1) * SIZE + 1
-  local index = hash(fingerprints, at) % (half * 2)
-  if index >= count then index = index - half end
-  local content, fingerprint = bucket(index), sub(fingerprints, at, at + SIZE - 1)
-  if find(content, fingerprint, 1, true) then return false end
-  if remember then
-    buckets[index], changed[index] = content .. fingerprint, true
-    shard.seen = shard.seen + 1
+  local verdicts = {}
+  for n, index in ipairs(indexes) do
+    local fingerprint = sub(fingerprints, (n - 1) * SIZE + 1, n * SIZE)
+    verdicts[n] = not find(buckets[index], fingerprint, 1, true)
+    if verdicts[n] and remember then
+      buckets[index], changed[index] = buckets[index] .. fingerprint, true
+      shard.seen = shard.seen + 1
+    end
   end
-  return true
+  return verdicts
 end
 
 local function split()
-  local from, to, stay, move = count - half, count, {}, {}
-  local content = bucket(from)
+  local from, to, stay, move = format('%d', count - half), format('%d', count), {}, {}
+  local content = buckets[from] or call('HGET', K.seen, from) or ''
   for at = 1, #content, SIZE do
-    local side = hash(content, at) % (half * 2) == to and move or stay
+    local side = hash(content, at) % (half * 2) == count and move or stay
     side[#side + 1] = sub(content, at, at + SIZE - 1)
   end
   buckets[from], buckets[to] = table.concat(stay), table.concat(move)
