@@ -27,9 +27,11 @@ def _follow_the_parent(redis_ends_too: bool) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _check_setting(settings: "Settings", name: str, default: object) -> None:
-    """Scrapy finds out only when it needs the value, and says so with a traceback."""
+def _set(settings: "Settings", name: str, value: object) -> None:
+    """Scrapy finds a bad value only when it needs it, and says so with a traceback."""
+    default = settings[name]
     try:
+        settings.set(name, value, "cmdline")
         if name == "LOG_LEVEL":
             logging.NullHandler(settings[name])
         elif isinstance(default, bool):
@@ -61,10 +63,8 @@ def _work(orders: dict[str, Any]) -> int:
         "LOG_VERSIONS": [],
         REDIS_IS_CHECKED: True,
     }
-    defaults = {name: settings[name] for name in orders["settings"]}
-    settings.setdict(own | orders["settings"], "cmdline")
-    for name, default in defaults.items():
-        _check_setting(settings, name, default)
+    for name, value in (own | orders["settings"]).items():
+        _set(settings, name, value)
     process = AsyncCrawlerProcess(settings)
     process.crawl(spider)
     process.start()

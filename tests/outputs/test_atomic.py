@@ -84,8 +84,9 @@ def test_check_names_what_is_wrong(old, name, cause):
         check_writable(old.parent / name)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anything")
-def test_read_only_file_is_refused(old):
+def test_read_only_file_is_refused(old, monkeypatch):
+    if os.geteuid() == 0:  # root may write anything, so go by the owner's bits
+        monkeypatch.setattr(os, "access", lambda path, _: bool(path.stat().st_mode & 0o200))
     old.chmod(0o444)
     with pytest.raises(CrawlError, match="permission denied"):
         check_writable(old)
