@@ -65,14 +65,19 @@ def host_of(task: Task) -> str:
     return urls.host_of(task.url) if urls.is_http(task.url) else ""
 
 
+def _scheme_of(url: str) -> str:
+    """Return the letter that starts a task's line."""
+    return "s" if url.startswith("https://") else "h" if url.startswith("http://") else "x"
+
+
 def plain_line(url: str) -> str:
     """Return the line for an http(s) URL, which needs no context."""
-    return ("s" if url[4] == "s" else "h") + url[url.index("/", 8) :]
+    return _scheme_of(url) + url[url.index("/", 8) :]
 
 
 def origin_field(url: str) -> str:
     """Return the name under which an origin's robots.txt is stored."""
-    return ("s" if url[4] == "s" else "h") + urls.host_of(url)
+    return _scheme_of(url) + urls.host_of(url)
 
 
 def pack_task(task: Task) -> tuple[str, str]:
@@ -94,8 +99,7 @@ def pack_task(task: Task) -> tuple[str, str]:
     ):
         values = [url, task.attempts, task.chain, task.sitemap, task.replaces, task.request]
         values.append(task.before and _record_values(task.before))
-        scheme = plain_line(url)[0] if urls.is_http(url) else "x"
-        return context, scheme + json.dumps(values, separators=(",", ":"))
+        return context, _scheme_of(url) + json.dumps(values, separators=(",", ":"))
     line = plain_line(url)
     if task.template:
         return f"{context} {task.template[0]}", f"{line[0]}#{task.template[1]}"

@@ -19,8 +19,8 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from crawler_project.web import failures, heads, urls
 from crawler_project.web.addresses import check_address
-from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
+from crawler_project.web.payload import receiving
 
 _MOST_HOSTS = 100
 _CHUNK = 65536
@@ -194,24 +194,18 @@ class Pool:
             preload_content=False,
             decode_content=False,
         )
-        parts: list[bytes] = []
-        size, whole = 0, False
         try:
             reply.status, reply.reason = response.status, response.reason or ""
             reply.headers = list(response.headers.iteritems())
-            failures.check_announced_size(fetch, reply)
-            while part := response.read(_CHUNK, decode_content=False):
-                parts.append(part)
-                size += len(part)
-                if size > fetch.max_size:
-                    raise too_large(fetch.max_size)
-            attempt.handle, whole = None, True  # the connection is back in the pool
+            with receiving(fetch, reply) as take:
+                while part := response.read(_CHUNK, decode_content=False):
+                    take(part)
+            attempt.handle = None  # the connection is back in the pool
         except BaseException:
             response.close()
             self._shut(attempt)
             raise
         finally:
-            reply.keep(parts, whole)
             response.release_conn()
 
     @staticmethod

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 
 Headers = list[tuple[str, str]]
 
-KEPT_OF_BROKEN = 2 * 2**20
-
 
 class FetchError(Exception):
     """Why no whole response came. As text it is a record's `error`: a code, then the details."""
@@ -51,13 +49,6 @@ class Reply:
     protocol: str = "HTTP/1.1"
     address: str | None = None
     _by_name: dict[str, list[str]] | None = None
-
-    def keep(self, parts: list[bytes], whole: bool) -> None:
-        """Set the payload. Of a body that broke off, only the start is of use."""
-        while not whole and sum(map(len, parts[:-1])) > KEPT_OF_BROKEN:
-            del parts[max(1, len(parts) // 2) :]
-        self.payload = b"".join(parts)
-        parts.clear()
 
     def values(self, name: str) -> list[str]:
         """Return every value of a header, named in lower case."""

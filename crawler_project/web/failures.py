@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from crawler_project.errors import printable
 from crawler_project.web import urls
 from crawler_project.web.addresses import check_address
-from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
 
 
@@ -53,13 +52,6 @@ def explain(error: BaseException, fetch: Fetch, reply: Reply | None = None) -> F
 
 def timed_out(fetch: Fetch) -> FetchError:
     return FetchError("timeout", f"no whole response in {fetch.timeout:g} s", transient=True)
-
-
-def check_announced_size(fetch: Fetch, reply: Reply) -> None:
-    length = reply.header("content-length").strip()
-    has_body = fetch.method != "HEAD" and reply.status != 304
-    if has_body and length.isdecimal() and float(length) > fetch.max_size:
-        raise too_large(fetch.max_size)
 
 
 def check_literal_address(fetch: Fetch) -> None:

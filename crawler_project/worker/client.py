@@ -14,8 +14,8 @@ from yarl import URL
 
 from crawler_project.web import failures, urls
 from crawler_project.web.addresses import check_address
-from crawler_project.web.decoding import too_large
 from crawler_project.web.exchange import Fetch, FetchError, Reply
+from crawler_project.web.payload import receiving
 from crawler_project.worker.sockets import Connections, LenientConnector, Resolver
 
 MAX_HEADER_SIZE = 65536
@@ -129,8 +129,6 @@ class Client:
             proxy=proxy,
             proxy_headers=for_proxy,
         )
-        parts: list[bytes] = []
-        size, whole = 0, False
         try:
             reply.status, reply.reason = response.status, response.reason or ""
             reply.headers = [
@@ -138,16 +136,11 @@ class Client:
             ]
             if response.version == aiohttp.HttpVersion10:
                 reply.protocol = "HTTP/1.0"
-            failures.check_announced_size(fetch, reply)
-            while not response.content.at_eof():
-                parts.append(await response.content.readany())
-                size += len(parts[-1])
-                if size > fetch.max_size:
-                    raise too_large(fetch.max_size)
+            with receiving(fetch, reply) as take:
+                while not response.content.at_eof():
+                    take(await response.content.readany())
             response.release()
-            whole = True
         finally:
-            reply.keep(parts, whole)
             response.close()
 
     async def close(self) -> None:

@@ -77,11 +77,8 @@ class ByTheRules(Conduct):
     def _key(self, request: Request, task: Task) -> str | None:
         # A link to the same page must not keep a callback of the user's from running.
         callback = (task.request or {}).get("callback", "parse")
-        if (request.method, request.body, callback) == (
-            "GET",
-            b"",
-            "parse",
-        ) and not request.dont_filter:
+        is_plain_get = request.method == "GET" and not request.body
+        if is_plain_get and callback == "parse" and not request.dont_filter:
             return None
         return f"{request.method} {urls.identity(task.url)} {request.body.hex()} {callback}"
 
