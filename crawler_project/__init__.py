@@ -12,7 +12,7 @@ _HOMES = {
     "Addon": "addon",
     "CrawlError": "errors",
     "LinkExtractor": "worker.linkextractor",
-    "Record": "web.record",
+    "Record": "model.record",
     "SeenSet": "frontier.seen",
     "SiteSpider": "spiders.site",
     "WebCrawler": "strategies.threaded",

@@ -12,8 +12,8 @@ from crawler_project import strategies
 from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
-from crawler_project.frontier.server import Server, names_a_group
 from crawler_project.outputs.files import WorkerFiles
+from crawler_project.store.server import Server, names_a_group
 from crawler_project.worker.config import BY_THE_RULES, RoutedRedis
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.handler import DownloadHandler

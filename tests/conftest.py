@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.server import Server
+from crawler_project.store.server import Server
 from tests.support.cluster import Cluster
 from tests.support.redis_server import RedisServer
 from tests.support.site import Site

@@ -6,8 +6,8 @@ import pytest
 
 import crawler_project
 from crawler_project.cli import crawler
+from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS
 from crawler_project.options import OPTIONS
-from crawler_project.web.record import FIELDS, OPTIONAL_FIELDS
 from tests.support.cluster import ROOT, read_lines
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}

@@ -16,7 +16,7 @@ from benchmarks.rig.processes import finish, wait_until
 from benchmarks.rig.redis_server import redis_server
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.records import read_records
-from crawler_project.frontier.server import Server
+from crawler_project.store.server import Server
 
 LATENCY = 0.05
 # Half of what the host allows, so that both workers have requests in flight at the kill.

@@ -9,10 +9,10 @@ from benchmarks.rig.processes import run
 from benchmarks.rig.redis_server import RedisServer, redis_server
 from benchmarks.rig.simulation import simulate, url_of
 from benchmarks.rig.software import PROGRAMS, python_of
-from crawler_project.frontier import intake
+from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.web.seeds import Seed
-from crawler_project.web.task import Task
+from crawler_project.model.task import Task
+from crawler_project.seeds.syntax import Seed
 
 HOSTS = 100
 _BATCH = 5000
@@ -88,7 +88,7 @@ def _crawled(redis: RedisServer, count: int, records: bool) -> float:
 def _host(redis: RedisServer, count: int) -> Result:
     crawl = redis.new_crawl(records=False)
     empty = redis.used_memory()
-    intake.sow(crawl, crawl.options(), [Seed(url_of(host, 0)) for host in range(count)])
+    seeding.add_seeds(crawl, crawl.options(), [Seed(url_of(host, 0)) for host in range(count)])
     waiting = redis.used_memory() - empty
     simulate(crawl, count)
     visited = redis.used_memory() - empty

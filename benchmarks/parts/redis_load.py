@@ -11,7 +11,7 @@ from benchmarks.rig.processes import run
 from benchmarks.rig.redis_server import RedisServer, redis_server
 from benchmarks.rig.simulation import numbers_of, simulate, url_of
 from crawler_project.frontier.scripts import script
-from crawler_project.web.task import Task
+from crawler_project.model.task import Task
 
 # Hosts, workers, and the pages that a worker hands in with each exchange. The smaller
 # the batch, the fewer pages share what it costs to call a script.
@@ -56,7 +56,7 @@ def _cost(
 def _stalls(plan: Plan, redis: RedisServer) -> list[Result]:
     hosts, pages, links = plan.size((1_000_000, 30_000, 50_000), (30_000, 3_000, 50_000))
     rows: list[Result] = []
-    # With robots.txt on, a million errands would come before the first page.
+    # With robots.txt on, a million host checks would come before the first page.
     crawl = redis.new_crawl(robots=False)
     with _slow_log(redis, f"adding {hosts:,} hosts", rows):
         for first in range(0, hosts, 10_000):

@@ -10,7 +10,7 @@ import redis
 from benchmarks.rig.processes import Process, free_ports, wait_until
 from benchmarks.rig.software import program
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.server import Server
+from crawler_project.store.server import Server
 
 _ADDRESS = "127.0.0.1"
 

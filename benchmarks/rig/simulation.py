@@ -9,8 +9,10 @@ from itertools import cycle
 from benchmarks.plan import BenchError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
-from crawler_project.web.record import Record
-from crawler_project.web.task import Done, HostNews, Lease, Outcome, Report, Task
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Done, HostNews, Outcome, Report
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
 
 Links = Callable[[str], Iterable[str]]
 

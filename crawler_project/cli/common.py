@@ -14,10 +14,10 @@ from typing import Any
 import click
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier import private
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.server import DEFAULT_URL, Server, Unavailable
 from crawler_project.options import OPTIONS, Option, clean_options
+from crawler_project.store import embedded
+from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
 
 INTERRUPTED = 130
 
@@ -25,7 +25,7 @@ Command = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Place:
+class Target:
     """Where a crawl is, as the user named it."""
 
     redis: str | None
@@ -47,10 +47,10 @@ class Place:
     def url(self, create: bool) -> Iterator[str]:
         if self.redis or not self.state:
             yield self.redis or DEFAULT_URL
-        elif running := private.running_in(self.state):
+        elif running := embedded.running_in(self.state):
             yield running
         elif create or (self.state / "redis.lock").exists():
-            with private.on_disk(self.state) as url:
+            with embedded.on_disk(self.state) as url:
                 yield url
         else:
             raise CrawlError(f"{self.state} holds no crawl.")
@@ -72,8 +72,8 @@ class Place:
             yield crawl
 
 
-def with_place(command: Command) -> Command:
-    """Add --redis, --name and --state, and pass them on as `place`."""
+def with_target(command: Command) -> Command:
+    """Add --redis, --name and --state, and pass them on as `target`."""
 
     @click.option(
         "--redis",
@@ -96,7 +96,7 @@ def with_place(command: Command) -> Command:
     )
     @functools.wraps(command)
     def wrapper(redis: str | None, name: str, state: Path | None, **others: Any) -> Any:
-        return command(place=Place(redis, name, state), **others)
+        return command(target=Target(redis, name, state), **others)
 
     return wrapper
 

@@ -8,28 +8,28 @@ from typing import Any
 
 import click
 
-from crawler_project.cli import text
-from crawler_project.cli.common import CommandWithOptions, Place, say, with_options, with_place
+from crawler_project.cli.common import CommandWithOptions, Target, say, with_options, with_target
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.outage import Outage
-from crawler_project.frontier.server import Unavailable
-from crawler_project.frontier.status import Status
-from crawler_project.frontier.survey import survey
+from crawler_project.model.status import Status
 from crawler_project.options import OPTIONS
+from crawler_project.reports import text
+from crawler_project.reports.status import read_status
+from crawler_project.store.outage import Outage
+from crawler_project.store.server import Unavailable
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, on one line.")
 @click.option("--watch", is_flag=True, help="Show it every second, until the crawl is finished.")
-@with_place
-def status(place: Place, as_json: bool, watch: bool) -> None:
+@with_target
+def status(target: Target, as_json: bool, watch: bool) -> None:
     """Show state, counts, rate, workers, and what holds the crawl back."""
-    with place.crawl(missing_ok=True) as crawl:
+    with target.crawl(missing_ok=True) as crawl:
         outage = Outage()
         while True:
             try:
-                now = survey(crawl)
+                now = read_status(crawl)
             except Unavailable as error:
                 if not watch:
                     raise
@@ -47,32 +47,32 @@ def status(place: Place, as_json: bool, watch: bool) -> None:
 
 
 @click.command()
-@with_place
-def pause(place: Place) -> None:
+@with_target
+def pause(target: Target) -> None:
     """Stop all workers from starting requests, within a second."""
-    with place.crawl(create=not place.state) as crawl:
+    with target.crawl(create=not target.state) as crawl:
         crawl.pause()
-    click.echo(f"Paused. Go on with: crawler resume{place.flags()}")
+    click.echo(f"Paused. Go on with: crawler resume{target.flags()}")
 
 
 @click.command()
-@with_place
-def resume(place: Place) -> None:
+@with_target
+def resume(target: Target) -> None:
     """Let a paused crawl go on."""
-    with place.crawl() as crawl:
+    with target.crawl() as crawl:
         crawl.resume()
     click.echo("Resumed.")
 
 
 @click.command(cls=CommandWithOptions)
-@with_place
+@with_target
 @with_options
-def configure(place: Place, options: dict[str, Any]) -> None:
+def configure(target: Target, options: dict[str, Any]) -> None:
     """Show the crawl's options, or change them, also while it runs.
 
     A repeatable option is replaced as a whole; give it an empty text to clear it.
     """
-    with place.crawl(create=bool(options), missing_ok=True) as crawl:
+    with target.crawl(create=bool(options), missing_ok=True) as crawl:
         crawl.configure(options)
         current = crawl.options()
     for name in options or OPTIONS:
@@ -82,24 +82,24 @@ def configure(place: Place, options: dict[str, Any]) -> None:
 
 
 @click.command("retry-failed")
-@with_place
-def retry_failed(place: Place) -> None:
+@with_target
+def retry_failed(target: Target) -> None:
     """Queue the failed URLs again, and give hosts that were given up a new chance."""
-    with place.crawl() as crawl:
+    with target.crawl() as crawl:
         count = crawl.retry_failed()
         click.echo(f"Queued {count} failed URLs again.")
-        if count and not survey(crawl).workers:
-            say(f"No worker is running. Start one with: crawler run{place.flags()}")
+        if count and not read_status(crawl).workers:
+            say(f"No worker is running. Start one with: crawler run{target.flags()}")
 
 
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@with_place
-def reset(place: Place, yes: bool) -> None:
+@with_target
+def reset(target: Target, yes: bool) -> None:
     """Delete this crawl: its queue, seen set, records, options and seeds."""
-    with place.crawl(missing_ok=True) as crawl:
+    with target.crawl(missing_ok=True) as crawl:
         if not yes:
-            question = f"Delete the crawl {crawl.name!r} and its {survey(crawl).done} records?"
+            question = f"Delete the crawl {crawl.name!r} and its {read_status(crawl).done} records?"
             try:
                 agreed = click.confirm(question, err=True)
             except click.Abort:
@@ -112,7 +112,7 @@ def reset(place: Place, yes: bool) -> None:
                 raise CrawlError("Nothing was deleted.")
         crawl.seeds.delete()
         crawl.reset()
-    click.echo(f"Deleted the crawl {place.name!r}.")
+    click.echo(f"Deleted the crawl {target.name!r}.")
 
 
 @dataclasses.dataclass
@@ -120,7 +120,7 @@ class _Watched:
     crawl: Crawl
 
     def status(self) -> Status:
-        return survey(self.crawl)
+        return read_status(self.crawl)
 
     def pause(self) -> None:
         self.crawl.open()
@@ -145,12 +145,12 @@ class _Watched:
 @click.option(
     "--token", envvar="CRAWL_DASHBOARD_TOKEN", show_envvar=True, help="By default one is made up."
 )
-@with_place
-def dashboard(place: Place, host: str, port: int, token: str | None) -> None:
+@with_target
+def dashboard(target: Target, host: str, port: int, token: str | None) -> None:
     """Watch a running crawl in the browser. Prometheus can read /metrics."""
-    from crawler_project.outputs.dashboard import Dashboard
+    from crawler_project.reports.dashboard import Dashboard
 
-    with place.crawl(missing_ok=True) as crawl:
+    with target.crawl(missing_ok=True) as crawl:
         server = Dashboard(_Watched(crawl), host, port, token)
         click.echo(f"The dashboard is at {server.url.partition('?')[0] if token else server.url}")
         try:

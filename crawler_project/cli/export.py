@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from crawler_project.cli.common import INTERRUPTED, Place, say, stop_signal, with_place
+from crawler_project.cli.common import INTERRUPTED, Target, say, stop_signal, with_target
 from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.records import read_records
-from crawler_project.frontier.survey import survey
 from crawler_project.options import Selection
 from crawler_project.outputs import atomic, formats
+from crawler_project.reports.status import read_status
 
 OUTPUT_HELP = (
     "The suffix picks the format: .jsonl, .jsonl.gz, .json, .csv, .parquet, .sqlite, .xml."
@@ -30,8 +30,8 @@ def write(crawl: Crawl, path: Path) -> str:
 
 
 def _drained(crawl: Crawl) -> str:
-    place = crawl.fields("drained")[0]
-    return f" Records that were drained to {place} are not among them." if place else ""
+    target = crawl.fields("drained")[0]
+    return f" Records that were drained to {target} are not among them." if target else ""
 
 
 @click.command()
@@ -44,8 +44,8 @@ def _drained(crawl: Crawl) -> str:
 @click.option(
     "--drain", is_flag=True, help="With --follow: delete from Redis what is safely in the file."
 )
-@with_place
-def export(place: Place, output: Path, follow: bool, drain: bool) -> int:
+@with_target
+def export(target: Target, output: Path, follow: bool, drain: bool) -> int:
     """Write the records, by default to standard output as JSON Lines.
 
     A --follow that is stopped or killed goes on from its place when it is repeated.
@@ -53,7 +53,7 @@ def export(place: Place, output: Path, follow: bool, drain: bool) -> int:
     if drain and not follow:
         raise UsageError("--drain needs --follow.")
     formats.check_output(output)
-    with place.crawl(create=follow and not place.state) as crawl:
+    with target.crawl(create=follow and not target.state) as crawl:
         if not follow:
             say(write(crawl, output))
             return 0
@@ -71,20 +71,20 @@ def export(place: Place, output: Path, follow: bool, drain: bool) -> int:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 @click.option("--fail-on-broken", is_flag=True, help="Exit with 1 if any link is broken.")
-@with_place
-def report(place: Place, output: Path | None, as_json: bool, fail_on_broken: bool) -> int:
+@with_target
+def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: bool) -> int:
     """Audit a crawl: broken links, redirects, titles and duplicates, as one HTML page.
 
     Crawl with --audit to learn every page that has a broken link.
     """
-    from crawler_project.outputs.audit import audit
-    from crawler_project.outputs.report import render_report
+    from crawler_project.reports.audit import audit
+    from crawler_project.reports.report import render_report
 
     output = output or (None if as_json else Path("report.html"))
     if output:
         atomic.check_writable(output)
-    with place.crawl() as crawl:
-        status = survey(crawl)
+    with target.crawl() as crawl:
+        status = read_status(crawl)
         if status.state != "finished":
             say("The crawl is not finished, so neither is this report.")
         findings = audit(lambda: read_records(crawl))

@@ -7,15 +7,15 @@ import click
 from crawler_project.cli.common import (
     INTERRUPTED,
     CommandWithOptions,
-    Place,
+    Target,
     say,
     stop_signal,
     with_options,
-    with_place,
+    with_target,
 )
 from crawler_project.errors import UsageError
+from crawler_project.seeds.sources import open_source
 from crawler_project.strategies.producer import QUEUE_SIZE, Producer
-from crawler_project.strategies.sources import open_source
 
 
 @click.command(cls=CommandWithOptions)
@@ -39,10 +39,10 @@ from crawler_project.strategies.sources import open_source
     help="Generate only while fewer tasks wait.",
 )
 @click.option("--keep-alive", is_flag=True, help="Wait for more when the crawl is finished.")
-@with_place
+@with_target
 @with_options
 def produce(
-    place: Place,
+    target: Target,
     options: dict[str, Any],
     template: str | None,
     ids: str | None,
@@ -58,7 +58,7 @@ def produce(
     if options.setdefault("strategy", "master") != "master":
         raise UsageError("A producer is of use only with --strategy master.")
     source = open_source(template, ids, generator)
-    with place.crawl(create=True) as crawl:
+    with target.crawl(create=True) as crawl:
         crawl.configure(options)
         stop = stop_signal()
         Producer(crawl, source, options.get("dedupe"), queue_size).run(stop, keep_alive)

@@ -4,9 +4,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from crawler_project.cli import text
 from crawler_project.cli.common import say
-from crawler_project.frontier.status import Status
+from crawler_project.model.status import Status
+from crawler_project.reports import text
 
 
 class Lines:

@@ -12,27 +12,29 @@ from typing import Any
 
 import click
 
-from crawler_project.cli import export, progress, text
+from crawler_project.cli import export, progress
 from crawler_project.cli.common import (
     INTERRUPTED,
     CommandWithOptions,
-    Place,
+    Target,
     say,
     stop_signal,
     with_options,
-    with_place,
+    with_target,
 )
-from crawler_project.cli.crew import Crew
-from crawler_project.cli.seed import Sowing, seed_arguments, seed_files
+from crawler_project.cli.seed import Seeding, seed_arguments, seed_files
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import again, health, intake, private
+from crawler_project.frontier import health, rounds, seeding
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.outage import Outage
-from crawler_project.frontier.server import Gone, Server, Unavailable
-from crawler_project.frontier.survey import survey
 from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.outputs import formats
 from crawler_project.outputs.files import check_files
+from crawler_project.reports import text
+from crawler_project.reports.status import read_status
+from crawler_project.store import embedded
+from crawler_project.store.outage import Outage
+from crawler_project.store.server import Gone, Server, Unavailable
+from crawler_project.supervisor.processes import Supervisor
 
 _POLL = 0.05
 
@@ -77,10 +79,10 @@ _POLL = 0.05
     multiple=True,
     help="A Scrapy setting for the workers.",
 )
-@with_place
+@with_target
 @with_options
 def run(
-    place: Place,
+    target: Target,
     options: dict[str, Any],
     urls: Sequence[str],
     files: Sequence[str],
@@ -97,21 +99,21 @@ def run(
     same command then resumes the crawl. Without seeds, this joins or resumes a crawl.
     """
     settings = _settings(pairs, options, concurrency)
-    place = replace(
-        place,
-        redis=settings.pop("REDIS_URL", place.redis),
-        name=settings.pop("CRAWL_NAME", place.name),
+    target = replace(
+        target,
+        redis=settings.pop("REDIS_URL", target.redis),
+        name=settings.pop("CRAWL_NAME", target.name),
     )
-    if not (place.redis or place.state):
+    if not (target.redis or target.state):
         if new_round:
             raise UsageError("--again needs a kept crawl: name it with --state or --redis.")
         if not (urls or files):
             raise UsageError("Give a URL to crawl, or name a crawl with --redis or --state.")
-    if not (place.redis or workers):
+    if not (target.redis or workers):
         raise UsageError("--workers 0 follows other workers, so it needs their --redis.")
     formats.check_output(output)
-    sowing = Sowing(urls, files)
-    if sowing.given and sowing.is_empty:
+    given_seeds = Seeding(urls, files)
+    if given_seeds.given and given_seeds.is_empty:
         raise CrawlError("There is no seed to crawl.")
     if workers:
         check_files(Options(**options))
@@ -121,13 +123,13 @@ def run(
     words += ["--concurrency", str(concurrency)] if concurrency else []
     words += [part for pair in pairs for part in ("-s", _without_secret(pair))]
     words += ["--dedupe", options["dedupe"]] if "dedupe" in options else []
-    job = Run(options, sowing, output, workers, new_round, [*words, "-o", str(output)])
-    with _redis_for(place, job) as (url, place):
-        settings |= {"REDIS_URL": url, "CRAWL_NAME": place.name}
-        settings |= {"CRAWL_STATE": str(place.state)} if place.state else {}
-        orders = {"settings": settings, "spider": spider, "dedupe": options.get("dedupe")}
+    job = Run(options, given_seeds, output, workers, new_round, [*words, "-o", str(output)])
+    with _redis_for(target, job) as (url, target):
+        settings |= {"REDIS_URL": url, "CRAWL_NAME": target.name}
+        settings |= {"CRAWL_STATE": str(target.state)} if target.state else {}
+        config = {"settings": settings, "spider": spider, "dedupe": options.get("dedupe")}
         return job.carry_out(
-            Crawl(Server(url), place.name), place, orders | {"private": not place.redis}
+            Crawl(Server(url), target.name), target, config | {"private": not target.redis}
         )
 
 
@@ -151,30 +153,30 @@ def _without_secret(pair: str) -> str:
 
 
 @contextlib.contextmanager
-def _redis_for(place: Place, job: "Run") -> Iterator[tuple[str, Place]]:
+def _redis_for(target: Target, job: "Run") -> Iterator[tuple[str, Target]]:
     """Yield the URL of the Redis to use, and the place by which it can be found again."""
-    if place.redis:
-        yield place.redis, place
-    elif place.state:
-        with private.on_disk(place.state) as url:
-            yield url, place
+    if target.redis:
+        yield target.redis, target
+    elif target.state:
+        with embedded.on_disk(target.state) as url:
+            yield url, target
     else:
         state = Path(tempfile.mkdtemp(prefix="crawler-state-"))
-        job.resumable = bool(private.server_program())
+        job.resumable = bool(embedded.server_program())
         try:
-            with private.on_disk(state) if job.resumable else _in_memory() as url:
-                yield url, replace(place, state=state)
+            with embedded.on_disk(state) if job.resumable else _in_memory() as url:
+                yield url, replace(target, state=state)
         finally:
             if not job.worth_keeping:
                 shutil.rmtree(state, ignore_errors=True)
 
 
 def _in_memory() -> contextlib.AbstractContextManager[str]:
-    from crawler_project.frontier.fake import in_memory
+    from crawler_project.store.fake import in_memory
 
     say(
         "No redis-server is on PATH, so this crawl is slower and cannot be resumed. "
-        + private.HOW_TO_INSTALL
+        + embedded.HOW_TO_INSTALL
     )
     return in_memory()
 
@@ -182,7 +184,7 @@ def _in_memory() -> contextlib.AbstractContextManager[str]:
 @dataclass
 class Run:
     options: dict[str, Any]
-    sowing: Sowing
+    given_seeds: Seeding
     output: Path
     workers: int
     new_round: bool
@@ -191,12 +193,12 @@ class Run:
     resumable: bool = True
     worth_keeping: bool = False
 
-    def carry_out(self, crawl: Crawl, place: Place, orders: dict[str, Any]) -> int:
+    def carry_out(self, crawl: Crawl, target: Target, config: dict[str, Any]) -> int:
         began = time.monotonic()
-        self._prepare(crawl, place)
+        self._prepare(crawl, target)
         self.worth_keeping = self.resumable
         try:
-            finished = self._is_finished(crawl) or self._work(crawl, orders)
+            finished = self._is_finished(crawl) or self._work(crawl, config)
             return self._conclude(crawl, finished, time.monotonic() - began)
         except Gone:
             self.worth_keeping = False
@@ -205,67 +207,67 @@ class Run:
             if self.worth_keeping:
                 say(
                     "The crawl is kept. Resume it with: "
-                    f"crawler run{place.flags()} {shlex.join(self.words)}"
+                    f"crawler run{target.flags()} {shlex.join(self.words)}"
                 )
 
-    def _prepare(self, crawl: Crawl, place: Place) -> None:
+    def _prepare(self, crawl: Crawl, target: Target) -> None:
         try:
             found = crawl.find()
         except Unavailable as error:
             raise CrawlError(
                 f"{error} Start it, or leave out --redis and REDIS_URL to use a private one."
             ) from None
-        if not (found or place.redis or self.sowing.given):
+        if not (found or target.redis or self.given_seeds.given):
             raise UsageError(
-                f"{place.state} holds no crawl named {place.name!r}. Give a URL to start one."
+                f"{target.state} holds no crawl named {target.name!r}. Give a URL to start one."
             )
         crawl.open()
         crawl.seeds.check()
-        if place.redis:
+        if target.redis:
             for risk in health.risks(crawl):
                 say(risk)
         else:
             crawl.reclaim_all()  # this process has the only door to that Redis
         crawl.configure(self.options)
-        if self.new_round and not again.begin_round(crawl):
+        if self.new_round and not rounds.begin_round(crawl):
             say("The last round is not finished, so it goes on.")
-        self.sowing.into(crawl)
-        if self.sowing.refused or self.sowing.new > 1:
-            say(str(self.sowing))
-        if self.sowing.known and self._is_finished(crawl):
-            say(intake.all_known(place.flags()))
+        self.given_seeds.into(crawl)
+        if self.given_seeds.refused or self.given_seeds.new > 1:
+            say(str(self.given_seeds))
+        if self.given_seeds.known and self._is_finished(crawl):
+            say(seeding.all_known(target.flags()))
 
     @staticmethod
     def _is_finished(crawl: Crawl) -> bool:
         return crawl.finished(crawl.options().max_pages) is not None
 
-    def _work(self, crawl: Crawl, orders: dict[str, Any]) -> bool:
+    def _work(self, crawl: Crawl, config: dict[str, Any]) -> bool:
         """Return whether the crawl came to its end."""
         stop, outage = stop_signal(), Outage()
         with contextlib.closing(progress.display()) as display:
-            crew = Crew(orders, display.say)
+            supervisor = Supervisor(config, display.say)
             try:
                 for _ in range(self.workers):
-                    crew.start("worker")
+                    supervisor.start("worker")
                 if self.workers and crawl.options().strategy == "master":
-                    crew.start("producer")
+                    supervisor.start("producer")
                 while not stop.wait(_POLL):
-                    crew.check()
+                    supervisor.check()
                     try:
                         if self._is_finished(crawl):
                             return True
-                        display.tick(lambda: survey(crawl))
+                        display.tick(lambda: read_status(crawl))
                         outage.over("run")
                     except Unavailable as error:
                         stop.wait(_POLL if self.workers else outage.note("run", error))
-                    if self.workers and not crew.has_workers:
+                    if self.workers and not supervisor.has_workers:
                         break
                 return False
             finally:
-                crew.stop()
+                supervisor.stop()
 
     def _conclude(self, crawl: Crawl, finished: bool, seconds: float) -> int:
-        status = survey(crawl)
+        status = read_status(crawl)
         lines = [
             f"{'Finished' if finished else 'Stopped'} after {seconds:.1f} s.",
             *text.account(status),

@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from crawler_project.cli.common import CommandWithOptions, Place, say, with_options, with_place
+from crawler_project.cli.common import CommandWithOptions, Target, say, with_options, with_target
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import intake
-from crawler_project.frontier.courier import worker_name
+from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.web.seedfile import BadLine, read_seeds
-from crawler_project.web.seeds import BadSeed, Seed, parse_entry
+from crawler_project.frontier.keeper import worker_name
+from crawler_project.seeds.files import BadLine, read_seeds
+from crawler_project.seeds.syntax import BadSeed, Seed, parse_entry
 
 _COMPLAINTS_SHOWN = 100
 _HOLD_OPEN = 30.0
@@ -31,7 +31,7 @@ seed_files = click.option(
 )
 
 
-class Sowing:
+class Seeding:
     """The seeds that a command was given, and what became of them."""
 
     new = 0
@@ -83,15 +83,15 @@ class Sowing:
 
     def into(self, crawl: Crawl) -> None:
         options, source, held = crawl.options(), "seeding " + worker_name(), False
-        while batch := list(islice(self._seeds, intake.BATCH)):
-            if len(batch) == intake.BATCH:  # or quick workers would take a gap for the end
+        while batch := list(islice(self._seeds, seeding.BATCH)):
+            if len(batch) == seeding.BATCH:  # or quick workers would take a gap for the end
                 crawl.feed(source, _HOLD_OPEN)
                 held = True
             if crawl.spider_reads_seeds:
                 crawl.seeds.push([_entry(seed) for seed in batch])
                 self.pushed += len(batch)
             else:
-                new = intake.sow(crawl, options, batch)
+                new = seeding.add_seeds(crawl, options, batch)
                 self.new, self.known = self.new + new, self.known + len(batch) - new
         if held:
             crawl.feed(source, 0)
@@ -118,22 +118,24 @@ def _reading(name: str) -> Iterator[None]:
 @click.command(cls=CommandWithOptions)
 @seed_arguments
 @seed_files
-@with_place
+@with_target
 @with_options
-def seed(place: Place, options: dict[str, Any], urls: Sequence[str], files: Sequence[str]) -> None:
+def seed(
+    target: Target, options: dict[str, Any], urls: Sequence[str], files: Sequence[str]
+) -> None:
     """Add seeds to a crawl, also while it runs.
 
     Says how many were new, known and refused. A URL of - reads standard input.
     """
-    sowing = Sowing(urls, files)
-    if not sowing.given:
+    given_seeds = Seeding(urls, files)
+    if not given_seeds.given:
         raise UsageError("Give a URL, or a file with --seeds.")
-    if sowing.is_empty:
-        click.echo(sowing)
+    if given_seeds.is_empty:
+        click.echo(given_seeds)
         raise CrawlError("There is no seed to add.")
-    with place.crawl(create=True) as crawl:
+    with target.crawl(create=True) as crawl:
         crawl.configure(options)
-        sowing.into(crawl)
-        click.echo(sowing)
-        if sowing.known and crawl.finished(crawl.options().max_pages) and not sowing.new:
-            say(intake.all_known(place.flags()))
+        given_seeds.into(crawl)
+        click.echo(given_seeds)
+        if given_seeds.known and crawl.finished(crawl.options().max_pages) and not given_seeds.new:
+            say(seeding.all_known(target.flags()))

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError
-from crawler_project.frontier import packing
-from crawler_project.frontier.packing import Group
+from crawler_project.frontier import codec
+from crawler_project.frontier.codec import Group
 from crawler_project.frontier.seedkey import SeedKey
-from crawler_project.frontier.server import Server
 from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Shard
+from crawler_project.model.task import Task
 from crawler_project.options import OPTIONS, Options, clean_options
-from crawler_project.web import urls
-from crawler_project.web.cookies import Cookie
-from crawler_project.web.task import Task
+from crawler_project.rules import urls
+from crawler_project.rules.cookies import Cookie
+from crawler_project.store.server import Server
 
 # What is already stored depends on these, so they are settled by the first seed.
 SETTLED_OPTIONS = ("strategy", "dedupe", "bloom_capacity", "bloom_error")
@@ -27,7 +27,7 @@ _REVIVED_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """One shard's counts at one moment."""
 
     discovered: int
@@ -42,7 +42,7 @@ class Look:
     feeds: int
     moves: int
     now: int
-    tally: dict[str, int]
+    counters: dict[str, int]
 
 
 class Crawl:
@@ -163,7 +163,7 @@ class Crawl:
         names = [n for n in SETTLED_OPTIONS if n in changes and changes[n] != getattr(old, n)]
         if changes.get("scope") == "prefix" != old.scope:  # only then are folders kept
             names.append("scope")
-        return names if names and any(look.discovered for look in self.look()) else []
+        return names if names and any(snapshot.discovered for snapshot in self.snapshot()) else []
 
     def touch_options(self, name: str, value: str) -> None:
         """Make every worker read the options and the round again."""
@@ -173,20 +173,20 @@ class Crawl:
         for shard in self.shards[1:]:
             shard.run("set", "version", version)
 
-    def roots(self, start: int = 0) -> list[str]:
-        roots: list[str] = []
-        while page := self.home.command("LRANGE", "roots", start, start + _PAGE - 1):
-            roots += [root.decode() for root in page]
+    def scope_entries(self, start: int = 0) -> list[str]:
+        entries: list[str] = []
+        while page := self.home.command("LRANGE", "scope", start, start + _PAGE - 1):
+            entries += [entry.decode() for entry in page]
             start += len(page)
-        return roots
+        return entries
 
     def share(
-        self, roots: Iterable[str], cookies: Sequence[Cookie] = (), in_flight: bool = False
+        self, entries: Iterable[str], cookies: Sequence[Cookie] = (), in_flight: bool = False
     ) -> None:
-        """Store roots and cookies. Tasks that need them must be added only afterwards."""
-        roots, step = list(dict.fromkeys(roots)), packing.MAX_WEIGHT
-        for at in range(0, len(roots), step):
-            some = roots[at : at + step]
+        """Store entries and cookies. Tasks that need them must be added only afterwards."""
+        entries, step = list(dict.fromkeys(entries)), codec.MAX_WEIGHT
+        for at in range(0, len(entries), step):
+            some = entries[at : at + step]
             fingerprints = b"".join(map(urls.fingerprint, some))
             self.home.run("share", int(in_flight), fingerprints, "\n".join(some), durable=True)
         for at in range(0, len(cookies), 20):
@@ -195,13 +195,13 @@ class Crawl:
 
     def add(self, tasks: Iterable[Task]) -> int:
         """Queue the tasks that are new, and return how many were."""
-        return self.add_groups(packing.grouped(tasks))
+        return self.add_groups(codec.grouped(tasks))
 
     def add_groups(self, groups: Iterable[Group], in_flight: bool = False) -> int:
         added = 0
         for shard, some in self.by_shard(groups).items():
-            for batch in packing.batches(some):
-                arguments = packing.group_arguments(batch)
+            for batch in codec.batches(some):
+                arguments = codec.group_arguments(batch)
                 # Durable, because what is added here is about to be forgotten elsewhere.
                 added += shard.run("add", int(in_flight), 1, 0, "", *arguments, durable=True)
         return added
@@ -217,7 +217,7 @@ class Crawl:
         self.set_everywhere("paused", 0)
 
     def retry_failed(self) -> int:
-        self.set_everywhere("amnesty", "now")  # hosts that were given up get a new chance
+        self.set_everywhere("reset_time", "now")  # hosts that were given up get a new chance
         revived = 0
         for shard in self.shards:
             # Only those that have failed by now: with workers running, more will.
@@ -238,37 +238,38 @@ class Crawl:
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
             shard.delete()
 
-    def look(self) -> list[Look]:
-        looks = []
+    def snapshot(self) -> list[Snapshot]:
+        snapshots = []
         for shard in self.shards:
-            *numbers, tally = shard.run("look")
-            looks.append(Look(*numbers, {name.decode(): int(n) for name, n in pairs(tally)}))  # type: ignore[call-arg]
-        return looks
+            *numbers, flat = shard.run("snapshot")
+            numbers.append({name.decode(): int(count) for name, count in pairs(flat)})
+            snapshots.append(Snapshot(*numbers))
+        return snapshots
 
-    def finished(self, max_pages: int) -> list[Look] | None:
+    def finished(self, max_pages: int) -> list[Snapshot] | None:
         """Return the final counts if nothing is left to do anywhere, and else None."""
         # A seed is added before it leaves its key, so the key must be looked at first.
         if self.seeds.count():
             return None
-        looks = self.look()
-        if not is_quiet(looks, max_pages):
+        snapshots = self.snapshot()
+        if not is_quiet(snapshots, max_pages):
             return None
         # A task may have passed from a shard not yet looked at to one already looked at.
-        if len(looks) > 1 and [each.moves for each in self.look()] != [
-            each.moves for each in looks
+        if len(snapshots) > 1 and [each.moves for each in self.snapshot()] != [
+            each.moves for each in snapshots
         ]:
             return None
-        return looks
+        return snapshots
 
 
-def is_quiet(looks: list[Look], max_pages: int) -> bool:
-    if not any(each.discovered for each in looks):
+def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
+    if not any(each.discovered for each in snapshots):
         return False
-    if any(each.leased or each.delayed or each.owed for each in looks):
+    if any(each.leased or each.delayed or each.owed for each in snapshots):
         return False
-    if 0 < max_pages <= sum(each.spent for each in looks):
+    if 0 < max_pages <= sum(each.spent for each in snapshots):
         return True
-    return not any(each.queued or each.found or each.feeds for each in looks)
+    return not any(each.queued or each.found or each.feeds for each in snapshots)
 
 
 def pairs(flat: Sequence[Any]) -> Iterable[tuple[Any, Any]]:

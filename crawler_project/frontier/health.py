@@ -2,7 +2,7 @@
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.server import Server, Unavailable
+from crawler_project.store.server import Server, Unavailable
 
 OLDEST_REDIS = (6, 2)
 

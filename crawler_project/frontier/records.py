@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from crawler_project.frontier import packing
+from crawler_project.frontier import codec
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
-from crawler_project.web.record import Record
+from crawler_project.model.record import Record
 
 START = "0-0"
 _PAGE = 500
@@ -18,7 +18,7 @@ def _order(position: str) -> tuple[int, ...]:
 def read_page(shard: Shard, after: str, until: str = "+") -> list[tuple[str, Record]]:
     """Return the next few records of a shard, each with its position."""
     entries = shard.command("XRANGE", "records", "(" + after, until, "COUNT", _PAGE)
-    return [(at.decode(), packing.unpack_record(data)) for at, (_, data) in entries]
+    return [(at.decode(), codec.unpack_record(data)) for at, (_, data) in entries]
 
 
 def last_position(shard: Shard) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crawler_project.web import cookies, retry, robots, urls
+from crawler_project.rules import cookies, retry, robots, urls
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from crawler_project.errors import CrawlError
-from crawler_project.frontier.server import Server
+from crawler_project.store.server import Server
 
 Kind = Literal["list", "set", "zset"]
 

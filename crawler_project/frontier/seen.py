@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from crawler_project.errors import UsageError, printable
+from crawler_project.frontier.codec import MAX_WEIGHT
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.packing import MAX_WEIGHT
-from crawler_project.frontier.server import Server
-from crawler_project.web import urls
+from crawler_project.rules import urls
+from crawler_project.store.server import Server
 
 
 def remember(crawl: Crawl, host: str, fingerprints: list[bytes]) -> list[bool]:

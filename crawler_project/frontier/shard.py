@@ -8,7 +8,7 @@ import redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from crawler_project.frontier.scripts import script
-from crawler_project.frontier.server import Command, Server, Unavailable
+from crawler_project.store.server import Command, Server, Unavailable
 
 FORMAT = 1
 
@@ -30,14 +30,14 @@ KEYS = {
     "records": "stream",
     "replaced": "hash",
     "failed": "list",
-    "tally": "hash",
+    "counters": "hash",
     "found": "stream",
     "held": "hash",
     "answers": "hash",
     "transit": "list",
     # In the home shard only.
     "options": "hash",
-    "roots": "list",
+    "scope": "list",
     "cookies": "hash",
     "workers": "hash",
     "refused": "list",

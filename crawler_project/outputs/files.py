@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawler_project.errors import CrawlError, printable, require
+from crawler_project.model.http import Fetch, Reply
 from crawler_project.options import Options
-from crawler_project.web.exchange import Fetch, Reply
-from crawler_project.web.rules import Rules
-from crawler_project.web.visit import Visit
+from crawler_project.processing.page import PageContext
+from crawler_project.rules.crawl import Rules
 
 if TYPE_CHECKING:
     from crawler_project.outputs.markdown import MarkdownFolder
@@ -65,7 +65,7 @@ class WorkerFiles:
                     )
             self._archives[key].write(fetch, reply)
 
-    def keep(self, visit: Visit) -> None:
+    def keep(self, visit: PageContext) -> None:
         options = visit.rules.options
         if not (options.markdown and visit.page and visit.is_inside):
             return

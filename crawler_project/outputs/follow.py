@@ -13,12 +13,12 @@ from typing import Any, BinaryIO
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import records
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.outage import Outage
-from crawler_project.frontier.server import Unavailable
 from crawler_project.frontier.shard import Shard
+from crawler_project.model.record import Record
 from crawler_project.outputs.atomic import explaining, replacing
 from crawler_project.outputs.jsonfiles import json_line
-from crawler_project.web.record import Record
+from crawler_project.store.outage import Outage
+from crawler_project.store.server import Unavailable
 
 FORMAT = 1
 SUFFIXES = (".jsonl", ".jl", ".ndjson")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from crawler_project.errors import UsageError, printable, require
+from crawler_project.model.record import Record
 from crawler_project.outputs import jsonfiles, sitemap, tables
 from crawler_project.outputs.atomic import check_writable, explaining, is_stream, replacing
 from crawler_project.outputs.jsonfiles import json_line
-from crawler_project.web.record import Record
 
 __all__ = ["SUFFIXES", "check_output", "is_stdout", "json_line", "write_records"]
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+from crawler_project.model.record import Record
 from crawler_project.outputs.atomic import open_output
-from crawler_project.web.record import Record
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # JSON allows these in a string, but some readers end a line at them.

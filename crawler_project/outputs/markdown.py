@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler_project.errors import printable, require
-from crawler_project.outputs.main_content import main_content
-from crawler_project.web import urls
+from crawler_project.extract.main_content import main_content
+from crawler_project.rules import urls
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def _yaml(text: str | None) -> str:
 
 
 def _convert(url: str, html: str, title: str | None) -> str:
-    from crawler_project.outputs.html_to_markdown import to_markdown
+    from crawler_project.extract.html_to_markdown import to_markdown
 
     page = LexborHTMLParser(html.encode(errors="replace"))
     base = page.css_first("base[href]")

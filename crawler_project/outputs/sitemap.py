@@ -9,9 +9,9 @@ from string import punctuation
 from urllib.parse import quote, urljoin
 
 from crawler_project.errors import CrawlError, printable
+from crawler_project.model.record import Record
 from crawler_project.outputs.atomic import is_stream, open_output, replacing
 from crawler_project.outputs.jsonfiles import encodable
-from crawler_project.web.record import Record
 
 MAX_URLS = 50_000
 MAX_FILE_SIZE = 50_000_000

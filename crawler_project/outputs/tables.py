@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 
 from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.model.record import FIELDS, Record
 from crawler_project.outputs.atomic import is_stream, open_output
 from crawler_project.outputs.jsonfiles import encodable
-from crawler_project.web.record import FIELDS, Record
 
 ROW_GROUP_SIZE = 20_000
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from crawler_project.errors import require
+from crawler_project.model.http import Fetch, Headers, Reply
+from crawler_project.rules import urls
 from crawler_project.version import VERSION
-from crawler_project.web import urls
-from crawler_project.web.exchange import Fetch, Headers, Reply
 
 _CREDENTIALS = ("authorization", "proxy-authorization", "cookie")
 _TRUNCATED_BY = {

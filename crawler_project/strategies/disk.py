@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier import packing
+from crawler_project.frontier import codec
 
 FORMAT = 1
 
@@ -62,7 +62,7 @@ class Disk:
         name, self.number, call = self._db.execute("SELECT * FROM journal").fetchone()
         # What Redis knows this queue by, also if its folder is moved.
         self.name: str = name
-        self.pending: list[Any] | None = call and packing.unpack(call)
+        self.pending: list[Any] | None = call and codec.unpack(call)
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -102,9 +102,7 @@ class Disk:
 
     def begin(self, call: list[Any]) -> None:
         with self._db:
-            self._db.execute(
-                "UPDATE journal SET number = number + 1, call = ?", [packing.pack(call)]
-            )
+            self._db.execute("UPDATE journal SET number = number + 1, call = ?", [codec.pack(call)])
         self.number, self.pending = self.number + 1, call
 
     def finish(self, shard: int, gained: Iterable[Row], gone: Iterable[int]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import Options
-from crawler_project.strategies.sources import load
+from crawler_project.seeds.sources import load
 
 logger = logging.getLogger(__name__)
 

@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from crawler_project.errors import CrawlError
-from crawler_project.frontier import packing
+from crawler_project.frontier import codec
+from crawler_project.frontier.acks import Ack
+from crawler_project.frontier.codec import Group
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.endings import Ending
-from crawler_project.frontier.frontier import Desk, Frontier
-from crawler_project.frontier.packing import Group
+from crawler_project.frontier.frontier import Frontier, ShardState
 from crawler_project.frontier.shard import Argument
+from crawler_project.model.lease import Lease
+from crawler_project.model.task import Task
 from crawler_project.strategies.disk import Disk, Row
-from crawler_project.web.task import Lease, Task
 
 # The most tasks that are handed to an idle worker at once.
 PARCEL = 500
@@ -62,39 +63,39 @@ class LocalFrontier(Frontier):
             raise CrawlError(f"Cannot use the queue {self._disk.path}: {error}.") from None
 
     def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
-        self._add(packing.grouped(tasks))
+        self._add(codec.grouped(tasks))
         return [], b""
 
     def _add(self, groups: list[Group]) -> None:
         for shard, some in self.crawl.by_shard(groups).items():
-            for batch in packing.batches(some):
+            for batch in codec.batches(some):
                 rows = [(g.host, g.priority, g.context, line) for g in batch for line in g.lines]
                 fingerprints = b"".join(each for group in batch for each in group.fingerprints)
                 self._call(shard.index, "claim", [fingerprints], rows)
 
-    def _settled(self, ending: Ending, in_time: bool) -> None:
-        super()._settled(ending, in_time)
-        host = packing.host_of(ending.lease.task)
-        if self._due.get(host) and not ending.lease.pace:
+    def _settled(self, ack: Ack, in_time: bool) -> None:
+        super()._settled(ack, in_time)
+        host = codec.host_of(ack.lease.task)
+        if self._due.get(host) and not ack.lease.pace:
             self._offer_at(host, 0.0)  # a slot has come free
 
-    def _lease(self, desk: Desk) -> list[Lease]:
-        self._send(desk)
-        index, last = desk.shard.index, desk.answer
+    def _lease(self, state: ShardState) -> list[Lease]:
+        self._send(state)
+        index, last = state.shard.index, state.answer
         if not self._due:
             self._find_work(index)
         if not (self.rules.options.max_pages and last and last.queued > _MOST_ON_DECK):
             self._offer(index)
-        leases = super()._lease(desk)
+        leases = super()._lease(state)
         if (heap := self._heaps[index]) and not self.rules.options.max_pages:
-            desk.ask_at = min(desk.ask_at, heap[0][0])
+            state.ask_at = min(state.ask_at, heap[0][0])
         return leases
 
     def _offer_at(self, host: str, when: float) -> None:
         index = self.crawl.shard_of(host).index
         self._due[host] = when = when or time.monotonic()
         heapq.heappush(self._heaps[index], (when, host))
-        self._desk_of[index].ask_at = min(self._desk_of[index].ask_at, when)
+        self._states[index].ask_at = min(self._states[index].ask_at, when)
 
     def _offer(self, index: int) -> None:
         heap, per_host, now = self._heaps[index], self.rules.options.per_host, time.monotonic()
@@ -113,7 +114,7 @@ class LocalFrontier(Frontier):
         if offered and self._call(index, "offer", arguments, offered).startswith(b"1"):
             rows_to_give = self._disk.newest(index, 2 * PARCEL)
             if half := rows_to_give[: len(rows_to_give) // 2]:
-                parcel = packing.pack([row[1:] for row in reversed(half)])
+                parcel = codec.pack([row[1:] for row in reversed(half)])
                 self._call(index, "give", [len(half), parcel], [row[0] for row in half])
 
     def _find_work(self, index: int) -> None:
@@ -147,7 +148,7 @@ class LocalFrontier(Frontier):
                 row for row, verdict in zip(subject, answer, strict=True) if verdict == ord("1")
             ]
         elif script == "take" and answer:
-            gained = packing.unpack(answer)
+            gained = codec.unpack(answer)
         elif script == "offer":
             results = [int(number) for number in answer.split()[1:]]
             for (host, ids), taken, wait in zip(subject, results[::2], results[1::2], strict=True):

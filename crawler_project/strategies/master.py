@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator
 
-from crawler_project.frontier import packing
-from crawler_project.frontier.endings import Ending
+from crawler_project.frontier import codec
+from crawler_project.frontier.acks import Ack
+from crawler_project.frontier.codec import Group
 from crawler_project.frontier.frontier import Frontier
-from crawler_project.frontier.packing import Group
-from crawler_project.web.task import Done, Lease, Task
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Done
+from crawler_project.model.task import Task
 
 _PRODUCER_MAY_TAKE = 5.0
 
@@ -19,7 +21,7 @@ class HandbackFrontier(Frontier):
     _last_producer = 0.0
 
     def obstacle(self) -> str:
-        now = self.crawl.look()[0].now
+        now = self.crawl.snapshot()[0].now
         if now < int(self.crawl.fields("producer:ends")[0] or 0):
             self._last_producer = time.monotonic()
         self._last_producer = self._last_producer or time.monotonic()
@@ -32,9 +34,9 @@ class HandbackFrontier(Frontier):
         vetted = [task for task in tasks if not task.key]
         return groups, _pack_found(raw, vetted) if raw or vetted else b""
 
-    def _settled(self, ending: Ending, in_time: bool) -> None:
-        super()._settled(ending, in_time)
-        if in_time and isinstance(done := ending.outcome.step, Done):
+    def _settled(self, ack: Ack, in_time: bool) -> None:
+        super()._settled(ack, in_time)
+        if in_time and isinstance(done := ack.outcome.step, Done):
             # A link that is cut here may be taken from another page, or once the scope is wider.
             cut_at = self.rules.cut_at
             self.rules.known.update([t.url for t in done.raw if not cut_at(t.url, t.depth)])
@@ -42,15 +44,15 @@ class HandbackFrontier(Frontier):
 
 def _pack_found(raw: list[Task], vetted: list[Task]) -> bytes:
     depth, referrer = (raw[0].depth, raw[0].referrer) if raw else (0, None)
-    packed = [(task.priority, packing.host_of(task), *packing.pack_task(task)) for task in vetted]
-    return packing.pack([depth, referrer, [task.url for task in raw], packed])
+    packed = [(task.priority, codec.host_of(task), *codec.pack_task(task)) for task in vetted]
+    return codec.pack([depth, referrer, [task.url for task in raw], packed])
 
 
 def unpack_found(data: bytes) -> Iterator[tuple[Task, bool]]:
     """Yield one page's finds, each with whether the crawl's limits have yet to be applied."""
-    depth, referrer, links, vetted = packing.unpack(data)
+    depth, referrer, links, vetted = codec.unpack(data)
     for priority, *packed in vetted:
-        task = packing.unpack_task(*packed)
+        task = codec.unpack_task(*packed)
         task.priority = priority
         yield task, False
     for url in links:

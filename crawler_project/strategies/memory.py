@@ -7,12 +7,14 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from crawler_project.web import retry, robots, urls
-from crawler_project.web.cookies import Jar
-from crawler_project.web.domains import domain_of
-from crawler_project.web.robots import Robots
-from crawler_project.web.rules import Rules
-from crawler_project.web.task import Done, HostNews, Lease, Outcome, Report, Retry, Task
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Done, HostNews, Outcome, Report, Retry
+from crawler_project.model.task import Task
+from crawler_project.rules import retry, robots, urls
+from crawler_project.rules.cookies import Jar
+from crawler_project.rules.crawl import Rules
+from crawler_project.rules.domains import domain_of
+from crawler_project.rules.robots import Robots
 
 
 @dataclass(eq=False)
@@ -108,7 +110,7 @@ class MemoryFrontier:
     def _serve(self, host: _Host, now: float) -> Lease | None:
         host.listed, lease = False, None
         if host.next <= now and self._can_serve(host):
-            lease = self._errand(host, now) or self._page(host)
+            lease = self._host_check(host, now) or self._page(host)
             if not lease.given_up:
                 lease.pace = max(self.rules.options.delay, host.delay)
             if lease.pace or lease.purpose != "page":
@@ -120,7 +122,7 @@ class MemoryFrontier:
         self._list(host)
         return lease
 
-    def _errand(self, host: _Host, now: float) -> Lease | None:
+    def _host_check(self, host: _Host, now: float) -> Lease | None:
         options, origin = self.rules.options, urls.origin_of(host.tasks[0].url)
         known = self._robots.get(origin)
         if origin in self._given_up:
@@ -163,8 +165,8 @@ class MemoryFrontier:
         """The outcome's tasks must all be new."""
         with self._changed:
             host = self._host_of(lease.task)
-            if outcome.roots:
-                self.rules.widen(outcome.roots)
+            if outcome.scope_entries:
+                self.rules.widen(outcome.scope_entries)
             for cookie in outcome.cookies:
                 self._jars[cookie.site] = self._jars.get(cookie.site, Jar()).updated([cookie])
             self._hear(host, outcome.news)

@@ -17,10 +17,11 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from crawler_project.web import failures, heads, urls
-from crawler_project.web.addresses import check_address
-from crawler_project.web.exchange import Fetch, FetchError, Reply
-from crawler_project.web.payload import receiving
+from crawler_project.fetch import failures, heads
+from crawler_project.fetch.payload import receiving
+from crawler_project.model.http import Fetch, FetchError, Reply
+from crawler_project.rules import urls
+from crawler_project.rules.addresses import check_address
 
 _MOST_HOSTS = 100
 _CHUNK = 65536
@@ -72,7 +73,7 @@ class _Guarded(HTTPConnection):
             try:
                 if not attempt.proxied:
                     self._address = str(address[0])
-                    check_address(self.host, self._address, attempt.fetch.leave)
+                    check_address(self.host, self._address, attempt.fetch.allowed_networks)
                 return self._connect(socket.socket(family, kind, protocol), address, attempt)
             except FetchError as blocked:
                 failure = failure or blocked

@@ -9,18 +9,18 @@ from itertools import islice
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.frontier import packing
-from crawler_project.frontier.courier import worker_name
+from crawler_project.frontier import codec
+from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.knowledge import Knowledge
-from crawler_project.frontier.outage import Outage
-from crawler_project.frontier.server import Unavailable
+from crawler_project.frontier.keeper import worker_name
+from crawler_project.model.task import Task
+from crawler_project.rules import urls
+from crawler_project.seeds.sources import Source
+from crawler_project.seeds.syntax import BadSeed
+from crawler_project.store.outage import Outage
+from crawler_project.store.server import Unavailable
 from crawler_project.strategies.filters import open_filter
 from crawler_project.strategies.master import unpack_found
-from crawler_project.strategies.sources import Source
-from crawler_project.web import urls
-from crawler_project.web.seeds import BadSeed
-from crawler_project.web.task import Task
 
 logger = logging.getLogger(__name__)
 
@@ -53,12 +53,12 @@ class Producer:
         self._source = source
         self._queue_size = queue_size
         self._name = worker_name()
-        self._knowledge = Knowledge(crawl)
-        self._filter = open_filter(crawl, self._knowledge.rules.options, dedupe)
+        self._cache = CrawlCache(crawl)
+        self._filter = open_filter(crawl, self._cache.rules.options, dedupe)
         self._leading: bool | None = None
         self._renew_at = 0.0
         self._plans = 0
-        self._place = 0
+        self._cursor = 0
         self._items: Iterator[str] | None = None
 
     def run(self, stop: threading.Event, keep_alive: bool = False) -> None:
@@ -85,10 +85,10 @@ class Producer:
             self._crawl.home.run("lock", "producer", self._name, 0)
 
     def _is_finished(self) -> bool:
-        if self._source and self._stored_place() != _EXHAUSTED and not self._leading:
+        if self._source and self._stored_cursor() != _EXHAUSTED and not self._leading:
             return False
-        self._knowledge.refresh()
-        return self._crawl.finished(self._knowledge.rules.options.max_pages) is not None
+        self._cache.refresh()
+        return self._crawl.finished(self._cache.rules.options.max_pages) is not None
 
     def _step(self) -> bool:
         """Do one batch, and return whether there was one."""
@@ -105,10 +105,10 @@ class Producer:
         elif not self._leading:
             self._take_over()
 
-    def _stored_place(self) -> str:
+    def _stored_cursor(self) -> str:
         label = self._source.label if self._source else ""
         return str(
-            (self._crawl.home.command("HGET", "producer", "place:" + label) or b"0").decode()
+            (self._crawl.home.command("HGET", "producer", "cursor:" + label) or b"0").decode()
         )
 
     def _take_over(self) -> None:
@@ -116,12 +116,12 @@ class Producer:
         plans, plan = self._crawl.home.command("HMGET", "producer", "plans", "plan")
         self._plans, self._leading, self._items = int(plans or 0), True, None
         if self._source:
-            place = self._stored_place()
-            if place != _EXHAUSTED:
-                self._place, self._items = int(place), self._source.items(int(place))
+            cursor = self._stored_cursor()
+            if cursor != _EXHAUSTED:
+                self._cursor, self._items = int(cursor), self._source.items(int(cursor))
             self._crawl.feed("source " + self._source.label, None if self._items else 0)
         if plan:
-            self._carry_out(packing.unpack(plan))
+            self._carry_out(codec.unpack(plan))
         self._skip_lost_plans()
 
     def _skip_lost_plans(self) -> None:
@@ -139,8 +139,8 @@ class Producer:
         }
         if not pages:
             return False
-        self._knowledge.refresh()  # after reading: the scope is at least as new as the links
-        rules, tasks, cut = self._knowledge.rules, [], Counter[str]()
+        self._cache.refresh()  # after reading: the scope is at least as new as the links
+        rules, tasks, cut = self._cache.rules, [], Counter[str]()
         for _, (_, data) in (entry for entries in pages.values() for entry in entries):
             for task, unjudged in unpack_found(data):
                 if unjudged and (limit := rules.cut_at(task.url, task.depth)):
@@ -154,12 +154,12 @@ class Producer:
     def _generate(self) -> bool:
         if not (self._source and self._items):
             return False
-        room = self._queue_size - sum(look.queued for look in self._crawl.look())
+        room = self._queue_size - sum(snapshot.queued for snapshot in self._crawl.snapshot())
         if room < self._queue_size / 4:
             return False
         wanted = min(room, _ITEMS_AT_ONCE)
         items = list(islice(self._items, wanted))
-        roots, tasks, cut = [], [], Counter[str]()
+        entries, tasks, cut = [], [], Counter[str]()
         for item in items:
             try:
                 seed, task = self._source.task_for(item)
@@ -167,19 +167,19 @@ class Producer:
                 logger.warning("Left out %s: %s.", printable(item), error)
                 cut["cut:bad-id"] += 1
                 continue
-            roots.append(self._knowledge.rules.scope.root("seed", seed.url, seed.userinfo))
+            entries.append(self._cache.rules.scope.entry("seed", seed.url, seed.userinfo))
             tasks.append(task)
-        self._crawl.share(roots)
-        self._place += len(items)
+        self._crawl.share(entries)
+        self._cursor += len(items)
         exhausted = len(items) < wanted
-        self._queue(tasks, cut, [], _EXHAUSTED if exhausted else str(self._place))
+        self._queue(tasks, cut, [], _EXHAUSTED if exhausted else str(self._cursor))
         if exhausted and self._leading:
             self._items = None
             self._crawl.feed("source " + self._source.label, 0)
         return True
 
     def _queue(
-        self, tasks: list[Task], cut: Counter[str], read: list[Any], place: str = ""
+        self, tasks: list[Task], cut: Counter[str], read: list[Any], cursor: str = ""
     ) -> None:
         pages: dict[str, Task] = {}
         for task in tasks:
@@ -191,14 +191,14 @@ class Producer:
                 for (url, task), known in zip(pages.items(), seen, strict=True)
                 if not known
             }
-        adds = [(0, packing.pack_tally(cut), packing.group_arguments([]))] if cut else []
-        for shard, groups in self._crawl.by_shard(packing.grouped(pages.values())).items():
-            adds += [(shard.index, "", packing.group_arguments(b)) for b in packing.batches(groups)]
+        adds = [(0, codec.pack_counters(cut), codec.group_arguments([]))] if cut else []
+        for shard, groups in self._crawl.by_shard(codec.grouped(pages.values())).items():
+            adds += [(shard.index, "", codec.group_arguments(b)) for b in codec.batches(groups)]
         plan = [adds, list(pages) if self._filter else [], read]
 
         self._plans += 1
-        label = self._source.label if self._source and place else ""
-        if self._crawl.home.run("plan", self._name, self._plans, packing.pack(plan), label, place):
+        label = self._source.label if self._source and cursor else ""
+        if self._crawl.home.run("plan", self._name, self._plans, codec.pack(plan), label, cursor):
             self._carry_out(plan)
         else:
             self._leading = None  # another producer has been at work meanwhile
@@ -206,8 +206,8 @@ class Producer:
     def _carry_out(self, plan: list[Any]) -> None:
         adds, new_urls, read = plan
         shards, remember = self._crawl.shards, int(self._filter is None)
-        for part, (index, tally, groups) in enumerate(adds, self._plans * _PARTS_PER_PLAN):
-            shards[index].run("add", 0, remember, part, tally, *groups, durable=True)
+        for part, (index, counters, groups) in enumerate(adds, self._plans * _PARTS_PER_PLAN):
+            shards[index].run("add", 0, remember, part, counters, *groups, durable=True)
         if self._filter and new_urls:
             self._filter.add(new_urls)
         for index, positions in read:

@@ -8,21 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler_project.errors import UsageError, printable
+from crawler_project.fetch.decoding import decode
+from crawler_project.model.http import Reply
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Outcome, Release
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
+from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.hostcheck import HostCheckContext
+from crawler_project.processing.page import PageContext
+from crawler_project.rules import urls
+from crawler_project.rules.crawl import Rules
+from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
 from crawler_project.strategies import STATE
 from crawler_project.strategies.memory import MemoryFrontier
 from crawler_project.strategies.pool import Pool
-from crawler_project.web import urls
-from crawler_project.web.decoding import decode
-from crawler_project.web.errand import Errand
-from crawler_project.web.exchange import Reply
-from crawler_project.web.record import Record
-from crawler_project.web.rules import Rules
-from crawler_project.web.seeds import BadSeed, Seed, parse_seed
-from crawler_project.web.task import Lease, Outcome, Release, Task
-from crawler_project.web.trip import Trip
-from crawler_project.web.visit import Visit
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
@@ -80,7 +82,7 @@ class WebCrawler:
             raise UsageError(f"Cannot crawl {printable(seed_url)}: {error}.") from None
         self._reset()
         check_files(self._frontier.rules.options)
-        self._sow(seed)
+        self._seed(seed)
         self._pool, self._files = Pool(self._num_workers), WorkerFiles(self._frontier.name)
         threads = [
             threading.Thread(target=self._worker, name=f"crawler-{n}")
@@ -96,10 +98,10 @@ class WebCrawler:
             raise self._failure
         return self._fetched
 
-    def _sow(self, seed: Seed) -> None:
+    def _seed(self, seed: Seed) -> None:
         if self._redis_url:
             from crawler_project.frontier.crawl import Crawl
-            from crawler_project.frontier.server import Server
+            from crawler_project.store.server import Server
             from crawler_project.strategies.joined import JoinedFrontier
 
             crawl = Crawl(Server(self._redis_url), self._name)
@@ -108,7 +110,7 @@ class WebCrawler:
             )
         elif isinstance(self._frontier, MemoryFrontier) and self._claim(seed.url):
             rules = self._frontier.rules
-            rules.widen([rules.scope.root("seed", seed.url, seed.userinfo)])
+            rules.widen([rules.scope.entry("seed", seed.url, seed.userinfo)])
             self._frontier.put(Task(seed.url))
 
     def _claim(self, url: str) -> bool:
@@ -130,7 +132,7 @@ class WebCrawler:
     def _worker(self) -> None:
         try:
             while lease := self._frontier.get():
-                outcome = self._visit(lease) if lease.purpose == "page" else self._run_errand(lease)
+                outcome = self._visit(lease) if lease.purpose == "page" else self._check_host(lease)
                 if self._stopping.is_set():
                     outcome = Outcome(Release(), outcome.sent_at)
                 elif not self._redis_url:  # in Redis, claiming is part of the commit
@@ -146,7 +148,7 @@ class WebCrawler:
             self._failure = self._failure or error
             self._frontier.stop()
 
-    def _request(self, trip: Trip) -> Reply:
+    def _request(self, trip: LeaseContext) -> Reply:
         fetch = trip.fetch()
         if extras := trip.task.request:  # a JSON seed, or a request of a Scrapy worker's
             fetch.method, fetch.body = (
@@ -161,8 +163,8 @@ class WebCrawler:
         decode(reply, fetch.max_size)
         return reply
 
-    def _run_errand(self, lease: Lease) -> Outcome:
-        errand = Errand(self._frontier.rules, lease, self._frontier.start)
+    def _check_host(self, lease: Lease) -> Outcome:
+        errand = HostCheckContext(self._frontier.rules, lease, self._frontier.start)
         while not errand.receive(self._request(errand)):
             if self._stopping.wait(lease.pace):
                 break
@@ -170,7 +172,9 @@ class WebCrawler:
 
     def _visit(self, lease: Lease) -> Outcome:
         frontier, reply = self._frontier, Reply()
-        visit = Visit(frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links)
+        visit = PageContext(
+            frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links
+        )
         if refusal := visit.refusal():
             visit.refuse(refusal)
         elif not visit.receive(reply := self._request(visit)) or self._stopping.is_set():

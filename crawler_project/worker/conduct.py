@@ -8,10 +8,11 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from crawler_project.web import urls
-from crawler_project.web.exchange import FetchError, Reply
-from crawler_project.web.task import Retry, Task
-from crawler_project.web.visit import Visit
+from crawler_project.model.http import FetchError, Reply
+from crawler_project.model.outcome import Retry
+from crawler_project.model.task import Task
+from crawler_project.processing.page import PageContext
+from crawler_project.rules import urls
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.engine import Result
 from crawler_project.worker.job import Job
@@ -52,10 +53,10 @@ class Conduct(ABC):
         return unpack_request(task.url, task.request or {}, self.spider)
 
     @abstractmethod
-    def judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
+    def judge(self, job: Job, visit: PageContext, request: Request, result: Result) -> bool:
         """Settle the visit's outcome. Return whether the result goes on to the spider."""
 
-    def _same_task(self, visit: Visit, request: Request) -> Task:
+    def _same_task(self, visit: PageContext, request: Request) -> Task:
         """Return the visit's task, to be tried again as a middleware has rewritten it."""
         return replace(visit.task, request=self.task_for(request, None).request)
 
@@ -91,7 +92,7 @@ class ByTheRules(Conduct):
         request.errback = request.errback or getattr(self.spider, "parse_failure", None)
         return request
 
-    def judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
+    def judge(self, job: Job, visit: PageContext, request: Request, result: Result) -> bool:
         if not isinstance(result, Request):
             # A middleware may have put something else in place of what the handler gave.
             outcome = _outcome_of(result)
@@ -114,7 +115,7 @@ class OwnWay(Conduct):
     def _key(self, request: Request, task: Task) -> str:
         return str(self.dupefilter.request_fingerprint(request))
 
-    def judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
+    def judge(self, job: Job, visit: PageContext, request: Request, result: Result) -> bool:
         tries = request.meta.get("retry_times", 0)
         retrying = isinstance(result, Request) and result.meta.get("retry_times", 0) > tries
         if job.reply and urls.resolve(visit.task.url):

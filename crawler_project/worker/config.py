@@ -10,8 +10,8 @@ from scrapy.utils.misc import load_object
 
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.seedkey import Kind, SeedKey
-from crawler_project.frontier.server import Server
 from crawler_project.options import OPTIONS, clean_options
+from crawler_project.store.server import Server
 
 logger = logging.getLogger(__name__)
 

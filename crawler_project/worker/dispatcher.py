@@ -10,12 +10,13 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier.courier import Courier
-from crawler_project.web.errand import Errand
-from crawler_project.web.exchange import Fetch, FetchError, Reply
-from crawler_project.web.rules import Rules
-from crawler_project.web.task import Lease, Release
-from crawler_project.web.visit import Visit
+from crawler_project.frontier.keeper import LeaseKeeper
+from crawler_project.model.http import Fetch, FetchError, Reply
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Release
+from crawler_project.processing.hostcheck import HostCheckContext
+from crawler_project.processing.page import PageContext
+from crawler_project.rules.crawl import Rules
 from crawler_project.worker.conduct import Conduct
 from crawler_project.worker.engine import Download, Engine, Result
 from crawler_project.worker.job import Job, current_job
@@ -42,20 +43,20 @@ class Files(Protocol):
 
     def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> None: ...
 
-    def keep(self, visit: Visit) -> None: ...
+    def keep(self, visit: PageContext) -> None: ...
 
     def close(self) -> None: ...
 
 
 class Dispatcher:
     def __init__(
-        self, crawler: Crawler, engine: Engine, courier: Courier, conduct: Conduct, files: Files
+        self, crawler: Crawler, engine: Engine, keeper: LeaseKeeper, conduct: Conduct, files: Files
     ) -> None:
         self.conduct = conduct
         self.jobs: dict[Request, Job] = {}
         self._crawler = crawler
         self._engine = engine
-        self._courier = courier
+        self._keeper = keeper
         self._files = files
         self._errands: set[asyncio.Task[None]] = set()
         self._loop = asyncio.get_running_loop()
@@ -68,13 +69,13 @@ class Dispatcher:
 
     @property
     def rules(self) -> Rules:
-        return self._courier.frontier.rules
+        return self._keeper.frontier.rules
 
     def next_request(self) -> Request | None:
         current_job.set(None)  # the engine may have been woken from some page's callback
-        while lease := self._courier.take():
+        while lease := self._keeper.take():
             if lease.purpose != "page":
-                errand = self._loop.create_task(self._run_errand(lease))
+                errand = self._loop.create_task(self._check_host(lease))
                 self._errands.add(errand)
                 errand.add_done_callback(self._errands.discard)
             elif request := self._begin_visit(lease):
@@ -82,8 +83,8 @@ class Dispatcher:
         return None
 
     def _begin_visit(self, lease: Lease) -> Request | None:
-        courier = self._courier
-        visit = Visit(self.rules, lease, courier.start, courier.name, courier.frontier.raw_links)
+        keeper = self._keeper
+        visit = PageContext(self.rules, lease, keeper.start, keeper.name, keeper.frontier.raw_links)
         try:
             request = self.conduct.request_for(lease.task)
         except Exception as error:
@@ -98,8 +99,8 @@ class Dispatcher:
         self.jobs[request] = Job(visit, visit.refusal())
         return request
 
-    async def _run_errand(self, lease: Lease) -> None:
-        errand = Errand(self.rules, lease, self._courier.start)
+    async def _check_host(self, lease: Lease) -> None:
+        errand = HostCheckContext(self.rules, lease, self._keeper.start)
         while True:
             job = Job(errand)
             fetch = job.fetch = errand.fetch()
@@ -145,7 +146,7 @@ class Dispatcher:
         if (job := self.jobs.get(request)) is None:
             return
         visit = job.trip
-        assert isinstance(visit, Visit)
+        assert isinstance(visit, PageContext)
         try:
             result = await self._engine.download(request)
             if not job.over and self._judge(job, visit, request, result):
@@ -163,7 +164,7 @@ class Dispatcher:
         # An exception's frames may keep the job until the next garbage collection.
         job.reply = job.response = visit.page = None
 
-    def _judge(self, job: Job, visit: Visit, request: Request, result: Result) -> bool:
+    def _judge(self, job: Job, visit: PageContext, request: Request, result: Result) -> bool:
         if job.refusal:
             visit.refuse(job.refusal)
             return True
@@ -181,18 +182,18 @@ class Dispatcher:
         if job.over:
             return
         job.over = True
-        self._courier.end(job.trip.lease, job.trip.outcome, flush=False)
+        self._keeper.end(job.trip.lease, job.trip.outcome, flush=False)
         if not self._flush_due:  # pages that end in the same turn of the loop share a round trip
             self._flush_due = True
             self._loop.call_soon(self._flush)
 
     def _flush(self) -> None:
         self._flush_due = False
-        self._courier.flush()
+        self._keeper.flush()
 
     def _give_up(self, error: CrawlError) -> None:
         """A page whose file is missing must not be committed, and neither could the next be."""
-        self._courier.fail(error)
+        self._keeper.fail(error)
         self.hand_back()
 
     def hand_back(self) -> None:

@@ -8,7 +8,7 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.seen import remember
-from crawler_project.web import urls
+from crawler_project.rules import urls
 from crawler_project.worker.config import crawl_of
 
 

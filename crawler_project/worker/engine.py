@@ -21,7 +21,7 @@ from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy.utils.log import logformatter_adapter
 from twisted.python.failure import Failure
 
-from crawler_project.web.domains import suffix_list
+from crawler_project.rules.domains import suffix_list
 
 logger = logging.getLogger("scrapy.core.engine")
 

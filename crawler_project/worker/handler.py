@@ -9,10 +9,10 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
 
-from crawler_project.web.decoding import decode
-from crawler_project.web.exchange import Reply
-from crawler_project.web.page import is_html
-from crawler_project.worker.client import Client
+from crawler_project.extract.page import is_html
+from crawler_project.fetch.client import Client
+from crawler_project.fetch.decoding import decode
+from crawler_project.model.http import Reply
 from crawler_project.worker.scheduler import dispatcher_of
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from scrapy.http import Response
 
-from crawler_project.web.exchange import Fetch, FetchError, Reply
-from crawler_project.web.trip import Trip
-from crawler_project.web.visit import Visit
+from crawler_project.model.http import Fetch, FetchError, Reply
+from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.page import PageContext
 
 
 @dataclass(slots=True, eq=False)
 class Job:
-    trip: Trip
+    trip: LeaseContext
     # Why no request is made, if none is.
     refusal: FetchError | None = None
     fetch: Fetch | None = None
@@ -27,7 +27,7 @@ class Job:
 current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
 
 
-def current_visit() -> Visit | None:
+def current_visit() -> PageContext | None:
     """Return the visit whose response is being parsed."""
     job = current_job.get()
-    return job.trip if job and not job.over and isinstance(job.trip, Visit) else None
+    return job.trip if job and not job.over and isinstance(job.trip, PageContext) else None

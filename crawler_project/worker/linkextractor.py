@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from scrapy.http import Response
 from scrapy.link import Link
 
-from crawler_project.web import urls
-from crawler_project.web.page import Page, is_html
+from crawler_project.extract.page import Page, is_html
+from crawler_project.rules import urls
 from crawler_project.worker.job import current_visit
 
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]

@@ -4,7 +4,7 @@ from scrapy import exceptions
 from scrapy.http import Response
 
 from crawler_project.errors import printable
-from crawler_project.web.exchange import FetchError, Reply
+from crawler_project.model.http import FetchError, Reply
 
 # The first that fits gives the code, and whether another try may help.
 _CODES: tuple[tuple[type[BaseException], str, bool], ...] = (

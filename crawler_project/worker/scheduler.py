@@ -19,10 +19,10 @@ from twisted.internet.defer import Deferred
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import health
-from crawler_project.frontier.courier import Courier
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
-from crawler_project.frontier.survey import live_workers
+from crawler_project.frontier.keeper import LeaseKeeper
+from crawler_project.reports.status import live_workers
 from crawler_project.worker import config, seeding, shutdown
 from crawler_project.worker.conduct import ByTheRules, Conduct, OwnWay
 from crawler_project.worker.dispatcher import Dispatcher, Files
@@ -46,7 +46,7 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         self.crawler = crawler
         self.stats = crawler.stats
         self.dispatcher: Dispatcher
-        self._courier: Courier | None = None
+        self._keeper: LeaseKeeper | None = None
         self._failed = False
         self._closing = False
 
@@ -102,15 +102,15 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         crawl.announce_seed_key(read_by_spider=own_seeds)
         seeding.take_over_seeds(spider)
         reader = seeding.SpiderReader(conduct, encoding) if own_seeds else None
-        courier = Courier(crawl, self.join, self._notify, reader, encoding)
-        self._files = self.open_files(courier.name)
-        self.dispatcher = Dispatcher(self.crawler, self._engine, courier, conduct, self._files)
+        keeper = LeaseKeeper(crawl, self.join, self._notify, reader, encoding)
+        self._files = self.open_files(keeper.name)
+        self.dispatcher = Dispatcher(self.crawler, self._engine, keeper, conduct, self._files)
         self._engine.drive_by(self.dispatcher)
-        courier.open()
-        self._courier = courier
-        shutdown.watch_signals(courier, lambda: bool(self.dispatcher.jobs))
+        keeper.open()
+        self._keeper = keeper
+        shutdown.watch_signals(keeper, lambda: bool(self.dispatcher.jobs))
         logger.info(
-            "Worker %s joined the crawl %r at %s", courier.name, crawl.name, crawl.server.name
+            "Worker %s joined the crawl %r at %s", keeper.name, crawl.name, crawl.server.name
         )
 
     def _conduct(self, spider: Spider) -> Conduct:
@@ -125,11 +125,11 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
             self._loop.call_soon_threadsafe(self._react)
 
     def _react(self) -> None:
-        courier = self._courier
-        if courier is None or self._closing:
+        keeper = self._keeper
+        if keeper is None or self._closing:
             return
-        if courier.error:
-            self._fail(courier.error)
+        if keeper.error:
+            self._fail(keeper.error)
             self._close_now("error")
         elif self.dispatcher.jobs and not self.has_pending_requests():
             self._close_now("finished")  # what is left here was given up as hung
@@ -146,7 +146,7 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         self._loop.call_later(0.1, self._stop_waiting)
 
     def enqueue_request(self, request: Request) -> bool:
-        if self._courier is None:
+        if self._keeper is None:
             return False
         visit = current_visit()
         try:
@@ -160,7 +160,7 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         if visit:
             visit.outcome.tasks.append(task)
         else:
-            self._courier.add(task)
+            self._keeper.add(task)
         self.stats.inc_value("scheduler/enqueued/redis")
         return True
 
@@ -172,22 +172,22 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
 
     def has_pending_requests(self) -> bool:
         """Whether this worker should stay: the crawl goes on, or has yet to begin."""
-        courier = self._courier
-        if courier is None or (courier.finished and not self._keep_alive):
+        keeper = self._keeper
+        if keeper is None or (keeper.finished and not self._keep_alive):
             return False
-        waited = time.monotonic() - courier.idle_since if courier.idle_since else 0
+        waited = time.monotonic() - keeper.idle_since if keeper.idle_since else 0
         return not 0 < self._patience < waited
 
     def __len__(self) -> int:
-        return sum(look.queued + look.delayed for look in self.crawl.look())
+        return sum(snapshot.queued + snapshot.delayed for snapshot in self.crawl.snapshot())
 
     def __bool__(self) -> bool:
         return True
 
     def _wind_down(self) -> None:
         self._closing = True
-        if self._courier:
-            self._courier.stop_leasing()
+        if self._keeper:
+            self._keeper.stop_leasing()
             self._loop.call_later(shutdown.GRACE, self._stop_waiting)
 
     def _stop_waiting(self) -> None:
@@ -195,22 +195,22 @@ class FrontierScheduler(RedisScheduler):  # type: ignore[misc]
         self._engine.cancel_all()
 
     def close(self, reason: str) -> Deferred[None] | None:
-        if self._courier is None:
+        if self._keeper is None:
             return None
-        return deferred_from_coro(asyncio.to_thread(self._close, self._courier))
+        return deferred_from_coro(asyncio.to_thread(self._close, self._keeper))
 
-    def _close(self, courier: Courier) -> None:
-        courier.close()
+    def _close(self, keeper: LeaseKeeper) -> None:
+        keeper.close()
         self._files.close()
-        if courier.finished and not self.persist:
+        if keeper.finished and not self.persist:
             with contextlib.suppress(CrawlError):
                 self.flush()
         self.crawl.server.close()
 
     def flush(self) -> None:
         """Delete the crawl, but only if it is finished and this worker is the last to leave."""
-        looks = self.crawl.finished(max_pages=0)
-        if looks and not live_workers(self.crawl, looks[0].now):
+        snapshots = self.crawl.finished(max_pages=0)
+        if snapshots and not live_workers(self.crawl, snapshots[0].now):
             logger.info("Deleting the finished crawl, because SCHEDULER_PERSIST is not True.")
             self.crawl.reset()
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from scrapy import Request, Spider
 from scrapy_redis.spiders import RedisMixin
 
-from crawler_project.web import urls
-from crawler_project.web.seeds import BadSeed, parse_entry
-from crawler_project.web.task import Task
+from crawler_project.model.task import Task
+from crawler_project.rules import urls
+from crawler_project.seeds.syntax import BadSeed, parse_entry
 from crawler_project.worker.conduct import Conduct
 
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from types import FrameType
 
-from crawler_project.frontier.courier import Courier
+from crawler_project.frontier.keeper import LeaseKeeper
 
 logger = logging.getLogger(__name__)
 
@@ -15,13 +15,13 @@ logger = logging.getLogger(__name__)
 GRACE = 7.0
 
 
-def watch_signals(courier: Courier, is_stuck: Callable[[], bool]) -> None:
+def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool]) -> None:
     """Keep the deadline after SIGTERM or Ctrl-C even if a callback blocks the event loop."""
 
     def last_resort() -> None:
         if is_stuck():
             logger.error("A callback or pipeline is blocking this worker. Handing its tasks back.")
-            courier.close()
+            keeper.close()
             logging.shutdown()
             os._exit(1)
 

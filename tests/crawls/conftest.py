@@ -6,7 +6,7 @@ from tests.support.cluster import read_lines
 
 
 @pytest.fixture(params=["scrapy", "threads"])
-def visit(request, monkeypatch):
+def crawl_site(request, monkeypatch):
     """Crawl from a seed with either HTTP client. Returns the records by URL."""
 
     def with_threads(seed, environment=(), **options):

@@ -6,9 +6,9 @@ import socket
 import pytest
 
 from crawler_project import WebCrawler
+from crawler_project.fetch.client import Client
+from crawler_project.model.http import Fetch
 from crawler_project.strategies.pool import Pool
-from crawler_project.web.exchange import Fetch
-from crawler_project.worker.client import Client
 from tests.support.site import links
 
 
@@ -41,7 +41,7 @@ def get(request):
             await client.close()
 
     def get(url, *leave):
-        fetch = Fetch(url, [], 5, 1000, leave=frozenset(leave))
+        fetch = Fetch(url, [], 5, 1000, allowed_networks=frozenset(leave))
         if request.param == "aiohttp":
             return asyncio.run(with_aiohttp(fetch))
         return Pool(1).get(fetch, lambda: None)

@@ -23,9 +23,9 @@ def test_three_workers_keep_each_hosts_pace_and_fetch_robots_once(cluster, site,
     assert (site.count("/robots.txt"), slow.count("/robots.txt")) == (1, 1)
 
 
-def test_delay_is_between_starts_however_slow_the_pages(visit, site):
+def test_delay_is_between_starts_however_slow_the_pages(crawl_site, site):
     site.grow_tree(5).delay = 1.5
-    visit(site.url, delay=0.3, robots=False)
+    crawl_site(site.url, delay=0.3, robots=False)
     assert min(site.gaps()) >= 0.3 - SLACK
     assert site.most_at_once > 1
 
@@ -53,24 +53,24 @@ def outage(site, after, seconds):
     site.override = override
 
 
-def test_outage_does_not_burn_through_the_queue(visit, site):
+def test_outage_does_not_burn_through_the_queue(crawl_site, site):
     site.grow_tree(200)
     outage(site, after=60, seconds=9)
-    records = visit(site.url)
+    records = crawl_site(site.url)
     assert {url: row["status"] for url, row in records.items()} == dict.fromkeys(site.urls, 200)
     assert sum(hit.status == 503 for hit in site.log) <= 25
 
 
-def test_outage_loses_no_page_of_a_site_that_is_one_long_chain(visit, site):
+def test_outage_loses_no_page_of_a_site_that_is_one_long_chain(crawl_site, site):
     site.grow_tree(10, branches=1)
     outage(site, after=5, seconds=10)
-    assert [row["status"] for row in visit(site.url).values()] == [200] * 10
+    assert [row["status"] for row in crawl_site(site.url).values()] == [200] * 10
 
 
-def test_broken_section_does_not_stop_the_site(visit, site):
+def test_broken_section_does_not_stop_the_site(crawl_site, site):
     broken = {f"/broken/{n}": Answer(status=500) for n in range(30)}
     site.pages = broken | {"/": links(*broken, "/last"), "/last": ""}
-    statuses = [row["status"] for row in visit(site.url, retries=1).values()]
+    statuses = [row["status"] for row in crawl_site(site.url, retries=1).values()]
     assert sorted(statuses) == [200] * 2 + [500] * 30
 
 

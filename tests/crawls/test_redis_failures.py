@@ -9,7 +9,7 @@ import time
 import pytest
 import trustme
 
-from crawler_project.frontier.server import TIMEOUT, Server, Unavailable
+from crawler_project.store.server import TIMEOUT, Server, Unavailable
 from tests.support.cluster import read_lines
 from tests.support.proxy import Proxy
 from tests.support.redis_server import free_port

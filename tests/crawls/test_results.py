@@ -15,12 +15,12 @@ from tests.support.site import Answer, links, redirect
 CSS = {"Content-Type": "text/css"}
 
 
-def test_markdown_and_selected_fields(visit, site, tmp_path):
+def test_markdown_and_selected_fields(crawl_site, site, tmp_path):
     site.pages = {
         "/": "<nav><a href=/a>Menu</a></nav><main><h1>Front</h1><p>See <a href=a>this</a>.</main>",
         "/a": "<h1>Code</h1><pre>x = 1</pre>",
     }
-    records = visit(site.url, markdown=tmp_path / "md", select="heading=h1")
+    records = crawl_site(site.url, markdown=tmp_path / "md", select="heading=h1")
     assert [records[url]["data"] for url in site.urls] == [
         {"heading": "Front"},
         {"heading": "Code"},
@@ -36,7 +36,7 @@ def test_markdown_and_selected_fields(visit, site, tmp_path):
     assert "x = 1" in code
 
 
-def test_archive_holds_every_response_as_it_was_sent(visit, site, tmp_path):
+def test_archive_holds_every_response_as_it_was_sent(crawl_site, site, tmp_path):
     zipped = gzip.compress(b"<link rel=stylesheet href=/a.css><img src=/gone.png><a href=/old>")
     site.pages = {
         "/": Answer(zipped, headers={"Content-Encoding": "gzip"}),
@@ -45,7 +45,7 @@ def test_archive_holds_every_response_as_it_was_sent(visit, site, tmp_path):
         "/font": Answer(b"\x00", headers={"Content-Type": "font/woff2"}),
         "/old": redirect("/"),
     }
-    visit(site.url, warc=tmp_path / "warc", assets=True)
+    crawl_site(site.url, warc=tmp_path / "warc", assets=True)
     payloads = {}
     for path in (tmp_path / "warc").iterdir():
         with path.open("rb") as file:

@@ -9,8 +9,8 @@ import time
 import pytest
 
 from crawler_project.frontier import health
-from crawler_project.frontier.server import Server, Unavailable
-from crawler_project.web.task import Task
+from crawler_project.model.task import Task
+from crawler_project.store.server import Server, Unavailable
 from tests.support.cluster import read_lines
 from tests.support.redis_groups import RedisCluster, SentinelGroup, ask
 from tests.support.site import links

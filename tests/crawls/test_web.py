@@ -11,8 +11,8 @@ import brotli
 import pytest
 import trustme
 
-from crawler_project.web.decoding import zstd
-from crawler_project.web.record import FIELDS
+from crawler_project.fetch.decoding import zstd
+from crawler_project.model.record import FIELDS
 from tests.support.redis_server import free_port
 from tests.support.site import Answer, in_turn, links, redirect
 
@@ -25,7 +25,7 @@ def errors(site, records):
     }
 
 
-def test_links_identity_and_the_record(visit, site, make_site):
+def test_links_identity_and_the_record(crawl_site, site, make_site):
     other = make_site("127.0.0.2")
     home = "<title> Home\n page </title>" + links(
         "/p?b=1&a=2&utm_source=x", "/p?a=2&b=1#x", "/f?x[]=1|2", "/gone", "/doc", "/shy", other.url
@@ -38,7 +38,7 @@ def test_links_identity_and_the_record(visit, site, make_site):
         "/doc": Answer(links("/from-a-pdf"), headers={"Content-Type": "application/PDF; v=1"}),
         "/shy": '<meta name=robots content="nofollow">' + links("/not-followed"),
     }
-    records = visit(site.url)
+    records = crawl_site(site.url)
     assert (site.paths, other.log) == (sorted(site.pages), [])
     assert tuple(records[site.url]) == FIELDS
     assert records[site.url] | {"fetched_at": "", "worker": ""} == {
@@ -67,7 +67,7 @@ def test_links_identity_and_the_record(visit, site, make_site):
     assert all(hit.headers["user-agent"].startswith("crawler-project/") for hit in site.log)
 
 
-def test_redirects(visit, site, make_site):
+def test_redirects(crawl_site, site, make_site):
     other = make_site("127.0.0.2")
     hops = {f"/hop/{n}": redirect(f"/hop/{n + 1}") for n in range(30)}
     site.pages = hops | {
@@ -82,7 +82,7 @@ def test_redirects(visit, site, make_site):
         "/l?b&a": redirect("/l?a&b"),
         "/l?a&b": "",
     }
-    records = visit(site.url)
+    records = crawl_site(site.url)
     assert errors(site, records) == {"/hop/20": "redirects", "/y": "redirects"}
     assert (site.count("/n%C3%A9"), site.count("/l?a&b"), site.count("/hop/21"), other.log) == (
         1,
@@ -95,20 +95,20 @@ def test_redirects(visit, site, make_site):
     assert records[site.origin + "/nowhere"]["redirect_to"] == "file:///etc/hostname"
 
 
-def test_cookie_gate_is_passed_and_leaves_one_record(visit, site):
+def test_cookie_gate_is_passed_and_leaves_one_record(crawl_site, site):
     site.pages = {
         "/": lambda hit: links("/in") if hit.headers.get("cookie") == "ok=1" else redirect("/gate"),
         "/gate": redirect("/", **{"Set-Cookie": "ok=1"}),
         "/in": lambda hit: f"<title>{hit.headers.get('cookie')}</title>",
     }
-    records = visit(site.url)
+    records = crawl_site(site.url)
     assert (records[site.url]["status"], records[site.origin + "/in"]["title"]) == (200, "ok=1")
 
 
-def test_seeds_redirect_widens_the_scope_but_not_the_reach_of_credentials(visit, site, make_site):
+def test_seeds_redirect_widens_the_scope_but_gets_no_credentials(crawl_site, site, make_site):
     other = make_site("127.0.0.2").grow_tree(3)
     site.pages["/"] = redirect(other.url)
-    records = visit(site.url.replace("//", "//me:s3cret@"), header="X-Key: k3y")
+    records = crawl_site(site.url.replace("//", "//me:s3cret@"), header="X-Key: k3y")
     assert sorted(records) == [site.url, *other.urls]
     assert {(h.headers["authorization"], h.headers["x-key"]) for h in site.log} == {
         ("Basic bWU6czNjcmV0", "k3y")
@@ -117,7 +117,7 @@ def test_seeds_redirect_widens_the_scope_but_not_the_reach_of_credentials(visit,
     assert "s3cret" not in str(records)
 
 
-def test_content_codings(visit, site):
+def test_content_codings(crawl_site, site):
     def raw_deflate(data):
         return zlib.compress(data, wbits=-15)
 
@@ -129,10 +129,10 @@ def test_content_codings(visit, site):
             compress(b"<title>read</title>"), headers={"Content-Encoding": label}
         )
     site.pages["/"] = "<title>read</title>" + links(*site.pages)
-    assert [row["title"] for row in visit(site.url).values()] == ["read"] * len(site.pages)
+    assert [row["title"] for row in crawl_site(site.url).values()] == ["read"] * len(site.pages)
 
 
-def test_bad_responses_are_recorded_and_cost_no_other_page(visit, site):
+def test_bad_responses_are_recorded_and_cost_no_other_page(crawl_site, site):
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 
     def drip(start):
@@ -152,7 +152,7 @@ def test_bad_responses_are_recorded_and_cost_no_other_page(visit, site):
         "/fine": Answer(headers={"Content-Security-Policy": "x" * 20_000}),
     }
     site.pages["/"] = links(*site.pages)
-    assert errors(site, visit(site.url, max_size="100k", timeout=2, retries=0)) == {
+    assert errors(site, crawl_site(site.url, max_size="100k", timeout=2, retries=0)) == {
         "/endless": "too-large",
         "/announced": "too-large",
         "/bomb": "too-large",
@@ -164,7 +164,7 @@ def test_bad_responses_are_recorded_and_cost_no_other_page(visit, site):
     }
 
 
-def test_responses_that_a_browser_would_accept(visit, site):
+def test_responses_that_a_browser_would_accept(crawl_site, site):
     body = b"<title>read</title>"
     length = b"Content-Length: %d" % len(body)
     chunks = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
@@ -184,33 +184,33 @@ def test_responses_that_a_browser_would_accept(visit, site):
     )
     site.pages["/"] = "<title>read</title>" + links(*site.pages, "/moved")
     site.pages |= {"/moved": Answer(raw=moved), "/target": body}
-    records = visit(site.url, retries=0)
+    records = crawl_site(site.url, retries=0)
     assert records.pop(site.origin + "/moved")["error"] is None
     assert [row["title"] for row in records.values()] == ["read"] * (len(site.pages) - 1)
 
 
-def test_robots_txt_is_read_whatever_the_size_limit(visit, site):
+def test_robots_txt_is_read_whatever_the_size_limit(crawl_site, site):
     rules = b"User-agent: *\rDisallow: /no\r" + b"# filler\r" * 6_000_000
     site.pages = {
         "/robots.txt": Answer(gzip.compress(rules, 1), headers={"Content-Encoding": "gzip"})
     }
     site.pages["/"] = links("/no")
-    assert errors(site, visit(site.url, max_size=100)) == {"/no": "robots"}
+    assert errors(site, crawl_site(site.url, max_size=100)) == {"/no": "robots"}
 
 
-def test_page_in_place_of_a_sitemap_is_read_as_a_page(visit, site):
+def test_page_in_place_of_a_sitemap_is_read_as_a_page(crawl_site, site):
     site.pages = {"/": "", "/sitemap.xml": redirect("/home"), "/home": links("/in"), "/in": ""}
-    assert sorted(visit(site.url, sitemaps=True)) == site.urls
+    assert sorted(crawl_site(site.url, sitemaps=True)) == site.urls
 
 
-def test_transient_failures_are_retried_after_a_wait(visit, site):
+def test_transient_failures_are_retried_after_a_wait(crawl_site, site):
     site.pages = {
         "/": links("/flaky", "/down"),
         "/flaky": in_turn(Answer(status=502), links("/after")),
         "/down": Answer(status=500),
         "/after": "",
     }
-    records = visit(site.url, retries=2)
+    records = crawl_site(site.url, retries=2)
     outcomes = {
         url.removeprefix(site.origin): (r["status"], r["attempts"]) for url, r in records.items()
     }
@@ -218,30 +218,30 @@ def test_transient_failures_are_retried_after_a_wait(visit, site):
     assert all(gap >= least for gap, least in zip(site.gaps("/down"), (1, 2), strict=True))
 
 
-def test_robots_txt_is_waited_for_followed_and_obeyed(visit, site):
+def test_robots_txt_is_waited_for_followed_and_obeyed(crawl_site, site):
     site.pages = {
         "/robots.txt": in_turn(Answer(status=503), redirect("/rules")),
         "/rules": "User-agent: *\nDisallow: /cellar",
         "/": links("/cellar/1", "/in"),
         "/in": redirect("/cellar/2"),
     }
-    assert errors(site, visit(site.url)) == {"/cellar/1": "robots", "/cellar/2": "robots"}
+    assert errors(site, crawl_site(site.url)) == {"/cellar/1": "robots", "/cellar/2": "robots"}
     assert [hit.path for hit in site.log] == ["/robots.txt", "/robots.txt", "/rules", "/", "/in"]
 
 
-def test_origin_that_never_answers_is_given_up(visit):
+def test_origin_that_never_answers_is_given_up(crawl_site):
     seed = f"http://127.0.0.1:{free_port()}/"
-    (record,) = visit(seed, give_up_after=1).values()
+    (record,) = crawl_site(seed, give_up_after=1).values()
     assert record["error"] == "connection: Connection refused; robots.txt could not be fetched"
 
 
-def test_max_pages_counts_requests(visit, site):
+def test_max_pages_counts_requests(crawl_site, site):
     site.grow_tree(50).pages["/robots.txt"] = "User-agent: *\nDisallow: /page/1$"
-    visit(site.url, max_pages=7)
+    crawl_site(site.url, max_pages=7)
     assert len(site.hits) == 7
 
 
-def test_sitemaps(visit, site, make_site):
+def test_sitemaps(crawl_site, site, make_site):
     other = make_site("127.0.0.2")
     urlset = "".join(f"<url><loc>{url}</loc></url>" for url in (site.origin + "/one", other.url))
     index = "".join(
@@ -256,25 +256,25 @@ def test_sitemaps(visit, site, make_site):
         "/one": "",
         "/two": "",
     }
-    assert sorted(visit(site.url, sitemaps=True)) == site.urls
+    assert sorted(crawl_site(site.url, sitemaps=True)) == site.urls
     assert (site.repeats(), other.log) == (0, [])
 
 
 @pytest.mark.parametrize("trust", ["none", "insecure", "authority"])
-def test_certificates_are_verified(visit, make_site, tmp_path, trust):
+def test_certificates_are_verified(crawl_site, make_site, tmp_path, trust):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     site = make_site(tls=tls).grow_tree(3)
     environment = {"SSL_CERT_FILE": str(tmp_path / "ca.pem")} if trust == "authority" else {}
-    records = visit(site.url, environment, insecure=trust == "insecure")
+    records = crawl_site(site.url, environment, insecure=trust == "insecure")
     assert errors(site, records) == ({"/": "tls"} if trust == "none" else {})
     assert len(site.hits) == (0 if trust == "none" else 3)
 
 
-def test_proxy_from_the_environment_and_an_international_name(visit, site):
+def test_proxy_from_the_environment_and_an_international_name(crawl_site, site):
     origin = "http://xn--bcher-kva.test:8080"
     site.pages = {origin + "/": links("http://BÜCHER.test:8080/ü"), origin + "/%C3%BC": ""}
-    records = visit("http://bücher.test:8080", {"http_proxy": f"http://me:pw@{site.host}"})
+    records = crawl_site("http://bücher.test:8080", {"http_proxy": f"http://me:pw@{site.host}"})
     assert {url: row["status"] for url, row in records.items()} == dict.fromkeys(site.pages, 200)
     assert {hit.headers["proxy-authorization"] for hit in site.log} == {"Basic bWU6cHc="}

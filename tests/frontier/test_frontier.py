@@ -8,18 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler_project import CrawlError, SeenSet
-from crawler_project.frontier import packing
+from crawler_project.frontier import codec
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.fake import in_memory
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.scripts import script
-from crawler_project.frontier.server import Gone, Server
 from crawler_project.frontier.shard import KEYS
-from crawler_project.frontier.survey import survey
-from crawler_project.web import urls
-from crawler_project.web.record import Record
-from crawler_project.web.task import Done, Outcome, Task
+from crawler_project.model.outcome import Done, Outcome
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
+from crawler_project.reports.status import read_status
+from crawler_project.rules import urls
+from crawler_project.store.fake import in_memory
+from crawler_project.store.server import Gone, Server
 
 
 @pytest.fixture(params=["redis-server", "fakeredis"])
@@ -83,7 +84,7 @@ def test_page_with_more_links_than_one_script_takes_loses_none(crawl):
     frontier = Frontier(crawl, "w", 1)
     commit(frontier, lease(frontier)[0], *(f"http://h{n % 90}.test/{n}" for n in range(2000)))
     list(frontier.exchange(leasing=False))
-    assert survey(crawl).queued == 2000
+    assert read_status(crawl).queued == 2000
 
 
 def test_max_pages_is_exact_and_can_be_raised(crawl):
@@ -91,9 +92,9 @@ def test_max_pages_is_exact_and_can_be_raised(crawl):
     frontier = Frontier(crawl, "w", 8)
     for limit, more in ((5, 5), (12, 7), (0, 18)):
         crawl.configure({"max_pages": limit})
-        frontier.knowledge.refresh()
+        frontier.cache.refresh()
         assert len(drain(frontier)) == more
-        assert survey(crawl).state == "finished"
+        assert read_status(crawl).state == "finished"
 
 
 def test_task_that_was_in_two_deaths_runs_alone(crawl):
@@ -134,7 +135,7 @@ def test_newer_format_is_refused_untouched(crawl):
     crawl.home.command("HSET", "meta", "format", 99)
     with pytest.raises(CrawlError, match="format 99"):
         Crawl(crawl.server).open()
-    assert crawl.look()[0].queued == 1
+    assert crawl.snapshot()[0].queued == 1
 
 
 def test_strategy_is_settled_by_the_first_seed(crawl):
@@ -174,8 +175,8 @@ URLS = st.builds(
 @given(URLS, st.none() | URLS, st.integers(0, 2000), st.integers(0, 1), st.none() | st.text())
 def test_tasks_and_records_come_back_as_they_were_packed(url, referrer, depth, attempts, title):
     record = Record(url, referrer, depth, title=title, sha256="ab" * 32, fetched_at="now")
-    assert packing.unpack_record(packing.pack_record(record)) == record
+    assert codec.unpack_record(codec.pack_record(record)) == record
     task = Task(url, depth, referrer, attempts=attempts, before=record if title else None)
-    context, line = packing.pack_task(task)
+    context, line = codec.pack_task(task)
     assert "\n" not in context + line
-    assert packing.unpack_task(packing.host_of(task), context, line) == task
+    assert codec.unpack_task(codec.host_of(task), context, line) == task

@@ -1,4 +1,4 @@
-"""Random adds, leases, endings, repeated calls and deaths on a real Redis, against a model."""
+"""Random adds, leases, acks, repeated calls and deaths on a real Redis, against a model."""
 
 from collections import Counter
 from itertools import count
@@ -17,10 +17,11 @@ from hypothesis.stateful import (
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.records import read_records
-from crawler_project.frontier.server import Server, Unavailable
-from crawler_project.web import urls
-from crawler_project.web.record import Record
-from crawler_project.web.task import Done, Outcome, Release, Retry, Task
+from crawler_project.model.outcome import Done, Outcome, Release, Retry
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
+from crawler_project.rules import urls
+from crawler_project.store.server import Server, Unavailable
 
 PER_HOST = 2
 # Long enough for a host's queue to be several chunks.
@@ -136,12 +137,14 @@ class FrontierMachine(RuleBasedStateMachine):
 
     @invariant()
     def counts_agree(self):
-        looks = self.crawl.look()
-        assert sum(look.queued + look.delayed for look in looks) == len(self.waiting)
-        assert sum(look.leased for look in looks) == len(self.leased)
-        assert sum(look.discovered for look in looks) == len(self.waiting) + len(self.leased) + len(
-            self.done
+        snapshots = self.crawl.snapshot()
+        assert sum(snapshot.queued + snapshot.delayed for snapshot in snapshots) == len(
+            self.waiting
         )
+        assert sum(snapshot.leased for snapshot in snapshots) == len(self.leased)
+        assert sum(snapshot.discovered for snapshot in snapshots) == len(self.waiting) + len(
+            self.leased
+        ) + len(self.done)
         assert bool(self.crawl.finished(0)) == bool(self.done and not (self.waiting or self.leased))
 
     @invariant()

@@ -13,9 +13,9 @@ import pytest
 from lxml import etree
 
 from crawler_project.errors import CrawlError, UsageError
+from crawler_project.model.record import FIELDS, Record
 from crawler_project.outputs import sitemap, tables
 from crawler_project.outputs.formats import SUFFIXES, check_output, json_line, write_records
-from crawler_project.web.record import FIELDS, Record
 
 
 def page(path="", **fields):
@@ -52,7 +52,7 @@ def run_python(code, *arguments, **options):
     prelude = (
         "import sys; from pathlib import Path;"
         "from crawler_project.outputs.formats import *;"
-        "from crawler_project.web.record import Record\n"
+        "from crawler_project.model.record import Record\n"
     )
     return subprocess.run([sys.executable, "-c", prelude + code, *arguments], **options)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from crawler_project import errors
 from crawler_project.outputs.markdown import MarkdownFolder, path_for
-from crawler_project.web import urls
+from crawler_project.rules import urls
 
 URL = "https://example.com/docs/page.html"
 PROSE = "A sentence that a reader came for. " * 12

@@ -11,8 +11,8 @@ import pytest
 from warcio import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
+from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.outputs.warc import Archive
-from crawler_project.web.exchange import Fetch, FetchError, Reply
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import pytest
 
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.shard import Shard
-from crawler_project.frontier.survey import survey
+from crawler_project.model.outcome import Done, Outcome
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
+from crawler_project.reports.status import read_status
 from crawler_project.strategies import local
 from crawler_project.strategies.local import LocalFrontier
-from crawler_project.web.record import Record
-from crawler_project.web.task import Done, Outcome, Task
 
 PAGES = [f"http://a.test/{n}" for n in range(60)]
 
@@ -35,7 +36,7 @@ def test_queue_is_on_disk_and_status_names_it_when_stranded(crawl, tmp_path):
     step(worker)
     list(worker.exchange(leasing=False))
     worker.close()
-    status = survey(crawl)
+    status = read_status(crawl)
     assert (status.queued, status.state, crawl.home.command("ZCARD", "queue")) == (59, "idle", 0)
     assert "59 URLs are stranded" in status.notes[0]
     assert str(next(tmp_path.rglob("*.sqlite"))) in status.notes[0]

@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from crawler_project.frontier.server import Unavailable
 from crawler_project.frontier.shard import Shard
+from crawler_project.seeds.sources import open_source
+from crawler_project.store.server import Unavailable
 from crawler_project.strategies.filters import BloomFilter
 from crawler_project.strategies.producer import Producer
-from crawler_project.strategies.sources import open_source
 from tests.support.site import links
 from tests.support.waiting import wait_until
 
@@ -121,8 +121,8 @@ def test_no_id_is_lost_or_doubled_wherever_the_producer_breaks_off(
             patch.setattr(Shard, "run", breaking)
             Producer(crawl, source).run(stop)
         crawl.reclaim_all()
-    (look,) = crawl.look()
-    assert (look.discovered, look.queued, look.feeds) == (1200, 1200, 0)
+    (snapshot,) = crawl.snapshot()
+    assert (snapshot.discovered, snapshot.queued, snapshot.feeds) == (1200, 1200, 0)
 
 
 @pytest.mark.parametrize(

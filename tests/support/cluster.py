@@ -10,8 +10,8 @@ from pathlib import Path
 
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.records import read_records
-from crawler_project.frontier.server import Server
-from crawler_project.frontier.survey import survey
+from crawler_project.reports.status import read_status
+from crawler_project.store.server import Server
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -144,7 +144,7 @@ class Cluster:
 
     def status(self, name="site"):
         with self.crawl(name) as crawl:
-            return survey(crawl)
+            return read_status(crawl)
 
     def records(self, name="site"):
         with self.crawl(name) as crawl:

@@ -1,9 +1,9 @@
 -- (new) -> queued. Testing the fingerprint and queueing the task are one step.
---   ARGV    crawl id, for work in flight?, remember the fingerprints?, part, tally, groups
+--   ARGV    crawl id, for work in flight?, remember the fingerprints?, part, counters, groups
 --   Result  how many were new
 -- A part number above 0 makes the call safe to repeat where the seen set does not.
 --include links
---include tally
+--include counters
 
 if flag() then even_when_full() end
 local remember, part = flag(), number()
@@ -13,7 +13,7 @@ if part > 0 then
 else
   call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
 end
-tally(text(), 1)
+counters(text(), 1)
 local added = add_groups(remember)
 save()
 return added

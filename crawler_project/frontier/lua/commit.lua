@@ -1,21 +1,21 @@
 -- leased -> done. The links, the record and the free slot land together or not at all.
---   ARGV    crawl id, then for each lease: its ending, record, the URL whose earlier
---           record it replaces, tally, entry for retry-failed, links for the producer, groups
+--   ARGV    crawl id, then for each lease: its ack, record, the URL whose earlier
+--           record it replaces, counters, entry for retry-failed, links for the producer, groups
 --   Result  the tokens that came too late
 --include leases
 --include links
---include tally
+--include counters
 
 even_when_full()
 local late = {}
 while more() do
   local token = ARGV[taken + 1]
-  local lease, age = read_ending()
+  local lease, age = read_ack()
   local record, replaces, counts, failure, found = text(), text(), text(), text(), text()
   if lease then
     end_lease(lease, age)
     add_groups(true)
-    tally(counts, 1)
+    counters(counts, 1)
     if record ~= '' then
       local id = call('XADD', K.records, '*', 'r', record)
       if replaces ~= '' then call('HSET', K.replaced, replaces, id) end

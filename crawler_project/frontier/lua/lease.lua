@@ -11,15 +11,15 @@ local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), 
 local version, per_host, delay, fetch_robots, lease_time = number(), number(), number(), flag(), number()
 local allowance, count_refunds = number(), flag()
 
-local paused, stored_version, cookies, amnesty, parked, turn, turn_ends =
-  unpack(call('HMGET', K.meta, 'paused', 'version', 'cookies', 'amnesty', 'parked', 'turn', 'turn_ends'))
-amnesty, turn_ends = tonumber(amnesty) or 0, tonumber(turn_ends) or 0
+local paused, stored_version, cookies, reset_time, parked, turn, turn_ends =
+  unpack(call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends'))
+reset_time, turn_ends = tonumber(reset_time) or 0, tonumber(turn_ends) or 0
 
-local batch, wants_solitude = {}, 0
+local batch, quarantine = {}, 0
 
 local function reply(wait)
-  local line = string.format('%d %d %d %d %d %d %d %d %d %d', wait, wants_solitude, paused or 0,
-    tonumber(stored_version) or 0, call('LLEN', K.roots), tonumber(cookies) or 0,
+  local line = string.format('%d %d %d %d %d %d %d %d %d %d', wait, quarantine, paused or 0,
+    tonumber(stored_version) or 0, call('LLEN', K.scope), tonumber(cookies) or 0,
     shard.queued - shard.owed, shard.leased + shard.delayed + shard.owed, shard.spent, shard.refunded)
   return { line, unpack(batch) }
 end
@@ -60,7 +60,7 @@ end
 
 local leases, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
 
--- `facts` is: when robots.txt was fetched, failed errands, ms since the first, given-up error.
+-- `facts` is: when robots.txt was fetched, failed host checks, ms since the first, given-up error.
 local function grant(host, purpose, context, line, facts, pace)
   local id = string.format('%s:%d', token, #batch + 1)
   if pace > 0 or purpose ~= 'page' then host.gate, host.pace = id, pace end
@@ -74,10 +74,10 @@ local function grant(host, purpose, context, line, facts, pace)
   host.busy, shard.leased = host.busy + 1, shard.leased + 1
 end
 
--- Returns the purpose and the task of the errand that must come before this origin's pages.
-local function errand_for(host, scheme)
+-- Returns the purpose and the task of the host check that must come before this origin's pages.
+local function host_check_for(host, scheme)
   if scheme == 'x' then return nil end
-  if fetch_robots and host[scheme] + 0 <= math.max(amnesty, now - $ROBOTS_FRESH_FOR) then
+  if fetch_robots and host[scheme] + 0 <= math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
     return 'robots', scheme .. '/robots.txt'
   end
   local trouble = host.trouble
@@ -86,11 +86,11 @@ local function errand_for(host, scheme)
   end
 end
 
--- Leases the task, or the errand that it waits for. Returns whether the task was taken.
+-- Leases the task, or the host check that it waits for. Returns whether the task was taken.
 local function offer(host, context, line)
   local scheme, fresh = string.sub(line, 1, 1), string.sub(context, 1, 1) == '<'
   if fresh and budget <= 0 then
-    host.place = PARKED
+    host.score = PARKED
     call('HSET', K.meta, 'parked', 1)
     return false
   end
@@ -98,11 +98,11 @@ local function offer(host, context, line)
   if trouble and string.find(trouble.lost, scheme, 1, true) then
     grant(host, 'page', context, line, '0 0 0 ' .. trouble.error, 0)
   else
-    local purpose, errand = errand_for(host, scheme)
+    local purpose, errand = host_check_for(host, scheme)
     if purpose then
       trouble = trouble_of(host)
       if trouble.since == 0 then trouble.since = now end
-      local answered = (purpose == 'probe' or fetched + 0 > amnesty) and 1 or 0
+      local answered = (purpose == 'probe' or fetched + 0 > reset_time) and 1 or 0
       local facts = string.format('%d %d %d ', answered, trouble.tries, now - trouble.since)
       grant(host, purpose, '<0 ', errand, facts, pace)
       return false
@@ -111,7 +111,7 @@ local function offer(host, context, line)
       -- It may be what kills workers. It runs alone, so that no other task is blamed.
       wanted = 0
       if not idle or #batch > 0 then
-        wants_solitude, host.place = 1, 1
+        quarantine, host.score = 1, 1
         return false
       end
     end
@@ -160,9 +160,9 @@ end
 for _, name in ipairs(names) do
   if #batch >= wanted then break end
   local host = host_named(name)
-  host.place = now  -- to the back of the line
+  host.score = now  -- to the back of the line
   local trouble = host.trouble
-  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(amnesty, now - $GIVEN_UP_FOR) then
+  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(reset_time, now - $GIVEN_UP_FOR) then
     host.trouble = nil
   end
   while host.next <= now and has_room(host) and serve_chunk(host) do end

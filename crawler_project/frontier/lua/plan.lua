@@ -1,12 +1,12 @@
 -- The producer writes down its next batch before it carries it out, together with how
 -- far its source has got. Whoever is producer next carries the same batch out again.
---   ARGV    crawl id, producer, the plan's number, the plan (empty: it is done), source, its place
+--   ARGV    crawl id, producer, the plan's number, the plan (empty: it is done), source, its cursor
 --   Result  1, or 0 if another producer has been at work since
 --include shard
 
 local producer = text()
 if call('HGET', K.meta, 'producer') ~= producer then return 0 end
-local n, plan, source, place = number(), text(), text(), text()
+local n, plan, source, cursor = number(), text(), text(), text()
 local latest, author = unpack(call('HMGET', K.producer, 'plans', 'author'))
 latest = tonumber(latest) or 0
 if plan ~= '' and latest == n then return author == producer and 1 or 0 end
@@ -18,7 +18,7 @@ if plan == '' then
 else
   call('ZADD', K.feeds, '+inf', 'plan')
   call('HSET', K.producer, 'plan', plan, 'plans', n, 'author', producer)
-  if source ~= '' then call('HSET', K.producer, 'place:' .. source, place) end
+  if source ~= '' then call('HSET', K.producer, 'cursor:' .. source, cursor) end
 end
 shard.moves = shard.moves + 1
 save()

@@ -1,10 +1,10 @@
--- The end of an errand: a robots.txt, or a probe of a host that has been failing.
---   ARGV    crawl id, then for each lease: its ending, result, robots.txt or error, Crawl-delay
+-- The end of a host check: a robots.txt, or a probe of a host that has been failing.
+--   ARGV    crawl id, then for each lease: its ack, result, robots.txt or error, Crawl-delay
 --include leases
 
 even_when_full()
 while more() do
-  local lease, age = read_ending()
+  local lease, age = read_ack()
   local result, content, delay = text(), text(), number()
   if lease then
     local purpose, _, line = subject_of(lease)

@@ -1,10 +1,10 @@
 -- leased -> delayed.
---   ARGV    crawl id, then for each lease: its ending, ms to wait, context, task
+--   ARGV    crawl id, then for each lease: its ack, ms to wait, context, task
 --include leases
 
 even_when_full()
 while more() do
-  local lease, age = read_ending()
+  local lease, age = read_ack()
   local wait, context, line = number(), text(), text()
   if lease then
     end_lease(lease, age)

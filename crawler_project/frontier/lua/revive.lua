@@ -2,13 +2,13 @@
 --   ARGV    crawl id, how many
 --   Result  how many there were
 --include queue
---include tally
+--include counters
 
 local entries = call('LRANGE', K.failed, 0, number() - 1)
 for _, entry in ipairs(entries) do
   local counts, name, context, line = string.match(entry, '^([^\n]*)\n[^\n]*\n([^\n]*)\n([^\n]*)\n(.*)$')
   call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
-  tally(counts, -1)
+  counters(counts, -1)
   requeue(host_named(name), 0, context, line)
 end
 call('LTRIM', K.failed, #entries, -1)

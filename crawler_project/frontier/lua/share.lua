@@ -1,17 +1,17 @@
 -- Store in the home shard what all workers must know before they take the next task:
--- roots of the scope, and cookies.
---   ARGV    crawl id, for work in flight?, the roots' fingerprints, the roots,
+-- entries of the scope, and cookies.
+--   ARGV    crawl id, for work in flight?, the entries' fingerprints, the entries,
 --           then for each cookie: its jar, its line
 --include seen
 
 if flag() then even_when_full() end
 
-local new, roots, n = which_are_new(text(), true), {}, 0
-for root in string.gmatch(text(), '[^\n]+') do
+local new, entries, n = which_are_new(text(), true), {}, 0
+for entry in string.gmatch(text(), '[^\n]+') do
   n = n + 1
-  if new[n] then roots[#roots + 1] = root end
+  if new[n] then entries[#entries + 1] = entry end
 end
-if #roots > 0 then call('RPUSH', K.roots, unpack(roots)) end
+if #entries > 0 then call('RPUSH', K.scope, unpack(entries)) end
 
 while more() do
   local site, cookie = text(), text()
@@ -28,4 +28,4 @@ while more() do
   call('HINCRBY', K.meta, 'cookies', 1)
 end
 save()
-return #roots
+return #entries

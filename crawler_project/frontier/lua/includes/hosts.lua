@@ -14,7 +14,7 @@
 --
 --   fails          different pages that have failed in a row
 --   probing        1 while only a probe may go out
---   tries, since   failed errands, and when the first began
+--   tries, since   failed host checks, and when the first began
 --   lost, lost_at  the origins that were given up ("h", "s" or both), and when
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
@@ -56,7 +56,7 @@ end
 local function ready_at(host)
   local held = host.trouble and host.next > now  -- listed even if empty, for `status`
   if host.gate ~= '' or host.full == '1' or (host.queued == 0 and not held) then return 0 end
-  return math.max(host.place or (host.listed > 0 and host.listed) or now, host.next)
+  return math.max(host.score or (host.listed > 0 and host.listed) or now, host.next)
 end
 
 savers[#savers + 1] = function()

@@ -1,4 +1,4 @@
--- Ending a lease. Its token is the fence: once the lease is gone, by whatever way,
+-- Ack a lease. Its token is the fence: once the lease is gone, by whatever way,
 -- a call that names the token changes nothing.
 --include hosts
 
@@ -37,7 +37,7 @@ end
 
 -- Reads: token, age, health, good task, new page?, probe at, hold, why.
 -- Returns the lease, which the caller must end, and the age of its request.
-local function read_ending()
+local function read_ack()
   local lease, age = find_lease(text()), number()
   local health, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
   if not lease then return nil end

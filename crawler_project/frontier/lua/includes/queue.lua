@@ -42,7 +42,7 @@ end
 local function requeue(host, deaths, context, line)
   enqueue(host, FIRST, math.min(deaths, 9) .. string.sub(context, 2), { line })
   shard.owed = shard.owed + 1
-  if host.listed == PARKED then host.place = now end
+  if host.listed == PARKED then host.score = now end
 end
 
 local function deaths_in(context)

@@ -6,7 +6,7 @@ local COUNTERS = {
   'discovered', 'queued', 'delayed', 'leased',
   'owed',      -- queued tasks that have already spent from max-pages
   'spent', 'refunded',
-  'moves',     -- grows with every change, so that two looks can be compared
+  'moves',     -- grows with every change, so that two snapshots can be compared
   'seen', 'buckets', 'chunks',
   'clock',     -- the time that leases live by; heartbeat.lua moves it
 }

@@ -1,0 +1,1 @@
+"""From the bytes of a response to facts: links, assets, sitemap entries, the main text."""

@@ -1,0 +1,175 @@
+"""An HTML page, read as a browser reads it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import filterfalse
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from w3lib.encoding import html_encoding, to_unicode
+
+from crawler_project.extract.nesting import flattened
+from crawler_project.options import Selection
+from crawler_project.rules import urls
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+MAX_TITLE_LENGTH = 1000
+MAX_FIELD_LENGTH = 10_000
+MAX_MATCHES = 1000
+
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!--|(?:!doctype html|html|head|body|title|meta"
+    rb"|script|style|frameset|iframe|table|font|div|h1|br|a|b|p)[\s>])",
+    re.IGNORECASE,
+)
+_REFRESH = re.compile(
+    r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))""", re.IGNORECASE | re.DOTALL
+)
+_SELF_CLOSED = re.compile(
+    rb"<(script|title|style|textarea|iframe|noscript|noframes|noembed)(\s[^<>]*)?/>"
+)
+_RARE_TAG = re.compile(rb"<[abfiABFI][arfARF][esarESAR][aemAEM]")  # area, base, frame, iframe
+_LONGEST_CACHED = 500
+
+
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].partition(",")[0].strip().lower()
+
+
+def is_html(content_type: str, body: bytes) -> bool:
+    """Believe the Content-Type; where there is none, look at how the body starts."""
+    kind = media_type(content_type)
+    if "/" in kind and kind not in ("unknown/unknown", "application/unknown", "*/*"):
+        return kind in HTML_TYPES
+    return bool(_LOOKS_LIKE_HTML.match(body[:1445]))
+
+
+def link_target(href: str, base: str, encoding: str = "utf-8") -> str | None:
+    """Return what is requested for a link."""
+    url = urls.resolve(href, base, encoding)
+    return url and urls.without_noise(url)
+
+
+# The pages of a site share most of their links, so most are resolved only once.
+_cached_target = lru_cache(maxsize=16384)(link_target)
+
+
+class Page:
+    def __init__(self, url: str, body: bytes, content_type: str = "") -> None:
+        self.url = url
+        self.encoding = html_encoding(content_type, body, url=url)
+        if self.encoding != "utf-8":
+            body = to_unicode(body, self.encoding).encode(errors="replace")
+        body = body.removeprefix(b"\xef\xbb\xbf")
+        if media_type(content_type) == "application/xhtml+xml":
+            # An HTML parser would take the rest of the page for the element's text.
+            body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+        self._utf8 = body
+        self.tree = LexborHTMLParser(flattened(body), options=LexborDocumentOptions.WO_EVENTS)
+        self._metas = [node.attributes for node in self.tree.tags("meta")]
+        self.base = url
+        # One look at the bytes is cheaper than four walks through the tree.
+        self._has_rare_tags = bool(_RARE_TAG.search(body))
+        for node in self.tree.tags("base") if self._has_rare_tags else ():
+            if "href" in node.attrs and not _inside_drawing(node):
+                self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
+                break
+        # What is requested for each distinct link, in the page's order.
+        self.links = self._find_links()
+
+    @property
+    def html(self) -> str:
+        return self._utf8.decode(errors="replace")
+
+    @property
+    def title(self) -> str | None:
+        head = self.tree.head
+        node = next((node for node in head.iter() if node.tag == "title"), None) if head else None
+        if node is None:  # broken markup can push it into the body, where drawings have titles too
+            node = next(filterfalse(_inside_drawing, self.tree.tags("title")), None)
+        return None if node is None else " ".join(node.text().split())[:MAX_TITLE_LENGTH]
+
+    def meta(self, attribute: str, *names: str) -> list[str]:
+        """Return the content of each meta tag whose `attribute` is one of `names`."""
+        return [
+            meta.get("content") or ""
+            for meta in self._metas
+            if (meta.get(attribute) or "").strip().lower() in names
+        ]
+
+    def _link_elements(self) -> Iterator[tuple[list[LexborNode], str]]:
+        """Yield the elements of each kind of link, with the attribute that has its URL."""
+        for tag, attribute in _LINK_ATTRIBUTES.items():
+            if tag == "a" or self._has_rare_tags:
+                nodes = self.tree.tags(tag)
+                if tag == "iframe":
+                    nodes = [node for node in nodes if "srcdoc" not in node.attrs]
+                yield nodes, attribute
+
+    def hrefs(self) -> list[str]:
+        """Return each distinct link as it was written."""
+        found: list[str | None] = []
+        for nodes, attribute in self._link_elements():
+            found += [node.attrs.get(attribute) for node in nodes]
+        for content in self.meta("http-equiv", "refresh"):
+            if match := _REFRESH.match(content):
+                found.append(match[1] or match[2] or match[3])
+        return list(filter(None, dict.fromkeys(found)))
+
+    def _find_links(self) -> dict[str, None]:
+        written = dict.fromkeys([href[: href.find("#") + 1] or href for href in self.hrefs()])
+        if self.base == self.url:
+            written.pop("#", None)
+        targets = []
+        origin, folder = urls.origin_of(self.base), urls.folder_of(self.base)
+        for href in written:
+            # Give the cache only as much of the base as the link can depend on.
+            if href.startswith(("/", "https://", "http://")):
+                base = origin
+            elif href[0] > "#" and href[0] != "?" and ":" not in href:
+                base = folder
+            else:
+                base = self.base
+            resolve = _cached_target if len(href) < _LONGEST_CACHED else link_target
+            targets.append(resolve(href, base, self.encoding))
+        return dict.fromkeys(filter(None, targets))
+
+    @cached_property
+    def elements(self) -> dict[str, LexborNode]:
+        """The first element of each link."""
+        return self.elements_within("html")
+
+    def elements_within(self, css: str) -> dict[str, LexborNode]:
+        """Like `elements`, for the parts of the page that a selector matches."""
+        found: dict[str, LexborNode] = {}
+        for region in self.tree.css(css):
+            for node in region.css(",".join(_LINK_ATTRIBUTES)):
+                href = node.attrs.get(_LINK_ATTRIBUTES[node.tag or ""])
+                if href and (url := link_target(href, self.base, self.encoding)):
+                    found.setdefault(url, node)
+        return found
+
+    def anchors(self) -> list[str]:
+        """Return the names that a fragment can point at."""
+        names = [node.attrs.get("id") for node in self.tree.css("[id]")]
+        names += [node.attrs.get("name") for node in self.tree.css("a[name]")]
+        return [name for name in dict.fromkeys(names) if name]
+
+    def select(self, selection: Selection) -> str | list[str] | None:
+        found = []
+        for node in self.tree.css(selection.css):
+            if selection.attribute is None:
+                found.append(" ".join(node.text().split())[:MAX_FIELD_LENGTH])
+            elif (value := node.attrs.get(selection.attribute)) is not None:
+                found.append(value[:MAX_FIELD_LENGTH])
+            if len(found) == (MAX_MATCHES if selection.every_match else 1):
+                break
+        return found if selection.every_match else next(iter(found), None)
+
+
+def _inside_drawing(node: LexborNode) -> bool:
+    parent = node.parent
+    while parent is not None and parent.tag != "svg":
+        parent = parent.parent
+    return parent is not None

@@ -1,0 +1,114 @@
+"""What aiohttp needs for the open web: parallel lookups, leniency, a cap on idle connections."""
+
+import asyncio
+import contextlib
+import resource
+import socket
+import threading
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection, TCPConnector
+
+from crawler_project.fetch import heads
+
+_FILES_WANTED = 10240
+
+
+class Resolver(AbstractResolver):
+    """A thread for each lookup. uvloop runs two at a time, and a pool would hold up the exit."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
+    ) -> list[ResolveResult]:
+        answer: Future[list[Any]] = Future()
+        answer.set_running_or_notify_cancel()
+
+        def look_up() -> None:
+            try:
+                answer.set_result(socket.getaddrinfo(host, port, family, socket.SOCK_STREAM))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=look_up, daemon=True).start()
+        numeric = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
+        return [
+            ResolveResult(
+                hostname=host, host=ip, port=port, family=kind, proto=proto, flags=numeric
+            )
+            for kind, _, proto, _, (ip, *_) in await asyncio.wrap_future(answer)
+        ]
+
+    async def close(self) -> None:
+        """There is nothing to let go of."""
+
+
+class _LenientProtocol(ResponseHandler):
+    """Repairs each response's head, and drops what a server sends beyond its Content-Length."""
+
+    _head: bytes | None = None
+    _left: int | None = None
+
+    def set_response_params(self, **params: Any) -> None:
+        self._head, self._left = b"", None
+        super().set_response_params(**params)
+
+    def data_received(self, data: bytes) -> None:
+        head = b""
+        while self._head is not None and data:
+            data, self._head = (self._head + data).lstrip(b"\r\n"), None
+            if (end := heads.HEAD_END.search(data)) is None:
+                if not heads.may_go_on(data):
+                    break  # for the parser to refuse
+                self._head = data
+                return
+            head, data = data[: end.end()], data[end.end() :]
+            if heads.is_interim(head):
+                self._head, head = b"", b""
+            else:
+                head, self._left = heads.repaired(head)
+        if self._left is not None:
+            if len(data) > self._left:
+                data = data[: self._left]
+                self.force_close()
+            self._left -= len(data)
+        super().data_received(head + data)
+
+
+class LenientConnector(TCPConnector):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        protocol: type[ResponseHandler] = _LenientProtocol
+        self._factory = partial(protocol, loop=asyncio.get_running_loop())  # aiohttp has no hook
+
+
+class Connections:
+    """aiohttp keeps every idle connection for a while, until no file descriptor is left."""
+
+    def __init__(self) -> None:
+        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= allowed < _FILES_WANTED:
+            wanted = _FILES_WANTED if ceiling < 0 else min(ceiling, _FILES_WANTED)
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
+                allowed = wanted
+        self._most_kept = min(allowed if allowed > 0 else _FILES_WANTED, _FILES_WANTED) // 2
+        self._kept: set[ResponseHandler] = set()
+        self._opened = 0
+
+    def use(self, connection: Connection) -> bool:
+        """Note a request on this connection. Return whether it is the first."""
+        protocol = connection.protocol
+        if protocol is None or protocol in self._kept:
+            return False
+        self._opened += 1
+        if self._opened > len(self._kept) // 8:
+            self._kept, self._opened = {each for each in self._kept if each.is_connected()}, 0
+        if len(self._kept) < self._most_kept:
+            self._kept.add(protocol)
+        else:
+            protocol.force_close()  # once this response is read
+        return True

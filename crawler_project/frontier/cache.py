@@ -1,0 +1,103 @@
+"""What a worker keeps of the crawl's shared state, and keeps up to date."""
+
+import zlib
+from functools import lru_cache
+
+from crawler_project.frontier import codec
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.shard import Shard
+from crawler_project.model.lease import Lease
+from crawler_project.rules import urls
+from crawler_project.rules.cookies import Jar
+from crawler_project.rules.crawl import Rules
+from crawler_project.rules.domains import domain_of
+from crawler_project.rules.robots import Robots
+
+_MOST_ORIGINS = 8192
+_MOST_JARS = 8192
+
+
+def pack_robots(text: str) -> bytes:
+    return zlib.compress(text.encode()) if text else b""
+
+
+@lru_cache(maxsize=1024)  # many sites have the same file, or none
+def _unpack_robots(data: bytes | None, user_agent: str) -> Robots:
+    return Robots(zlib.decompress(data).decode() if data else "", user_agent)
+
+
+class CrawlCache:
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self.version = -1
+        self._entries: list[str] = []
+        self._cookies_version = 0
+        self._jars: dict[str, Jar] = {}
+        self._robots: dict[str, tuple[str, Robots]] = {}
+        self._breaks = crawl.server.breaks
+        self.rules: Rules
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Ask the home shard what has changed."""
+        home = self._crawl.home
+        (version, cookies), entries = home.commands(
+            [("HMGET", home.key("meta"), "version", "cookies"), ("LLEN", home.key("scope"))]
+        )
+        self.update(int(version or 0), entries, int(cookies or 0))
+
+    def update(self, version: int, entries: int, cookies_version: int) -> None:
+        """Catch up with the home shard, given its three counters."""
+        breaks = self._crawl.server.breaks
+        if breaks != self._breaks:
+            # Redis may have come back without its last writes: believe nothing from before.
+            self._entries, self._robots, self.version = [], {}, -1
+        if version != self.version:
+            all_entries = self._entries + self._crawl.scope_entries(len(self._entries))
+            round_number = int(self._crawl.fields("round")[0] or 1)
+            self.rules = Rules(self._crawl.options(), all_entries, round_number)
+            self._entries, self._robots, self._jars, self.version = all_entries, {}, {}, version
+        if entries > len(self._entries):
+            fresh = self._crawl.scope_entries(len(self._entries))
+            self._entries += fresh
+            self.rules.widen(fresh)
+        if cookies_version != self._cookies_version or len(self._jars) > _MOST_JARS:
+            self._jars, self._cookies_version = {}, cookies_version
+        self._breaks = breaks
+
+    def equip(self, shard: Shard, leases: list[Lease], robots_stamps: list[str]) -> None:
+        """Give each lease its origin's robots.txt and its site's cookies."""
+        if self.rules.options.robots:
+            pages = [
+                (lease, stamp)
+                for lease, stamp in zip(leases, robots_stamps, strict=True)
+                if lease.purpose == "page" and stamp != "0"
+            ]
+            self._give_robots(shard, pages)
+        if self._cookies_version:
+            self._give_cookies([lease for lease in leases if codec.host_of(lease.task)])
+
+    def _give_robots(self, shard: Shard, pages: list[tuple[Lease, str]]) -> None:
+        if len(self._robots) > _MOST_ORIGINS:
+            self._robots = {}
+        known = self._robots
+        origins = [codec.origin_field(lease.task.url) for lease, _ in pages]
+        stale = {
+            origin: stamp
+            for origin, (_, stamp) in zip(origins, pages, strict=True)
+            if origin not in known or known[origin][0] != stamp
+        }
+        if stale:
+            for origin, data in zip(stale, shard.command("HMGET", "robots", *stale), strict=True):
+                known[origin] = stale[origin], _unpack_robots(data, self.rules.options.user_agent)
+        for origin, (lease, _) in zip(origins, pages, strict=True):
+            lease.robots = known[origin][1]
+
+    def _give_cookies(self, leases: list[Lease]) -> None:
+        sites = [domain_of(urls.hostname_of(lease.task.url)) for lease in leases]
+        if missing := list(set(sites) - self._jars.keys()):
+            stored = self._crawl.home.command("HMGET", "cookies", *missing)
+            for site, lines in zip(missing, stored, strict=True):
+                self._jars[site] = Jar((lines or b"").decode())
+        for lease, site in zip(leases, sites, strict=True):
+            lease.cookies = self._jars[site]

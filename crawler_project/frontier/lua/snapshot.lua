@@ -1,0 +1,12 @@
+-- All that decides whether the crawl is finished, as of one moment. Writes nothing.
+--   ARGV    crawl id
+--   Result  the fields of `Snapshot`, in their order
+--include shard
+
+local held = 0
+for _, count in ipairs(call('HVALS', K.held)) do held = held + count end
+return {
+  shard.discovered, shard.queued + held, shard.delayed, shard.leased, shard.owed,
+  shard.spent - shard.refunded, call('XLEN', K.found), call('ZCOUNT', K.feeds, now, '+inf'),
+  shard.moves, now, call('HGETALL', K.counters),
+}

@@ -1,0 +1,1 @@
+"""The data that passes between the parts of the crawler. Nothing here makes a decision."""

@@ -1,0 +1,74 @@
+"""The ways in which a lease can end."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from crawler_project.model.record import Record
+from crawler_project.model.task import Task
+from crawler_project.rules.cookies import Cookie
+
+
+@dataclass(slots=True)
+class Done:
+    """The task has its record."""
+
+    record: Record
+    # What it adds to the crawl's counts, such as "fetched", "failed:dns" or "cut:scope".
+    counters: Counter[str]
+    # Links that nobody has checked against the scope; only the master strategy has any.
+    raw: list[Task] = field(default_factory=list)
+    # For a failure: the task that `retry-failed` queues.
+    again: Task | None = None
+
+
+@dataclass(slots=True)
+class Retry:
+    """The task goes back, and waits for `delay` seconds."""
+
+    task: Task
+    delay: float
+
+
+@dataclass(slots=True)
+class Release:
+    """The task goes back untouched."""
+
+
+@dataclass(slots=True)
+class Report:
+    """What came of a host check."""
+
+    result: Literal["answered", "silent", "given-up"]
+    # The robots.txt if it answered; the error for the origin's records if it is given up.
+    text: str = ""
+    crawl_delay: float = 0.0
+
+
+@dataclass(slots=True)
+class HostNews:
+    """What one request showed about its host."""
+
+    health: Literal["unknown", "working", "failing"] = "unknown"
+    # Working: a URL that a probe can ask for.
+    good_url: str = ""
+    # Failing: whether this page is new to the run of failures, and from how many
+    # such pages on the host is probed.
+    new_page: bool = False
+    probe_at: int = 0
+    # No request for this many seconds, and why.
+    hold: float = 0.0
+    why: str = ""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """All that a worker tells the frontier at the end of a lease."""
+
+    step: Done | Retry | Release | Report
+    # When the request went out, by time.monotonic(); None if none did.
+    sent_at: float | None = None
+    news: HostNews = field(default_factory=HostNews)
+    tasks: list[Task] = field(default_factory=list)
+    scope_entries: list[str] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)

@@ -1,0 +1,88 @@
+"""A request on behalf of a host: for its robots.txt, or to see whether it is back."""
+
+import time
+from collections.abc import Callable
+
+from crawler_project.fetch.decoding import start_of
+from crawler_project.model.http import Fetch, Reply
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import HostNews, Report
+from crawler_project.model.task import Task
+from crawler_project.options import Options
+from crawler_project.processing.context import LeaseContext
+from crawler_project.rules import redirects, retry, robots, urls
+from crawler_project.rules.addresses import ALL_NETWORKS
+from crawler_project.rules.crawl import Rules
+
+
+class HostCheckContext(LeaseContext):
+    """While `receive` says False, wait for the lease's pace and fetch again: it was a redirect."""
+
+    def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
+        super().__init__(rules, lease, on_start)
+        self._url = self.task.url
+        self._hops = 0
+        self._began = time.monotonic()
+
+    def fetch(self) -> Fetch:
+        fetch = self._request(self._url, self.rules.headers(self._url))
+        if self.outcome.scope_entries and urls.hostname_of(self._url) == urls.hostname_of(
+            self.task.url
+        ):
+            fetch.allowed_networks = ALL_NETWORKS  # granted by this host check, and not stored yet
+        if self.lease.purpose == "robots":
+            fetch.timeout = min(fetch.timeout, retry.ROBOTS_TIMEOUT)
+            fetch.max_size = max(fetch.max_size, Options.max_size)
+        return fetch
+
+    def receive(self, reply: Reply) -> bool:
+        self._note(self._url, reply)
+        if self.lease.purpose == "probe":
+            if retry.is_transient(reply) or reply.status is None:
+                self._fail(reply, "the host stopped answering")
+            else:
+                self.outcome.step = Report("answered")
+            return True
+
+        target = redirects.location(self._url, reply)
+        if target and urls.is_http(target) and self._hops < robots.MAX_REDIRECTS:
+            self._url, self._hops = target, self._hops + 1
+            return False
+        if (
+            reply.error
+            and reply.error.code == "too-large"
+            and (start := start_of(reply, robots.MAX_SIZE + 1))
+        ):
+            reply.body, reply.error = start, None
+        status = reply.status or 500
+        unreachable = retry.is_transient(reply) or status >= 500 or (reply.error and status < 300)
+        if unreachable and self.rules.options.robots:
+            self._fail(reply, "robots.txt could not be fetched")
+        else:
+            self._read(reply)
+        return True
+
+    def _read(self, reply: Reply) -> None:
+        options = self.rules.options
+        found = 200 <= (reply.status or 0) < 300
+        text = robots.robots_text(reply.body) if found else ""
+        rules = robots.Robots(text, options.user_agent)
+        self.outcome.step = Report("answered", text, rules.crawl_delay if options.robots else 0)
+        if options.sitemaps and self.rules.scope.has_site(self.task.url):
+            listed = [urls.resolve(href, self._url) for href in rules.sitemaps]
+            usual = urls.origin_of(self.task.url) + "/sitemap.xml"
+            for url in list(filter(None, listed)) or [usual]:
+                self.outcome.tasks.append(Task(url, referrer=self.task.url, sitemap=True))
+
+    def _fail(self, reply: Reply, what: str) -> None:
+        took = time.monotonic() - self._began
+        wait = retry.host_check_wait(self.lease, reply, took, self.rules.options)
+        why = f"{what} ({retry.describe(reply)})"
+        if wait is not None:
+            self.outcome.step = Report("silent")
+            self.outcome.news = HostNews(hold=wait, why=why)
+        elif reply.error:
+            self.outcome.step = Report("given-up", f"{reply.error}; {what}")
+        else:
+            code = "robots" if self.lease.purpose == "robots" else "connection"
+            self.outcome.step = Report("given-up", f"{code}: {why}")

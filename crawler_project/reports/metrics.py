@@ -1,0 +1,55 @@
+"""A crawl's status in Prometheus's text format. Importing this needs the `dashboard` extra."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from crawler_project.model.status import Status
+
+_STATES = ("waiting", "running", "paused", "idle", "finished")
+_URL_STATES = ("queued", "delayed", "leased", "fetched", "failed", "skipped")
+
+
+def exposition(status: Status | None) -> bytes:
+    """Return the body of /metrics. With no status, it says only that the crawl is not up."""
+    return generate_latest(_StatusCollector(status))
+
+
+class _StatusCollector(Collector):
+    """All are gauges: `retry-failed` and a new round take from counts that otherwise grow."""
+
+    def __init__(self, status: Status | None) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status
+        yield GaugeMetricFamily("crawler_up", "1 if the crawl can be read.", int(bool(status)))
+        if status is None:
+            return
+
+        def one(name: str, text: str, value: float) -> Metric:
+            family = GaugeMetricFamily(f"crawler_{name}", text, labels=["crawl"])
+            family.add_metric([status.name], value)
+            return family
+
+        def each(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
+            family = GaugeMetricFamily(f"crawler_{name}", text, labels=["crawl", label])
+            for key, value in values.items():
+                family.add_metric([status.name, key], value)
+            return family
+
+        states = {state: int(state == status.state) for state in _STATES}
+        urls = {state: getattr(status, state) for state in _URL_STATES}
+        pages = {worker.name: worker.pages for worker in status.workers}
+        yield each("state", "1 for the state that the crawl is in.", "state", states)
+        yield each("urls", "URLs discovered, by state.", "state", urls)
+        yield each("failed_urls", "URLs that failed.", "reason", status.failed_by)
+        yield each("skipped_urls", "URLs that were skipped.", "reason", status.skipped_by)
+        yield each("cut_links", "Links that were not followed.", "reason", status.cut)
+        yield each("worker_pages", "Pages done by each live worker.", "worker", pages)
+        yield one("pages_per_second", "The rate over the last few seconds.", status.rate)
+        yield one("workers", "Live workers.", len(status.workers))
+        yield one("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))
+        yield one("unread_seeds", "Seeds that no worker has read yet.", status.seeds)

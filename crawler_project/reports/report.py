@@ -1,0 +1,153 @@
+"""`crawler report`: an audit as one self-contained HTML page."""
+
+import html
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from crawler_project.model.status import Status
+from crawler_project.reports.audit import Audit, RedirectChain
+from crawler_project.reports.page import Page
+from crawler_project.version import VERSION
+
+Row = tuple[str, ...]
+
+_PAGES_IN_SIGHT = 5
+_DEPTH_BARS = 12
+_STATUS_TONES = {"2": "good", "3": "info", "4": "warn"}
+
+
+def render_report(audit: Audit, status: Status) -> str:
+    """Return the page. It has no script, and loads nothing."""
+    broken = [(_link(b.url), _text(b.reason), _pages(b.pages)) for b in audit.broken]
+    redirects = [(_chain(c), str(len(c.statuses)), _text(c.outcome)) for c in audit.redirects]
+    untitled = [(_link(url),) for url in audit.missing_titles]
+    titles = [(_text(same.title), _pages(same.pages)) for same in audit.duplicate_titles]
+    bodies = [
+        (f"<code>{_text(same.sha256[:16])}</code>", _pages(same.pages))
+        for same in audit.duplicate_content
+    ]
+    findings: list[tuple[str, Row, Sequence[Row], str]] = [
+        ("Broken links", ("Link", "Reason", "Found on"), broken, _link_notes(audit)),
+        ("Redirect chains", ("Chain", "Hops", "Ends in"), redirects, ""),
+        ("Missing titles", ("Page",), untitled, ""),
+        ("Duplicate titles", ("Title", "Pages"), titles, ""),
+        ("Duplicate content", ("SHA-256", "Pages"), bodies, ""),
+    ]
+    return Page("report").render(
+        name=_text(status.name),
+        state=_text(status.state),
+        records=f"{audit.records:,}",
+        version=VERSION,
+        tiles="".join(_tile(title, len(rows)) for title, _, rows, _ in findings),
+        account=_account(status),
+        by_status=_bars(audit.by_status, _STATUS_TONES, "bad"),
+        by_depth=_bars(_depth_ranges(audit.by_depth), {}, "info"),
+        findings="\n".join(_section(*finding) for finding in findings),
+    )
+
+
+def _text(text: str) -> str:
+    """Escape crawled text, and spell out the controls that could hide or reorder it."""
+    return html.escape("".join(c if c.isprintable() else _spelled(c) for c in text))
+
+
+def _spelled(char: str) -> str:
+    is_joiner = char in "\u200c\u200d"  # Persian and emoji are written with these.
+    return " " if char.isspace() else char if is_joiner else ascii(char)[1:-1]
+
+
+def _link(url: str) -> str:
+    text = _text(url)
+    return f'<a href="{text}">{text}</a>' if url.startswith(("http://", "https://")) else text
+
+
+def _pages(urls: list[str]) -> str:
+    if not urls:
+        return '<span class="muted">the seeds</span>'
+    shown = _list(map(_link, urls[:_PAGES_IN_SIGHT]))
+    if rest := urls[_PAGES_IN_SIGHT:]:
+        shown += (
+            f"<details><summary>{len(rest):,} more</summary>{_list(map(_link, rest))}</details>"
+        )
+    return shown
+
+
+def _list(items: Iterable[str]) -> str:
+    return "<ul>" + "".join(f"<li>{item}</li>" for item in items) + "</ul>"
+
+
+def _chain(chain: RedirectChain) -> str:
+    arrows = ["", *(f'<span class="muted">{status} &rarr;</span> ' for status in chain.statuses)]
+    return _list(arrow + _link(url) for arrow, url in zip(arrows, chain.urls, strict=True))
+
+
+def _slug(title: str) -> str:
+    return title.lower().replace(" ", "-")
+
+
+def _tile(title: str, count: int) -> str:
+    tone = "good" if not count else "bad" if title == "Broken links" else "warn"
+    return f'<a class="tile" href="#{_slug(title)}"><b class="{tone}">{count:,}</b>{title}</a>'
+
+
+def _section(title: str, columns: Row, rows: Iterable[Row], notes: str) -> str:
+    head = "".join(f"<th>{column}</th>" for column in columns)
+    body = "\n".join("<tr>" + "".join(f"<td>{c}</td>" for c in row) + "</tr>" for row in rows)
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    found = table if body else '<p class="muted">None found.</p>'
+    return f'<section id="{_slug(title)}"><h2>{title}</h2>{notes}{found}</section>'
+
+
+def _link_notes(audit: Audit) -> str:
+    notes = ""
+    if not audit.link_graph:
+        notes += (
+            '<p class="note">This crawl was made without <code>--audit</code>, so only the first'
+            " referring page of each link is known, and anchors were not checked.</p>"
+        )
+    if total := sum(audit.not_checked.values()):
+        notes += (
+            f'<p class="muted">Links not checked: {total:,} ({_reasons(audit.not_checked)}).</p>'
+        )
+    return notes
+
+
+def _reasons(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{_text(reason)} {n:,}" for reason, n in Counter(counts).most_common())
+
+
+def _account(status: Status) -> str:
+    rows = [
+        ("Discovered", status.discovered, ""),
+        ("Fetched", status.fetched, _reasons(status.changes)),
+        ("Failed", status.failed, _reasons(status.failed_by)),
+        ("Skipped", status.skipped, _reasons(status.skipped_by)),
+        ("Still queued", status.left, ""),
+        ("Links cut", sum(status.cut.values()), _reasons(status.cut)),
+    ]
+    if status.refused:
+        rows.append(("Seeds refused", status.refused, ""))
+    return "".join(
+        f'<tr><th>{name}</th><td class="number">{count:,}</td><td class="muted">{why}</td></tr>'
+        for name, count, why in rows
+    )
+
+
+def _depth_ranges(by_depth: Mapping[int, int]) -> dict[str, int]:
+    """Gather the depths of a deep crawl into few enough bars to take in."""
+    step = max(by_depth, default=0) // _DEPTH_BARS + 1
+    ranges: Counter[str] = Counter()
+    for depth, count in sorted(by_depth.items()):
+        first = depth - depth % step
+        ranges[str(first) if step == 1 else f"{first}-{first + step - 1}"] += count
+    return ranges
+
+
+def _bars(counts: Mapping[str, int], tones: Mapping[str, str], other_tone: str) -> str:
+    most = max(counts.values(), default=0) or 1
+    return "".join(
+        f'<tr><th>{_text(label)}</th><td><svg class="{tones.get(label[:1], other_tone)}"'
+        f' aria-hidden="true"><rect width="{max(100 * count / most, 1):.1f}%" height="100%"'
+        f' rx="3"/></svg></td><td class="number">{count:,}</td></tr>'
+        for label, count in counts.items()
+    )

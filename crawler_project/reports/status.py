@@ -1,0 +1,177 @@
+"""Gathers a crawl's status. Every read here is of bounded size."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from crawler_project.errors import printable
+from crawler_project.frontier import codec, rounds
+from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
+from crawler_project.frontier.seedkey import WrongType
+from crawler_project.frontier.shard import Shard
+from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
+from crawler_project.options import Options
+
+_SHOWN = 10
+_LEASES_SAMPLED = 200
+_SILENT_AFTER_MS = 5000
+_FORGOTTEN_AFTER_MS = 3_600_000
+
+
+def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
+    workers = {}
+    for name, entry in pairs(crawl.home.command("HGETALL", "workers")):
+        heard_at, description = entry.split(b" ", 1)
+        if now - int(heard_at) < _SILENT_AFTER_MS:
+            workers[name.decode()] = json.loads(description)
+        elif now - int(heard_at) > _FORGOTTEN_AFTER_MS:
+            crawl.home.command("HDEL", "workers", name)
+    return workers
+
+
+def read_status(crawl: Crawl) -> Status:
+    seeds, notes = crawl.seeds.count(), []
+    try:
+        crawl.seeds.check()
+    except WrongType as error:
+        notes.append(str(error))
+    if not crawl.find():
+        return Status(crawl.name, "idle" if seeds else "waiting", seeds=seeds, notes=notes)
+
+    options, snapshots = crawl.options(), crawl.snapshot()
+    workers = live_workers(crawl, snapshots[0].now)
+    paused, refused = crawl.fields("paused", "refused")
+    if is_quiet(snapshots, options.max_pages) and crawl.finished(options.max_pages):
+        state = "finished"
+    elif paused == "1":
+        state = "paused"
+    elif not seeds and not any(snapshot.discovered for snapshot in snapshots):
+        state = "waiting"
+    else:
+        state = "running" if workers else "idle"
+
+    counters: Counter[str] = Counter()
+    for snapshot in snapshots:
+        counters.update(snapshot.counters)
+    failed, skipped = _under("failed:", counters), _under("skipped:", counters)
+    hosts = [
+        h
+        for s, snapshot in zip(crawl.shards, snapshots, strict=True)
+        for h in _held(s, snapshot, options)
+    ]
+    return Status(
+        crawl.name,
+        state,
+        discovered=sum(snapshot.discovered for snapshot in snapshots),
+        fetched=counters["fetched"],
+        failed=sum(failed.values()),
+        skipped=sum(skipped.values()),
+        queued=sum(snapshot.queued for snapshot in snapshots),
+        delayed=sum(snapshot.delayed for snapshot in snapshots),
+        leased=sum(snapshot.leased for snapshot in snapshots),
+        seeds=seeds,
+        rate=round(sum(about["rate"] for about in workers.values()), 1),
+        failed_by=failed,
+        skipped_by=skipped,
+        cut=_under("cut:", counters),
+        changes=_under("change:", counters),
+        workers=[
+            WorkerStatus(n, w["leased"], w["pages"], w["rate"]) for n, w in sorted(workers.items())
+        ],
+        hosts=sorted(hosts, key=lambda host: (-host.seconds, -host.queued))[:_SHOWN],
+        latest_errors=[problem for shard in crawl.shards for problem in _errors(shard)][:_SHOWN],
+        refused=int(refused or 0),
+        refused_seeds=[
+            Problem(*entry.decode().split("\n"))
+            for entry in crawl.home.command("LRANGE", "refused", 0, 10 * _SHOWN - 1)
+        ],
+        notes=[*notes, *_notes(crawl, options, snapshots, workers)],
+    )
+
+
+def _under(prefix: str, counters: Counter[str]) -> dict[str, int]:
+    return {
+        k.removeprefix(prefix): n for k, n in counters.most_common() if k.startswith(prefix) and n
+    }
+
+
+def _errors(shard: Shard) -> Iterator[Problem]:
+    for entry in reversed(shard.command("LRANGE", "failed", -_SHOWN, -1)):
+        _, reason, *task = entry.decode().split("\n")
+        yield Problem(printable(codec.unpack_task(*task).url), reason)
+
+
+def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHost]:
+    """Yield the hosts that wait longest, and a sample of those that are busy."""
+    if not (snapshot.queued or snapshot.delayed):
+        return
+    waiting, (_, leases) = shard.commands(
+        [
+            (
+                "ZREVRANGEBYSCORE",
+                shard.key("ready"),
+                snapshot.now * 2,
+                snapshot.now,
+                "LIMIT",
+                0,
+                _SHOWN,
+            ),
+            ("HSCAN", shard.key("leases"), 0, "COUNT", _LEASES_SAMPLED),
+        ]
+    )
+    purposes = dict(lease.split(b"\n", 2)[:2] for lease in leases[1::2])
+    names = list(dict.fromkeys([*waiting, *purposes]))
+    for name, entry in zip(names, names and shard.command("HMGET", "hosts", *names), strict=True):
+        # The layout is in lua/includes/hosts.lua.
+        pace, *trouble = (entry or b"0 0 0 0 0 0 0").decode().split("\n")
+        busy, queued, full, next_at, _, _, crawl_delay = map(int, pace.split(" ")[:7])
+        seconds = max(0.0, (next_at - snapshot.now) / 1000)
+        if purposes.get(name, b"page") != b"page":
+            why = (
+                "fetching robots.txt"
+                if purposes[name] == b"robots"
+                else "probing whether it is back"
+            )
+        elif seconds and trouble and trouble[1]:
+            why = trouble[1]
+        elif queued and crawl_delay > options.delay * 1000:
+            why = f"Crawl-delay of {crawl_delay / 1000:g} s in robots.txt"
+        elif queued and options.delay:
+            why = f"--delay of {options.delay:g} s"
+        elif queued and full:
+            why = f"{busy} requests at once (--per-host)"
+        else:
+            continue
+        yield HeldHost(printable(name.decode()), why, round(seconds, 1), queued)
+
+
+def _notes(
+    crawl: Crawl, options: Options, snapshots: list[Snapshot], workers: dict[str, dict[str, Any]]
+) -> Iterator[str]:
+    now = snapshots[0].now
+    if 0 < options.max_pages <= sum(snapshot.spent for snapshot in snapshots):
+        if any(snapshot.queued for snapshot in snapshots):
+            yield f"--max-pages {options.max_pages} is spent. Raise it to go on."
+        return
+    producer_until, warning = crawl.fields("producer:ends", "warning")
+    if warning:
+        yield warning
+    feeds = [name.decode() for name in crawl.home.command("ZRANGEBYSCORE", "feeds", now, "+inf")]
+    if rounds.FEED in feeds:
+        yield "A new round is being started. If that was interrupted, repeat `crawler run --again`."
+    found = sum(snapshot.found for snapshot in snapshots)
+    if options.strategy == "master" and int(producer_until or 0) < now and (found or feeds):
+        yield "Workers wait for a producer, and none is running. Start `crawler produce`."
+    for source in feeds:
+        if source.startswith("source "):
+            arguments = printable(source.removeprefix("source "))
+            yield f"More tasks are to come from `crawler produce {arguments}`."
+    if options.strategy == "local":
+        held: Counter[str] = Counter()
+        for shard in crawl.shards:
+            held.update({k.decode(): int(n) for k, n in pairs(shard.command("HGETALL", "held"))})
+        for disk in sorted(
+            held.keys() - {"transit", *(about.get("disk") for about in workers.values())}
+        ):
+            yield f"{held[disk]} URLs are stranded in {printable(disk)}. Start a worker there."

@@ -1,0 +1,87 @@
+"""A crawl's status in words."""
+
+from collections.abc import Iterator, Mapping
+
+from crawler_project.errors import printable
+from crawler_project.model.status import Status
+
+_STATES = {
+    "waiting": "waiting for seeds",
+    "idle": "waiting for a worker",
+    "running": "running",
+    "paused": "paused",
+    "finished": "finished",
+}
+_REASONS = {
+    "scope": "out of scope",
+    "include": "by --include",
+    "exclude": "by --exclude",
+    "depth": "by the depth limit (--max-depth)",
+    "trap": "as a trap (--max-repeats)",
+    "url-length": "as overlong (--max-url-length)",
+    "nofollow": "by nofollow",
+    "sitemap-size": "beyond 50,000 in a sitemap",
+}
+_SKIPS = {"robots": "disallowed by robots.txt", "ignored": "ignored by a middleware"}
+_ERRORS_SHOWN = 5
+
+
+def _counts(counts: Mapping[str, int], words: Mapping[str, str]) -> str:
+    return ", ".join(
+        f"{count} {words.get(name, printable(name))}" for name, count in counts.items()
+    )
+
+
+def account(status: Status) -> Iterator[str]:
+    """Yield the lines that say what became of every URL."""
+    yield (
+        f"{status.discovered} discovered = {status.fetched} fetched + {status.failed} failed"
+        f" + {status.skipped} skipped + {status.left} still queued"
+    )
+    if status.failed_by:
+        yield f"  failed: {_counts(status.failed_by, {})}"
+        for problem in status.latest_errors[:_ERRORS_SHOWN]:
+            yield f"    {problem.subject}  {problem.reason}"
+    if status.skipped_by:
+        yield f"  skipped: {_counts(status.skipped_by, _SKIPS)}"
+    if status.cut:
+        yield f"  links cut: {_counts(status.cut, _REASONS)}"
+    if status.changes:
+        yield f"  since the last round: {_counts(status.changes, {})}"
+    yield from status.notes
+
+
+def progress(status: Status) -> str:
+    """Return one line on how the crawl is doing, and on what it waits for."""
+    line = f"{status.done} of {status.discovered} done, {status.failed} failed"
+    line += f", {status.rate:.0f} pages/s"
+    if status.state != "running":
+        return f"{line}; {_STATES[status.state]}"
+    if status.hosts and status.rate < 10:
+        return f"{line}; {status.hosts[0].host}: {status.hosts[0].why}"
+    return f"{line}; {status.notes[0]}" if status.notes else line
+
+
+def full(status: Status) -> Iterator[str]:
+    yield f"The crawl {status.name!r} is {_STATES[status.state]}."
+    yield from account(status)
+    if status.left:
+        yield (
+            f"Still queued: {status.queued} waiting, {status.delayed} to be retried, "
+            f"{status.leased} in flight"
+        )
+    if status.seeds:
+        yield f"Unread entries in the seed key: {status.seeds}"
+    if status.workers:
+        yield f"\nWorkers ({status.rate:g} pages/s)"
+        for worker in status.workers:
+            yield f"  {worker.name}  {worker.pages} pages, {worker.leased} in flight"
+    if status.hosts:
+        yield "\nHosts that hold the crawl back"
+        for host in status.hosts:
+            wait = f", next in {host.seconds:g} s" if host.seconds else ""
+            yield f"  {host.host}  {host.why}{wait}, {host.queued} queued"
+    if status.refused:
+        yield f"\nSeeds set aside ({status.refused})"
+        for problem in status.refused_seeds:
+            yield f"  {problem.subject or '(nothing)'}  {problem.reason}"

@@ -1,0 +1,127 @@
+"""Cookies (RFC 6265), in a form that workers can share: one line of text each."""
+
+import re
+import time
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+
+from crawler_project.rules import urls
+from crawler_project.rules.domains import domain_of
+
+MAX_COOKIE_SIZE = 4096
+# Beyond this, a domain's oldest cookies are dropped.
+MAX_JAR_SIZE = 16 * 1024
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Cookie:
+    # A leading dot lets subdomains have it too.
+    domain: str
+    path: str
+    name: str
+    value: str
+    secure: bool
+    # Seconds since the epoch; 0 for as long as the crawl lasts.
+    expires: int
+
+    @property
+    def site(self) -> str:
+        """The registrable domain, which names its jar."""
+        return domain_of(self.domain.lstrip("."))
+
+    @property
+    def key(self) -> str:
+        return f"{self.domain};{self.path};{self.name}"
+
+    def line(self) -> str:
+        return f"{self.key}\t{self.secure:d};{self.expires};{self.value}"
+
+    @classmethod
+    def from_line(cls, line: str) -> "Cookie":
+        domain, path, name, secure, expires, value = line.replace("\t", ";").rsplit(";", 5)
+        return cls(domain, path, name, value, secure == "1", int(expires))
+
+    def goes_to(self, url: str) -> bool:
+        host, path = urls.hostname_of(url), "/" + url.partition("?")[0].split("/", 3)[3]
+        return (
+            (f".{host}".endswith(self.domain) if self.domain[0] == "." else host == self.domain)
+            and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
+            and (not self.secure or url.startswith("https:"))
+            and not 0 < self.expires <= time.time()
+        )
+
+
+def http_date(text: str) -> float | None:
+    """Return a header's date in seconds since the epoch."""
+    try:
+        parts = parsedate_tz(text)
+        return float(mktime_tz((*parts[:9], parts[9] or 0))) if parts else None
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def parse_cookie(header: str, url: str) -> Cookie | None:
+    """Read a Set-Cookie header. Return None if a browser would ignore it."""
+    header = header.replace("\t", " ")
+    pair, *rest = header.split(";")
+    name, equals, value = (part.strip(" ") for part in pair.partition("="))
+    if not equals:
+        name, value = "", name
+    if not (name or value) or len(header) > MAX_COOKIE_SIZE or _CONTROL.search(header):
+        return None
+    given = {k.strip().lower(): v.strip() for k, _, v in (part.partition("=") for part in rest)}
+
+    host = urls.hostname_of(url)
+    domain = given.get("domain", "").lstrip(".").lower()
+    if not domain:
+        domain = host
+    elif f".{host}".endswith(f".{domain}") and domain.endswith(domain_of(host)):
+        domain = "." + domain  # the host's own or a parent's, but no public suffix
+    else:
+        return None
+
+    path = given.get("path", "")
+    if not path.startswith("/"):
+        path = "/" + urls.folder_of(url).split("/", 3)[3].removesuffix("/").partition(";")[0]
+    return Cookie(domain, path, name, value, "secure" in given, _expiry(given))
+
+
+def _expiry(attributes: dict[str, str]) -> int:
+    if re.fullmatch(r"-?\d{1,15}", attributes.get("max-age", ""), re.ASCII):
+        return max(1, int(time.time()) + int(attributes["max-age"]))
+    date = http_date(attributes.get("expires", ""))
+    return 0 if date is None else max(1, int(date))
+
+
+class Jar:
+    """The cookies of one registrable domain."""
+
+    def __init__(self, lines: str = "") -> None:
+        cookies = (Cookie.from_line(line) for line in lines.split("\n") if line)
+        self._cookies = {cookie.key: cookie for cookie in cookies}
+
+    def header(self, url: str) -> str:
+        fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url)]
+        fitting.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting)
+
+    def is_news(self, cookie: Cookie) -> bool:
+        """Whether it is worth sharing. Many sites set the same cookie on every page."""
+        old = self._cookies.get(cookie.key)
+        if old is None or old.value != cookie.value:
+            return True
+        if not (old.expires and cookie.expires):
+            return old.expires != cookie.expires
+        old_life, life = old.expires - time.time(), cookie.expires - time.time()
+        return not life / 2 < old_life <= life
+
+    def updated(self, cookies: list[Cookie]) -> "Jar":
+        """Return a jar with these cookies too, within its size."""
+        merged = dict(self._cookies)
+        for cookie in cookies:
+            merged.pop(cookie.key, None)
+            merged[cookie.key] = cookie
+        lines = "\n".join(cookie.line() for cookie in merged.values())
+        return Jar(lines[-MAX_JAR_SIZE:].partition("\n")[2] if len(lines) > MAX_JAR_SIZE else lines)

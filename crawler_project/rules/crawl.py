@@ -1,0 +1,130 @@
+"""A crawl's options and scope, applied to one URL at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from crawler_project.fetch.decoding import ACCEPT_ENCODING
+from crawler_project.model.http import Fetch
+from crawler_project.options import Options, Selection
+from crawler_project.rules import urls
+from crawler_project.rules.addresses import ALL_NETWORKS
+from crawler_project.rules.robots import products_in
+from crawler_project.rules.scope import Scope
+
+CACHE_SIZE = 16384
+
+
+class Recent:
+    """The URLs that this worker most recently knew the crawl to have, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._young: set[str] = set()
+        self._old: set[str] = set()
+
+    def unknown(self, candidates: Iterable[str]) -> list[str]:
+        young, old = self._young, self._old
+        missed = [url for url in candidates if url not in young]
+        young.update(old.intersection(missed))
+        return [url for url in missed if url not in old]
+
+    def update(self, known: Iterable[str]) -> None:
+        self._young.update(known)
+        if len(self._young) > CACHE_SIZE:
+            self._old, self._young = self._young, set()
+
+    def clear(self) -> None:
+        self._old, self._young = set(), set()
+
+
+class Rules:
+    def __init__(
+        self, options: Options, entries: Iterable[str] = (), round_number: int = 1
+    ) -> None:
+        self.options = options
+        self.round = round_number
+        self.scope = Scope(options.scope)
+        self.known = Recent()
+        self.products = products_in(options.user_agent)
+        self.selections = [Selection.parse(text) for text in options.select]
+        # A 304 is of use only if the page was last read under the same options.
+        reading = (
+            options.select,
+            options.markdown,
+            options.assets,
+            options.audit,
+            options.external,
+        )
+        self.reading_mark = urls.fingerprint(repr(reading))[:3].hex()
+        self._include = [re.compile(pattern) for pattern in options.include]
+        self._exclude = [re.compile(pattern) for pattern in options.exclude]
+        self._headers = {
+            "User-Agent": options.user_agent,
+            "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+            "Accept-Encoding": ACCEPT_ENCODING,
+        }
+        pairs = (line.split(":", 1) for line in options.header)
+        self._credentials = {name.title(): value.strip() for name, value in pairs}
+        self._verdicts: dict[str, str] = {}
+        self.widen(entries)
+
+    def widen(self, entries: Iterable[str]) -> None:
+        for entry in entries:
+            self.scope.add(entry)
+        self._verdicts = {}
+
+    def cut(self, url: str) -> str:
+        """Return the name of the limit that stops a link, or an empty text if none does."""
+        verdicts = self._verdicts
+        verdict = verdicts.get(url)
+        if verdict is None:
+            if len(verdicts) > CACHE_SIZE:
+                verdicts.clear()
+            verdict = self._judge(url)
+            if len(url) <= self.options.max_url_length:
+                verdicts[url] = verdict
+        return verdict
+
+    def _judge(self, url: str) -> str:
+        if url not in self.scope:
+            return self.cut_anywhere(url) if self.options.external else "scope"
+        if self._include and not any(pattern.search(url) for pattern in self._include):
+            return "include"
+        return self.cut_anywhere(url)
+
+    def cut_anywhere(self, url: str) -> str:
+        """Like `cut`, for a URL that need not be in scope: an asset, or a seed's redirect."""
+        if len(url) > self.options.max_url_length:
+            return "url-length"
+        if any(pattern.search(url) for pattern in self._exclude):
+            return "exclude"
+        segments = url.partition("?")[0].removesuffix("/").split("/")[3:]
+        if len(segments) - len(set(segments)) >= self.options.max_repeats and (
+            max(Counter(segments).values()) > self.options.max_repeats
+        ):
+            return "trap"
+        return ""
+
+    def cut_at(self, url: str, depth: int) -> str:
+        """Like `cut`, for a link that would be fetched at `depth`."""
+        return self.cut(url) or ("depth" if depth > self.options.max_depth else "")
+
+    def headers(self, url: str) -> dict[str, str]:
+        if not self.scope.is_seeded(url):
+            return dict(self._headers)
+        headers = self._headers | self._credentials
+        if authorization := self.scope.authorization(url):
+            headers.setdefault("Authorization", authorization)
+        return headers
+
+    def fetch(self, url: str, headers: dict[str, str]) -> Fetch:
+        options = self.options
+        networks = ALL_NETWORKS if options.allow_private else self.scope.allowed_networks(url)
+        return Fetch(
+            url,
+            list(headers.items()),
+            options.timeout,
+            options.max_size,
+            options.insecure,
+            networks,
+        )

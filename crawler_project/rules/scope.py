@@ -1,0 +1,102 @@
+"""What the seeds grant: where links are followed, credentials sent, private addresses allowed.
+
+A grant is one line of text, a entry. Roots are only ever added, so every worker
+gets the same scope by reading the same list:
+
+    seed URL [USERINFO]     scope, credentials, and leave if the address is private
+    wider URL               scope alone: a seed redirected there
+    private DOMAIN KIND     a seed's name turned out to have an address of that kind
+"""
+
+from base64 import b64encode
+from urllib.parse import unquote_to_bytes
+
+from crawler_project.rules import urls
+from crawler_project.rules.addresses import kind_of
+from crawler_project.rules.domains import domain_of
+
+
+def _site_of(url: str) -> str:
+    host = urls.host_of(url).removesuffix(":80").removesuffix(":443")
+    return host.removeprefix("www.").removesuffix(".")
+
+
+def _path_of(url: str) -> str:
+    return "/" + urls.identity(url).partition("?")[0].split("/", 3)[3]
+
+
+class Scope:
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
+        self._sites: set[str] = set()
+        self._prefixes: set[str] = set()
+        # A seed's host -> whether it was seeded over plain http too.
+        self._seeded: dict[str, bool] = {}
+        self._userinfo: dict[str, str] = {}
+        self._networks: frozenset[str] = frozenset()
+        self._networks_by_domain: dict[str, frozenset[str]] = {}
+
+    def entry(self, kind: str, url: str, userinfo: str = "") -> str:
+        """Return the `seed` or `wider` entry for a URL."""
+        root_url = urls.folder_of(url) if self.mode == "prefix" else urls.origin_of(url) + "/"
+        return f"{kind} {root_url} {userinfo}".rstrip()
+
+    @staticmethod
+    def private_entry(url: str, kind: str) -> str:
+        return f"private {domain_of(urls.hostname_of(url))} {kind}"
+
+    def add(self, entry: str) -> None:
+        kind, root_url, *more = entry.split(" ")
+        if kind == "private":
+            self._networks_by_domain[root_url] = self._networks_by_domain.get(
+                root_url, frozenset()
+            ) | {*more}
+            return
+        self._sites.add(self._key(root_url))
+        if self.mode == "prefix":
+            self._prefixes.add(_site_of(root_url) + _path_of(root_url))
+        if kind == "seed":
+            host = urls.host_of(root_url)
+            self._seeded[host] = self._seeded.get(host, False) or root_url.startswith("http:")
+            if more:
+                self._userinfo[host] = more[0]
+            if private := kind_of(urls.hostname_of(root_url)):
+                self._networks |= {private}
+
+    def _key(self, url: str) -> str:
+        return domain_of(urls.hostname_of(url)) if self.mode == "domain" else _site_of(url)
+
+    def has_site(self, url: str) -> bool:
+        """Whether the URL's host is in scope, whatever its path."""
+        return self.mode == "any" or self._key(url) in self._sites
+
+    def __contains__(self, url: str) -> bool:
+        if self.mode != "prefix":
+            return self.has_site(url)
+        folder = _site_of(url)
+        for segment in _path_of(url).split("/"):
+            folder += segment + "/"
+            if folder in self._prefixes:
+                return True
+        return False
+
+    def is_seeded(self, url: str) -> bool:
+        """Whether the URL is on a seed's own host, and not less secure than that seed."""
+        plain = self._seeded.get(urls.host_of(url))
+        return plain is not None and (plain or url.startswith("https:"))
+
+    def authorization(self, url: str) -> str | None:
+        """Return the Authorization header for the userinfo of the host's seed."""
+        userinfo = self._userinfo.get(urls.host_of(url))
+        if userinfo is None:
+            return None
+        pair = userinfo if ":" in userinfo else userinfo + ":"
+        return "Basic " + b64encode(unquote_to_bytes(pair)).decode()
+
+    def allowed_networks(self, url: str) -> frozenset[str]:
+        """Return the kinds of non-public address at which the URL's host may be."""
+        if not self._networks_by_domain:
+            return self._networks
+        return self._networks.union(
+            self._networks_by_domain.get(domain_of(urls.hostname_of(url)), ())
+        )

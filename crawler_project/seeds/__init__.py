@@ -1,0 +1,1 @@
+"""What counts as a seed, and where seeds come from: arguments, files, generators."""

@@ -1,0 +1,67 @@
+"""The private Redis where there is no redis-server: fakeredis, served from this process.
+
+fakeredis's own server listens on TCP only, where other users could reach it.
+"""
+
+import contextlib
+import shutil
+import socketserver
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import fakeredis
+import hiredis
+import redis
+
+from crawler_project.store.embedded import socket_folder, socket_url
+
+
+def _encode(value: object) -> bytes:
+    match value:
+        case None:
+            return b"$-1\r\n"
+        case int():
+            return b":%d\r\n" % value
+        case bytes():
+            return b"$%d\r\n%s\r\n" % (len(value), value)
+        case list() | tuple():
+            return b"*%d\r\n%s" % (len(value), b"".join(map(_encode, value)))
+        case redis.ResponseError():
+            code = "NOSCRIPT" if isinstance(value, redis.exceptions.NoScriptError) else "ERR"
+            return f"-{code} {' '.join(str(value).split())}\r\n".encode()
+    return _encode(str(value).encode())
+
+
+@contextlib.contextmanager
+def in_memory() -> Iterator[str]:
+    """Yield the URL of a Redis that ends with this process."""
+    data = fakeredis.FakeServer()
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            fake: Any = fakeredis.FakeRedis(
+                server=data, protocol=2
+            ).connection_pool.get_connection()
+            commands = hiredis.Reader()
+            with contextlib.suppress(OSError):
+                while received := self.request.recv(2**16):
+                    commands.feed(received)
+                    while command := commands.gets():
+                        fake.send_command(*command)
+                        try:
+                            reply = fake.read_response()
+                        except redis.ResponseError as error:
+                            reply = error
+                        self.request.sendall(_encode(reply))
+
+    folder = socket_folder()
+    server = socketserver.ThreadingUnixStreamServer(str(folder / "redis"), Relay)
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    try:
+        yield socket_url(folder)
+    finally:
+        server.shutdown()
+        server.server_close()
+        shutil.rmtree(folder, ignore_errors=True)

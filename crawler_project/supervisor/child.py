@@ -1,0 +1,95 @@
+"""A process that `crawler run` starts: a Scrapy worker, or the producer.
+
+Its config come as one line of JSON on standard input, which keeps passwords out of
+the process list. That pipe closes when `run` ends, however it ends.
+"""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from crawler_project.errors import CrawlError, UsageError, printable
+
+if TYPE_CHECKING:
+    from scrapy.settings import Settings
+
+
+def _follow_the_parent(redis_ends_too: bool) -> None:
+    while os.read(0, 1):
+        pass
+    if redis_ends_too:
+        os._exit(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _set(settings: "Settings", name: str, value: object) -> None:
+    """Scrapy finds a bad value only when it needs it, and says so with a traceback."""
+    default = settings[name]
+    try:
+        settings.set(name, value, "cmdline")
+        if name == "LOG_LEVEL":
+            logging.NullHandler(settings[name])
+        elif isinstance(default, bool):
+            settings.getbool(name)
+        elif isinstance(default, int | float):
+            settings.getfloat(name)
+        elif isinstance(default, Mapping):
+            settings.getdict(name)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"-s {name} cannot be used: {printable(str(error))}") from None
+
+
+def _work(config: dict[str, Any]) -> int:
+    os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
+    from scrapy.crawler import AsyncCrawlerProcess
+    from scrapy.utils.project import get_project_settings
+
+    from crawler_project.seeds.sources import load
+    from crawler_project.spiders.site import SiteSpider
+    from crawler_project.worker.config import REDIS_IS_CHECKED
+
+    spider = load(config["spider"]) if config["spider"] else SiteSpider
+    if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
+        raise UsageError(f"{config['spider']} is not a subclass of crawler_project.SiteSpider.")
+    settings = get_project_settings()
+    own = {
+        "LOG_LEVEL": "WARNING",
+        "LOG_FORMAT": "%(message)s",
+        "LOG_VERSIONS": [],
+        REDIS_IS_CHECKED: True,
+    }
+    for name, value in (own | config["settings"]).items():
+        _set(settings, name, value)
+    process = AsyncCrawlerProcess(settings)
+    process.crawl(spider)
+    process.start()
+    return int(process.bootstrap_failed)
+
+
+def _produce(config: dict[str, Any]) -> int:
+    from crawler_project.cli.common import Target, stop_signal
+    from crawler_project.strategies.producer import Producer
+
+    settings = config["settings"]
+    with Target(settings["REDIS_URL"], settings["CRAWL_NAME"], None).crawl() as crawl:
+        Producer(crawl, dedupe=config["dedupe"]).run(stop_signal(), keep_alive=True)
+    return 0
+
+
+def main() -> int:
+    config = json.loads(sys.stdin.readline() or sys.exit(1))
+    threading.Thread(target=_follow_the_parent, args=[config["private"]], daemon=True).start()
+    try:
+        return _produce(config) if sys.argv[1] == "producer" else _work(config)
+    except CrawlError as error:
+        print(error, file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

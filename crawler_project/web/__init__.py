@@ -1,1 +1,0 @@
-"""The rules of the web, shared by every strategy. Nothing here knows Redis or Scrapy."""

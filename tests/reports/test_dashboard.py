@@ -1,0 +1,200 @@
+import threading
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from http.client import HTTPConnection
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from crawler_project import errors
+from crawler_project.errors import CrawlError
+from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
+from crawler_project.reports import monitor
+from crawler_project.reports.dashboard import Dashboard
+
+MARKUP = "<img src=x onerror='document.title=1'>"
+BUTTON = {"X-Crawler-Dashboard": "1"}
+
+
+class FakeCrawl:
+    def __init__(self):
+        self.failure = None
+        self.now = Status(
+            "site",
+            "running",
+            fetched=1200,
+            queued=34,
+            rate=56.5,
+            workers=[WorkerStatus("worker-1", 4, 1200, 56.5)],
+            hosts=[HeldHost("slow.test", "Retry-After", 30, 7)],
+            latest_errors=[Problem("https://a.test/x", MARKUP)],
+            notes=[MARKUP],
+        )
+
+    def status(self):
+        if self.failure:
+            raise self.failure
+        return self.now
+
+    def pause(self):
+        self.now = replace(self.status(), state="paused")
+
+    def resume(self):
+        self.now = replace(self.status(), state="running")
+
+
+@pytest.fixture
+def crawl():
+    return FakeCrawl()
+
+
+@pytest.fixture
+def serve(crawl, monkeypatch):
+    monkeypatch.setattr(monitor, "INTERVAL", 0.02)
+    with ExitStack() as stack:
+
+        def serve(token=None):
+            dashboard = Dashboard(crawl, "127.0.0.1", 0, token)
+            thread = threading.Thread(target=dashboard.serve_forever)
+            thread.start()
+            stack.callback(thread.join)
+            return stack.enter_context(closing(dashboard))
+
+        yield serve
+
+
+def ask(dashboard, path, method="GET", headers=None):
+    with closing(HTTPConnection(urlsplit(dashboard.url).netloc)) as connection:
+        connection.request(method, path, headers=headers or {})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def find(browser, css):
+    return browser.find_element(By.CSS_SELECTOR, css)
+
+
+def wait_for(browser, css, text):
+    WebDriverWait(browser, 30, 0.05).until(lambda _: text in find(browser, css).text)
+
+
+def test_the_page_shows_the_crawl_as_text(serve, browser):
+    browser.get(serve().url)
+    wait_for(browser, "#state", "running")
+    shown = find(browser, "main").text
+    for text in ("1,200\nFetched", "worker-1 4 1,200 56.5", "slow.test Retry-After 30 s 7"):
+        assert text in shown
+    assert shown.count(MARKUP) == 2
+    assert not browser.find_elements(By.TAG_NAME, "img")
+    assert browser.get_log("browser") == []
+
+
+@pytest.mark.parametrize("token", [None, "s3cret+&#"])
+def test_the_buttons_pause_and_resume(serve, crawl, browser, token):
+    browser.get(serve(token).url)
+    wait_for(browser, "#state", "running")
+    for button, state in [("#pause", "paused"), ("#resume", "running")]:
+        find(browser, button).click()
+        wait_for(browser, "#state", state)
+        assert crawl.now.state == state
+
+
+def test_the_chart_remembers_a_peak_across_a_reload(serve, crawl, browser):
+    browser.get(serve().url)
+    wait_for(browser, "#rate", "56.5")
+    crawl.now = replace(crawl.now, rate=2)
+    browser.refresh()
+    wait_for(browser, "#rate", "2")
+    points = find(browser, "#chart .line").get_attribute("points").split()
+    first, last = (float(point.split(",")[1]) for point in (points[0], points[-1]))
+    assert first < last
+
+
+def test_trouble_is_shown_for_as_long_as_it_lasts(serve, crawl, browser):
+    dashboard = serve()
+    browser.get(dashboard.url)
+    wait_for(browser, "#state", "running")
+    crawl.failure = CrawlError("Cannot reach Redis.")
+    find(browser, "#pause").click()
+    wait_for(browser, "#refusal", "Could not pause: Cannot reach Redis.")
+    wait_for(browser, "#problem", "Cannot reach Redis.")
+    crawl.failure, crawl.now = None, replace(crawl.now, state="finished")
+    wait_for(browser, "#state", "finished")
+    assert not find(browser, "#problem").is_displayed()
+    dashboard.close()
+    wait_for(browser, "#problem", "does not answer")
+
+
+def test_another_sites_page_can_neither_press_nor_frame_it(serve, crawl, browser, tmp_path):
+    url = serve().url
+    (tmp_path / "index.html").write_text(f"<iframe src='{url}'></iframe>")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as other_site:
+        threading.Thread(target=other_site.serve_forever, args=[0.05], daemon=True).start()
+        browser.get(f"http://127.0.0.1:{other_site.server_port}/")
+        other_site.shutdown()
+    browser.execute_script(
+        """const [url, headers] = arguments;
+        const ways = [{ mode: "no-cors", headers }, { headers }, {}];
+        return Promise.allSettled(ways.map((way) => fetch(url, { method: "POST", ...way })));""",
+        f"{url}pause",
+        BUTTON,
+    )
+    assert crawl.now.state == "running"
+    browser.switch_to.frame(0)
+    assert not browser.find_elements(By.ID, "pause")
+
+
+def test_only_a_proper_request_presses_a_button(serve, crawl):
+    dashboard = serve()
+    assert ask(dashboard, "/pause", "GET", BUTTON)[0] == 404
+    assert ask(dashboard, "/pause", "POST")[0] == 403
+    assert ask(dashboard, "/pause", "POST", BUTTON | {"Host": "rebound.test"})[0] == 403
+    assert crawl.now.state == "running"
+    assert ask(dashboard, "/pause", "POST", BUTTON)[0] == 200
+    assert crawl.now.state == "paused"
+
+
+@pytest.mark.parametrize(
+    "request_line", ["GET /", "GET /status.json", "GET /metrics", "POST /pause"]
+)
+def test_a_token_guards_everything(serve, request_line):
+    dashboard = serve("s3cret")
+    method, path = request_line.split()
+    assert ask(dashboard, f"{path}?token=wrong", method, BUTTON)[0] == 401
+    assert ask(dashboard, path, method, BUTTON | {"Authorization": "Bearer s3cret"})[0] == 200
+
+
+def test_prometheus_can_read_the_metrics(serve):
+    families = text_string_to_metric_families(ask(serve(), "/metrics")[1])
+    values = {(s.name, s.labels.get("state")): s.value for f in families for s in f.samples}
+    assert values["crawler_up", None] == values["crawler_state", "running"] == 1
+    assert values["crawler_urls", "fetched"] == 1200
+    assert values["crawler_pages_per_second", None] == 56.5
+
+
+@pytest.mark.parametrize("failure", [CrawlError("Redis is away."), KeyError("a bug")])
+def test_metrics_say_when_the_crawl_cannot_be_read(serve, crawl, failure):
+    crawl.failure = failure
+    assert ask(serve(), "/metrics")[1].endswith("crawler_up 0.0\n")
+
+
+def test_only_metrics_need_the_extra(serve, monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    dashboard = serve()
+    assert "crawler-project[dashboard]" in ask(dashboard, "/metrics")[1]
+    assert ask(dashboard, "/")[0] == 200
+
+
+def test_a_port_is_refused_while_taken_and_free_once_closed(crawl):
+    with closing(Dashboard(crawl, "127.0.0.1", 0, None)) as first:
+        port = urlsplit(first.url).port
+        with pytest.raises(CrawlError, match="Choose another"):
+            Dashboard(crawl, "127.0.0.1", port, None)
+    with closing(Dashboard(crawl, "127.0.0.1", port, None)) as second:
+        assert second.url == first.url
