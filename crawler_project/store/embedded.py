@@ -1,4 +1,4 @@
-"""A Redis of one's own, on a Unix socket in a folder that no other user can enter."""
+"""The embedded Redis: redis-server on a Unix socket in a folder that no other user can enter."""
 
 import contextlib
 import fcntl
@@ -16,9 +16,9 @@ from crawler_project.store.server import Server, Unavailable
 
 HOW_TO_INSTALL = "Install it with `apt install redis-server` or `brew install redis`."
 
-# The shell outlives its parent just long enough to stop Redis: its standard input
-# closes however the parent ends, SIGKILL included. $0 is the socket's folder.
-_KEEPER = """umask 077; exec 3<&0
+# This shell script runs Redis, and stops it when the script's standard input closes. That
+# happens however the parent process ends, SIGKILL included. $0 is the socket's folder.
+_WRAPPER_SCRIPT = """umask 077; exec 3<&0
 "$@" & server=$!
 (read -r _ <&3; kill "$server") & watcher=$!
 wait "$server"; kill "$watcher"; rm -rf "$0"
@@ -30,16 +30,19 @@ _SETTINGS = {
     "save": "",
     "maxmemory-policy": "noeviction",
 }
-_PREVIOUS_MAY_LINGER = 5.0
-_LONGEST_SOCKET_PATH = 100
+# The previous run's Redis may still be shutting down.
+_LOCK_TIMEOUT = 5.0
+_MAX_SOCKET_PATH = 100
 
 
 def server_program() -> str | None:
+    """Return the path of redis-server or valkey-server, if one is installed."""
     return shutil.which("redis-server") or shutil.which("valkey-server")
 
 
 def socket_folder() -> Path:
-    short_enough = len(tempfile.gettempdir()) < _LONGEST_SOCKET_PATH - 30
+    """Create a folder for this user only, with a path short enough for a Unix socket."""
+    short_enough = len(tempfile.gettempdir()) < _MAX_SOCKET_PATH - 30
     return Path(tempfile.mkdtemp(prefix="crawler-", dir=None if short_enough else "/tmp"))
 
 
@@ -47,7 +50,7 @@ def socket_url(folder: Path) -> str:
     return f"unix://{quote(str(folder))}/redis"
 
 
-def _answers(url: str) -> bool:
+def _responds(url: str) -> bool:
     server = Server(url)
     try:
         return bool(server.call("", "PING"))
@@ -63,7 +66,7 @@ def running_in(state: Path) -> str | None:
         url = (state / "redis.url").read_text()
     except OSError:
         return None
-    return url if url and _answers(url) else None
+    return url if url and _responds(url) else None
 
 
 @contextlib.contextmanager
@@ -78,36 +81,37 @@ def on_disk(state: Path) -> Iterator[str]:
     flags = [part for name, value in settings.items() for part in (f"--{name}", value)]
     with (state / "redis.log").open("wb") as log:
         # Redis inherits the lock, so the folder stays locked for as long as it is written to.
-        keeper = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, str(folder), program, *flags],
+        wrapper = subprocess.Popen(
+            ["/bin/sh", "-c", _WRAPPER_SCRIPT, str(folder), program, *flags],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             pass_fds=[lock],
-            start_new_session=True,  # Ctrl-C is for the workers, who still need Redis
+            start_new_session=True,  # Ctrl-C must not stop Redis before the workers
         )
     os.close(lock)
     url = socket_url(folder)
     try:
-        while not _answers(url):
-            if keeper.poll() is not None:
+        while not _responds(url):
+            if wrapper.poll() is not None:
                 lines = (state / "redis.log").read_text(errors="replace").splitlines()
-                said = [line for line in lines if "kill:" not in line and line.strip()] or [""]
-                raise CrawlError(f"redis-server did not start in {state}: {printable(said[-1])}")
+                logged = [line for line in lines if "kill:" not in line and line.strip()] or [""]
+                raise CrawlError(f"redis-server did not start in {state}: {printable(logged[-1])}")
             time.sleep(0.01)
         (state / "redis.url").write_text(url)
         yield url
     finally:
-        keeper.communicate()
+        wrapper.communicate()
 
 
 def _lock(state: Path) -> int:
+    """Create and lock the state folder, and return the lock's file descriptor."""
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = os.open(state / "redis.lock", os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise CrawlError(f"Cannot keep state in {state}: {error.strerror}.") from None
-    deadline = time.monotonic() + _PREVIOUS_MAY_LINGER
+    deadline = time.monotonic() + _LOCK_TIMEOUT
     while time.monotonic() < deadline:
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,6 +1,6 @@
-"""The private Redis where there is no redis-server: fakeredis, served from this process.
+"""The embedded Redis for machines without redis-server: fakeredis, served from this process.
 
-fakeredis's own server listens on TCP only, where other users could reach it.
+It listens on a Unix socket. fakeredis's server has only TCP, which other users could reach.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from crawler_project.store.embedded import socket_folder, socket_url
 
 
 def _encode(value: object) -> bytes:
+    """Return a reply in the Redis protocol (RESP2)."""
     match value:
         case None:
             return b"$-1\r\n"
@@ -35,10 +36,10 @@ def _encode(value: object) -> bytes:
 
 @contextlib.contextmanager
 def in_memory() -> Iterator[str]:
-    """Yield the URL of a Redis that ends with this process."""
+    """Serve an in-memory Redis from a thread, and yield its URL."""
     data = fakeredis.FakeServer()
 
-    class Relay(socketserver.BaseRequestHandler):
+    class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             fake: Any = fakeredis.FakeRedis(
                 server=data, protocol=2
@@ -56,7 +57,7 @@ def in_memory() -> Iterator[str]:
                         self.request.sendall(_encode(reply))
 
     folder = socket_folder()
-    server = socketserver.ThreadingUnixStreamServer(str(folder / "redis"), Relay)
+    server = socketserver.ThreadingUnixStreamServer(str(folder / "redis"), Handler)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     try:
