@@ -1,39 +1,37 @@
-"""The way to Redis: one server, a Sentinel group or a Cluster, behind one method."""
+"""Send commands to a single Redis, a Sentinel group or a Cluster, and explain its errors."""
 
 import contextlib
 import re
 import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import AbstractConnection
 from redis.retry import Retry
 
-from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.store.topology import Address, Cluster, SentinelGroup, Topology
+from crawler_project.errors import CrawlError, printable
+from crawler_project.store.clients import GroupRedis
+from crawler_project.store.topology import Cluster, SentinelGroup, SentinelLoginError, Topology
+from crawler_project.store.urls import Address, invalid_url, parse_group_url
+from crawler_project.store.urls import names_a_group as names_a_group
 
 Command = Sequence[str | bytes | int]
 
 DEFAULT_URL = "redis://localhost:6379"
-CLUSTER_SHARDS = 16
-MAX_SHARDS = 1024
 TIMEOUT = 5.0
 
-# For asking a Sentinel or a Cluster's node who is master; there are others to ask.
-_ASK_TIMEOUT = 1.0
-# Most moves of a Cluster's slot are over by then, and so need no word to the user.
-_MOVE_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
-_GROUP_URL = re.compile(r"(rediss?)\+(sentinel|cluster)://")
+# Most slot migrations end within these delays, and then the user sees no warning.
+_MIGRATION_RETRY_DELAYS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 # Before version 7, an error inside a script has its code in the middle of the text.
-_PASSING = re.compile(
+_TRANSIENT_TEXT = re.compile(
     r"(?:^| -)(?:LOADING|BUSY|MASTERDOWN|MISCONF|NOREPLICAS|CLUSTERDOWN|READONLY|UNBLOCKED) "
     r"|^WAIT cannot be used with"
 )
-_PASSING_KINDS = (
+_CLIENT_ERRORS = (redis.RedisError, OSError)
+_TRANSIENT_ERRORS = (
     redis.exceptions.ReadOnlyError,
     redis.exceptions.AskError,
     redis.exceptions.TryAgainError,
@@ -42,7 +40,7 @@ _PASSING_KINDS = (
 
 
 class Unavailable(CrawlError):
-    """Redis cannot serve just now. The same call may work later."""
+    """Redis cannot serve commands now. The same call may work later."""
 
 
 class Full(Unavailable):
@@ -53,145 +51,108 @@ class Gone(CrawlError):
     """The crawl that this process belongs to is no longer in Redis."""
 
 
-def names_a_group(url: str) -> bool:
-    return bool(_GROUP_URL.match(url))
-
-
 class Server:
-    """Safe to share between threads. `params` are arguments of `redis.Redis`."""
+    """The crawl's connection to Redis. It connects on first use, and is thread-safe.
+
+    `params` are arguments of `redis.Redis`, and the URL outranks them.
+    """
 
     def __init__(self, url: str | None, **params: Any) -> None:
-        where = f"redis://{params.get('host', 'localhost')}:{params.get('port', 6379)}"
-        self.name = printable(url or where)
+        where = url or f"redis://{params.get('host', 'localhost')}:{params.get('port', 6379)}"
+        self.name = printable(where)
+        # How many shards a new crawl gets.
         self.shards = 1
-        # Grows whenever Redis may have lost writes that it had confirmed.
+        # Increases whenever Redis may have lost writes that it had confirmed.
         self.breaks = 0
-        self._url = url
-        self._params = params
         self._topology = Topology()
+        # Not redis-py's ConnectionPool. That silently replaces a closed connection, so `breaks`
+        # would miss a restart of Redis, and it takes about 15% more CPU for a round trip.
         self._idle: dict[Address | None, list[AbstractConnection]] = {}
         try:
-            if url and (group := _GROUP_URL.match(url)):
-                self._join_group(url, group[1], group[2])
-            self._connect(None)
+            group = parse_group_url(where)
+            pool = _configured_pool(group.node_url if group else url, params)
+            self._connection_class = pool.connection_class
+            self._options: dict[str, Any] = pool.connection_kwargs | {"decode_responses": False}
+            self._new_connection(None)  # checks the options, and does not connect
+            if group:
+                self.shards = group.shards
+                topology = Cluster if group.is_cluster else SentinelGroup
+                options = self._options | {"connection_class": self._connection_class}
+                self._topology = topology(group, options, self._note_break)
         except (ValueError, TypeError) as error:
-            # The error's own text may quote a password that holds a "/" or a "#".
-            why = "" if "@" in (url or "") else f" ({error})"
-            raise UsageError(
-                f"{self.name} is not a Redis URL{why}. It looks like "
-                "redis://:password@host:6379/0, with special characters percent-encoded."
-            ) from None
-
-    def _join_group(self, url: str, scheme: str, kind: str) -> None:
-        parts = urlsplit(url.replace("[", "%5B").replace("]", "%5D"))
-        userinfo, at, hosts = parts.netloc.rpartition("@")
-        query = dict(parse_qsl(parts.query))
-        nodes = [
-            _address(unquote(one), 6379 if kind == "cluster" else 26379) for one in hosts.split(",")
-        ]
-        service, _, database = parts.path.strip("/").partition("/")
-        self.shards = int(query.pop("shards", CLUSTER_SHARDS if kind == "cluster" else 1))
-        if not 1 <= self.shards <= MAX_SHARDS:
-            raise ValueError(f"shards must be from 1 to {MAX_SHARDS}")
-        if kind == "cluster":
-            self._topology = Cluster(nodes, self._ask)
-        elif service:
-            self._login = {k: query.pop("sentinel_" + k, None) for k in ("username", "password")}
-            self._topology = SentinelGroup(nodes, service, self._ask_sentinel)
-        else:
-            raise ValueError("it must name the master, as in redis+sentinel://host:26379/mymaster")
-        self._url = f"{scheme}://{userinfo}{at}localhost/{database or 0}?{urlencode(query)}"
-
-    def _connect(self, address: Address | None, **overrides: Any) -> AbstractConnection:
-        params: dict[str, Any] = {
-            "socket_timeout": TIMEOUT,
-            "socket_connect_timeout": TIMEOUT,
-        } | self._params
-        client_class = params.pop("redis_cls", redis.Redis)
-        params |= {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-        client = client_class.from_url(self._url, **params) if self._url else client_class(**params)
-        pool = client.connection_pool
-        arguments = pool.connection_kwargs | {"decode_responses": False} | overrides
-        if address:
-            arguments["host"], arguments["port"] = address
-        connection: AbstractConnection = pool.connection_class(**arguments)
-        if isinstance(connection, redis.Connection) and hasattr(socket, "TCP_USER_TIMEOUT"):
-            # Or the kernel would deliver a call that timed out when a partition heals,
-            # perhaps long after its repeat and the calls that followed it.
-            limit = {socket.TCP_USER_TIMEOUT: int((connection.socket_timeout or 0) * 1000)}
-            connection.socket_keepalive = True
-            connection.socket_keepalive_options = limit | dict(connection.socket_keepalive_options)
-        return connection
-
-    def _ask(self, address: Address, *command: str, **overrides: Any) -> Any:
-        connection = self._connect(
-            address, socket_timeout=_ASK_TIMEOUT, socket_connect_timeout=_ASK_TIMEOUT, **overrides
-        )
-        try:
-            connection.send_command(*command)  # type: ignore[no-untyped-call]
-            return connection.read_response()
-        finally:
-            connection.disconnect()  # type: ignore[no-untyped-call]
-
-    def _ask_sentinel(self, address: Address, *command: str) -> Any:
-        try:
-            return self._ask(address, *command, db=0, **self._login)
-        except redis.AuthenticationError:
-            raise CrawlError(
-                f"The Sentinels of {self.name} want another user or password. "
-                "Give them at the URL's end, as sentinel_username and sentinel_password."
-            ) from None
+            raise invalid_url(where, error) from None
 
     def has_replica(self, key: str) -> bool:
-        with self._explaining():
+        """Whether `key` is on a Cluster's master that has a replica."""
+        try:
             return self._topology.has_replica(key)
+        except _CLIENT_ERRORS as error:
+            raise self._fail(error) from None
 
     def one_for_each_node(self, keys: Iterable[str]) -> list[str]:
-        with self._explaining():
+        """Return one of the keys for each master that holds any of them."""
+        try:
             return list({self._topology.locate(key): key for key in keys}.values())
+        except _CLIENT_ERRORS as error:
+            raise self._fail(error) from None
+
+    def call(self, key: str, *command: str | bytes | int) -> Any:
+        """Send one command to the master that holds `key`. Return its reply, or raise."""
+        return self.checked(self.send(key, [command])[0])
 
     def send(self, key: str, commands: Sequence[Command]) -> list[Any]:
-        """Send commands, all safe to repeat, to the node that has `key`.
+        """Send commands in one round trip, on one connection, to the master that holds `key`.
 
-        Errors for single commands come back in place of their replies; pass those
-        to `checked`.
+        The commands must be safe to repeat. A command's error is returned in place of its
+        reply; pass each reply to `checked`.
         """
-        with self._explaining():
-            replies = self._deliver(key, commands)
-            for wait in _MOVE_WAITS:
-                if not any(map(_is_on_the_move, replies)):
-                    break
-                time.sleep(wait)
-                replies = self._deliver(key, commands)
-            return replies
-
-    def _deliver(self, key: str, commands: Sequence[Command]) -> list[Any]:
         try:
-            replies = self._exchange(key, commands)
+            replies = self._send_with_retry(key, commands)
+            for delay in _MIGRATION_RETRY_DELAYS:
+                if not any(map(_is_migrating, replies)):
+                    break
+                time.sleep(delay)
+                replies = self._send_with_retry(key, commands)
+        except _CLIENT_ERRORS as error:
+            raise self._fail(error) from None
+        return replies
+
+    def checked(self, reply: Any) -> Any:
+        """Return a reply from `send`, or raise a CrawlError if it is an error."""
+        if not isinstance(reply, redis.ResponseError):
+            return reply
+        error = self._explain(reply)
+        if isinstance(error, Unavailable) and not isinstance(error, Full):
+            self._reset()
+        raise error
+
+    def close(self) -> None:
+        """Close the connections. A later command opens new ones."""
+        self._close_idle()
+        self._topology.close()
+
+    def _send_with_retry(self, key: str, commands: Sequence[Command]) -> list[Any]:
+        """Send the commands, and once more after a lost connection or a MOVED reply."""
+        try:
+            replies = self._round_trip(key, commands)
             if not any(isinstance(reply, redis.exceptions.MovedError) for reply in replies):
                 return replies
         except redis.AuthenticationError:
             raise
         except redis.ConnectionError:
-            pass  # perhaps only an idle connection that was closed
+            pass  # Redis may only have closed an idle connection
         self._reset()
-        return self._exchange(key, commands)
+        return self._round_trip(key, commands)
 
-    @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except (redis.RedisError, OSError) as error:
-            self._reset()
-            raise self._explain(error) from None
-
-    def _exchange(self, key: str, commands: Sequence[Command]) -> list[Any]:
+    def _round_trip(self, key: str, commands: Sequence[Command]) -> list[Any]:
+        # Not a redis-py pipeline: a Cluster's sends WAIT to another node than the writes,
+        # and a single server's takes about 60% more CPU for a round trip.
         address = self._topology.locate(key)
         idle = self._idle.setdefault(address, [])
         try:
             connection = idle.pop()
         except IndexError:
-            connection = self._connect(address)
+            connection = self._new_connection(address)
         replies = []
         connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
         for _ in commands:
@@ -202,19 +163,46 @@ class Server:
         idle.append(connection)
         return replies
 
-    def checked(self, reply: Any) -> Any:
-        if not isinstance(reply, redis.ResponseError):
-            return reply
-        error = self._explain(reply)
-        if isinstance(error, Unavailable) and not isinstance(error, Full):
-            self._reset()
-        raise error
+    def _new_connection(self, address: Address | None) -> AbstractConnection:
+        node: dict[str, Any] = {"host": address[0], "port": address[1]} if address else {}
+        connection: AbstractConnection = self._connection_class(**self._options | node)
+        if isinstance(connection, redis.Connection) and hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Without this, the kernel delivers a timed-out command when a partition ends,
+            # possibly long after its retry and the commands that followed it.
+            limit = {socket.TCP_USER_TIMEOUT: int((connection.socket_timeout or 0) * 1000)}
+            connection.socket_keepalive = True
+            connection.socket_keepalive_options = limit | dict(connection.socket_keepalive_options)
+        return connection
 
-    def call(self, key: str, *command: str | bytes | int) -> Any:
-        return self.checked(self.send(key, [command])[0])
+    def _fail(self, error: Exception) -> CrawlError:
+        """Reset the connections, and return the error to raise."""
+        self._reset()
+        return self._explain(error)
+
+    def _reset(self) -> None:
+        self._topology.invalidate()
+        self._note_break()
+
+    def _note_break(self) -> None:
+        self.breaks += 1
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        # A connection in use returns to its old list, and is closed when that list is collected.
+        old, self._idle = self._idle, {}
+        for idle in list(old.values()):
+            with contextlib.suppress(IndexError):
+                while True:
+                    idle.pop().disconnect()  # type: ignore[no-untyped-call]
 
     def _explain(self, error: Exception) -> CrawlError:
+        """Turn redis-py's error into one line that says what to do, without a password."""
         text = printable(str(error))
+        if isinstance(error, SentinelLoginError):
+            return CrawlError(
+                f"The Sentinels of {self.name} want another user or password. "
+                "Give them at the URL's end, as sentinel_username and sentinel_password."
+            )
         if isinstance(error, redis.AuthenticationError) or "WRONGPASS" in text:
             return CrawlError(
                 f"Redis at {self.name} wants another user or password. "
@@ -233,40 +221,32 @@ class Server:
             self._topology, Cluster
         ):
             return CrawlError(f"Redis at {self.name} is a Cluster: name it with redis+cluster://.")
-        if isinstance(error, _PASSING_KINDS) or _PASSING.search(text):
-            cause = "a slot is being moved" if _is_on_the_move(error) else _without_script(text)
+        if isinstance(error, _TRANSIENT_ERRORS) or _TRANSIENT_TEXT.search(text):
+            cause = "a slot is being moved" if _is_migrating(error) else _without_script(text)
             return Unavailable(f"Redis at {self.name} cannot serve just now ({cause}).")
         if isinstance(error, redis.ResponseError):
             return CrawlError(f"Redis at {self.name} refused a command: {_without_script(text)}.")
         cause = re.sub(r"^Error -?\d+ [^ ]+ (?:to|from) \S+ ", "", text).rstrip(".")
         return Unavailable(f"Cannot reach Redis at {self.name} ({cause[:1].lower()}{cause[1:]}).")
 
-    def _reset(self) -> None:
-        self.breaks += 1
-        self._topology.forget()
-        self.close()
 
-    def close(self) -> None:
-        pools, self._idle = self._idle, {}
-        for idle in list(pools.values()):
-            with contextlib.suppress(IndexError):
-                while True:
-                    idle.pop().disconnect()  # type: ignore[no-untyped-call]
+def _configured_pool(url: str | None, params: dict[str, Any]) -> Any:
+    """Let redis-py, or the user's `redis_cls`, turn the URL and `params` into a pool's options."""
+    params = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT} | params
+    client_class = params.pop("redis_cls", redis.Redis)
+    if client_class is GroupRedis:  # it would hide a malformed URL until the first command
+        client_class = redis.Redis
+    params |= {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+    client = client_class.from_url(url, **params) if url else client_class(**params)
+    return client.connection_pool
 
 
-def _is_on_the_move(reply: Any) -> bool:
+def _is_migrating(reply: Any) -> bool:
     return type(reply) in (redis.exceptions.AskError, redis.exceptions.TryAgainError)
 
 
 def _without_script(text: str) -> str:
-    """Leave out which script met an error. That tells a user nothing."""
+    """Remove the script's hash and line number from an error's text."""
     return re.sub(
         r"^Error running script .*? -(?=[A-Z])| script: .*@user_script.*", "", text
     ).rstrip(".")
-
-
-def _address(text: str, default_port: int) -> Address:
-    parts = urlsplit("//" + text)
-    if not parts.hostname:
-        raise ValueError("a host name is missing")
-    return parts.hostname, parts.port or default_port

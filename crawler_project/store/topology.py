@@ -1,124 +1,199 @@
-"""Which node has a key."""
+"""Find the master that holds a key, with redis-py's Sentinel and Cluster discovery.
+
+redis-py looks for a new master only after an error. A replaced master that still answers
+gives no error, and every write to it is lost. So the lookup is repeated here every second.
+"""
 
 import contextlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import redis
+from redis.cluster import ClusterNode, NodesManager
 from redis.crc import key_slot
+from redis.exceptions import RedisClusterException
+from redis.sentinel import MasterNotFoundError, Sentinel
 
-Address = tuple[str, int]
-# Sends one command to one node.
-Ask = Callable[..., Any]
-# For each range of slots: its master, then its replicas.
-Owners = list[tuple[range, list[Address]]]
-View = TypeVar("View")
+from crawler_project.store.urls import Address, GroupUrl
 
-_FRESH_FOR = 1.0
-_LEAVE_SILENT_NODES_FOR = 30.0
+_REFRESH_INTERVAL = 1.0
+_REFRESH_INTERVAL_AFTER_FAILURE = 30.0
+# Short, because another Sentinel or node can answer instead.
+_DISCOVERY_TIMEOUTS = {"socket_timeout": 1.0, "socket_connect_timeout": 1.0}
+
+
+class SentinelLoginError(redis.AuthenticationError):
+    """A Sentinel, and not the master, refused the user or password."""
+
+
+class Sentinels(Sentinel):
+    """redis-py's Sentinel client for a group URL. `options` are the master's connection options."""
+
+    def __init__(self, group: GroupUrl, options: dict[str, Any]) -> None:
+        shared = {
+            name: value
+            for name, value in options.items()
+            if name.startswith("ssl_")
+            or (name == "credential_provider" and not group.sentinel_login)
+        }
+        own = {"ssl": group.uses_tls, "protocol": 2}
+        super().__init__(
+            group.nodes, sentinel_kwargs=shared | own | group.sentinel_login | _DISCOVERY_TIMEOUTS
+        )
+
+    def discover_master(self, service_name: str) -> Address:
+        """Return the master's address, from the first Sentinel that knows it.
+
+        redis-py's version reads SENTINEL MASTERS, which names the old master until every
+        replica has been reconfigured. It also reports a wrong password as "no master found".
+        """
+        failure: Exception | None = None
+        answered = False
+        for sentinel in self.sentinels:
+            try:
+                found = sentinel.execute_command(  # type: ignore[no-untyped-call]
+                    "SENTINEL", "GET-MASTER-ADDR-BY-NAME", service_name
+                )
+            except redis.AuthenticationError as error:
+                raise SentinelLoginError(f"A Sentinel refused the login: {error}") from None
+            except (redis.ConnectionError, redis.TimeoutError) as error:
+                failure = error
+                continue
+            if found:
+                others = [other for other in self.sentinels if other is not sentinel]
+                self.sentinels = [sentinel, *others]
+                return found[0].decode(), int(found[1])
+            answered = True
+        if failure and not answered:
+            raise failure
+        raise MasterNotFoundError(f"no Sentinel knows a master named {service_name!r}")
 
 
 class Topology:
-    """A single server."""
+    """A single server. Subclasses cover a Sentinel group and a Cluster."""
 
     def locate(self, key: str) -> Address | None:
-        """Return the node's address, or None for the server that the URL names."""
+        """Return the master's address, or None for the server that the URL names."""
         return None
 
     def has_replica(self, key: str) -> bool:
         """Whether a write to `key` should wait for a replica."""
         return False
 
-    def forget(self) -> None:
-        """Find out afresh next time."""
+    def invalidate(self) -> None:
+        """Make the next lookup ask the servers."""
+
+    def close(self) -> None:
+        """Close the connections used for discovery. The next lookup opens them again."""
 
 
-class _Group(Topology, ABC, Generic[View]):
-    """Nodes whose roles change. They are asked again every second, as no error need say so."""
+class _Group(Topology, ABC):
+    """Servers whose roles change. `on_failover` is called when a master has been replaced."""
 
-    def __init__(self, nodes: list[Address], ask: Ask) -> None:
-        self._nodes = nodes
-        self._ask = ask
-        self._known: View | None = None
-        self._stale_at = 0.0
+    def __init__(self, on_failover: Callable[[], None]) -> None:
+        self._on_failover = on_failover
+        self._masters: set[Address] = set()
+        self._is_valid = False
+        self._refresh_at = 0.0
 
     @abstractmethod
-    def _learn(self) -> View: ...
+    def _discover(self) -> set[Address]:
+        """Ask the servers, and return the addresses of all masters."""
 
-    def _view(self) -> View:
-        view = self._known
-        if view is None:
-            view = self._known = self._learn()
-            self._stale_at = time.monotonic() + _FRESH_FOR
-        elif time.monotonic() > self._stale_at:
-            # Set first, so that other threads do not ask too. With no answer, the old view holds.
-            self._stale_at = time.monotonic() + _LEAVE_SILENT_NODES_FOR
+    def _refresh_if_due(self) -> None:
+        if not self._is_valid:
+            self._refresh()
+        elif time.monotonic() > self._refresh_at:
+            # Set first, so that other threads do not ask too. A failure keeps the old masters.
+            self._refresh_at = time.monotonic() + _REFRESH_INTERVAL_AFTER_FAILURE
             with contextlib.suppress(redis.RedisError):
-                view = self._known = self._learn()
-                self._stale_at = time.monotonic() + _FRESH_FOR
-        return view
+                self._refresh()
 
-    def forget(self) -> None:
-        self._known = None
+    def _refresh(self) -> None:
+        before, self._masters = self._masters, self._discover()
+        self._is_valid, self._refresh_at = True, time.monotonic() + _REFRESH_INTERVAL
+        if before - self._masters:
+            self._on_failover()
 
-    def _first_answer(self, *command: str) -> tuple[Address, Any]:
-        """Return the first node that has an answer, with it; or else a node that has none."""
-        failure: Exception = redis.ConnectionError()
-        ignorant = None
-        for node in self._nodes:
-            try:
-                if answer := self._ask(node, *command):
-                    return node, answer
-                ignorant = node
-            except (redis.ConnectionError, redis.TimeoutError) as error:
-                failure = error
-            self._nodes = [*(other for other in self._nodes if other != node), node]
-        if ignorant:
-            return ignorant, []
-        raise failure
+    def invalidate(self) -> None:
+        self._is_valid = False
 
 
-class SentinelGroup(_Group[Address]):
-    def __init__(self, sentinels: list[Address], service: str, ask: Ask) -> None:
-        super().__init__(sentinels, ask)
-        self._service = service
+class SentinelGroup(_Group):
+    """One master, named by the Sentinels."""
 
-    def _learn(self) -> Address:
-        _, master = self._first_answer("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._service)
-        if not master:
-            raise redis.ConnectionError(f"no Sentinel knows a master named {self._service!r}")
-        return master[0].decode(), int(master[1])
+    def __init__(
+        self, group: GroupUrl, options: dict[str, Any], on_failover: Callable[[], None]
+    ) -> None:
+        super().__init__(on_failover)
+        self._master_name = group.master_name
+        self._sentinels = Sentinels(group, options)
+
+    def _discover(self) -> set[Address]:
+        return {self._sentinels.discover_master(self._master_name)}
 
     def locate(self, key: str) -> Address:
-        before, master = self._known, self._view()
-        # A master that was replaced goes on taking writes for a while, and they are all lost.
-        if before and master != before:
-            raise redis.ConnectionError("the master has changed")
+        self._refresh_if_due()
+        (master,) = self._masters
         return master
 
+    def close(self) -> None:
+        self._sentinels.close()
 
-class Cluster(_Group[Owners]):
-    def _learn(self) -> Owners:
-        asked, ranges = self._first_answer("CLUSTER", "SLOTS")
-        owners = [
-            (range(first, last + 1), [((n[0] or b"").decode() or asked[0], n[1]) for n in nodes])
-            for first, last, *nodes in ranges
-        ]
-        found = [node for _, nodes in owners for node in nodes]
-        self._nodes = list(dict.fromkeys(self._nodes + found))
-        return owners
 
-    def _owners_of(self, key: str) -> list[Address]:
+class Cluster(_Group):
+    """A master for each slot, from the slot table of redis-py's NodesManager."""
+
+    def __init__(
+        self, group: GroupUrl, options: dict[str, Any], on_failover: Callable[[], None]
+    ) -> None:
+        super().__init__(on_failover)
+        self._startup_nodes = group.nodes
+        self._options: dict[str, Any] = options | _DISCOVERY_TIMEOUTS
+        del self._options["host"]
+        self._options.pop("port", None)
+        self._manager: NodesManager | None = None
+
+    def _discover(self) -> set[Address]:
+        try:
+            if self._manager is None:  # its constructor connects
+                nodes = [ClusterNode(*node) for node in self._startup_nodes]  # type: ignore[no-untyped-call]
+                self._manager = NodesManager(nodes, **self._options)
+            else:
+                # The URL's host names may still resolve after every node's address has changed.
+                self._manager.initialize(additional_startup_nodes_info=self._startup_nodes)
+        except RedisClusterException as error:
+            raise _original_error(error) from None
+        except IndexError:  # how NodesManager fails on an empty slot table
+            raise redis.ConnectionError("no node of the Cluster serves a slot") from None
+        masters = self._manager.get_nodes_by_server_type("primary")
+        return {(node.host, node.port) for node in masters}
+
+    def _nodes_for(self, key: str) -> list[ClusterNode]:
+        """Return the master of the key's slot, then its replicas."""
+        self._refresh_if_due()
         slot = key_slot(key.encode())
-        for slots, nodes in self._view():
-            if slot in slots:
-                return nodes
+        if self._manager and (nodes := self._manager.slots_cache.get(slot)):
+            return nodes
         raise redis.ConnectionError(f"no node of the Cluster serves slot {slot}")
 
     def locate(self, key: str) -> Address:
-        return self._owners_of(key)[0]
+        master = self._nodes_for(key)[0]
+        return master.host, master.port
 
     def has_replica(self, key: str) -> bool:
-        return len(self._owners_of(key)) > 1
+        return len(self._nodes_for(key)) > 1
+
+    def close(self) -> None:
+        if self._manager:
+            self._manager.close()
+
+
+def _original_error(error: RedisClusterException) -> redis.RedisError:
+    """Return the node's error that redis-py wrapped, such as a refused connection or login."""
+    cause: BaseException | None = error
+    while isinstance(cause, RedisClusterException):
+        cause = cause.__cause__ or cause.__context__
+    return cause if isinstance(cause, redis.RedisError) else redis.ConnectionError(str(error))

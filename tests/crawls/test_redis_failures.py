@@ -1,4 +1,4 @@
-"""Redis dies, forgets, fills up or cannot be heard, and every page is recorded once."""
+"""Every page is recorded once when Redis is killed, loses writes, fills up or is unreachable."""
 
 import contextlib
 import random
@@ -25,8 +25,8 @@ def proxy(redis_server):
         yield proxy
 
 
-def begin(cluster, site, workers=2, **options):
-    """Return the workers of a crawl that is well under way."""
+def start_crawl(cluster, site, workers=2, **options):
+    """Start a crawl, and return its workers once they have made 40 requests."""
     site.grow_tree(300).delay = 0.02
     cluster.configure(**{"lease_time": LEASE_TIME} | options)
     started = cluster.start_workers(workers)
@@ -35,7 +35,7 @@ def begin(cluster, site, workers=2, **options):
     return started
 
 
-def outlast_a_lease(site, *workers, saying):
+def assert_waits_past_lease_time(site, *workers, saying):
     for worker in workers:
         worker.wait_to_say(saying)
     time.sleep(1)
@@ -50,9 +50,9 @@ def exported(cluster):
 
 
 def test_killed_redis_comes_back_and_no_page_is_even_fetched_twice(cluster, redis_server, site):
-    workers = begin(cluster, site, lease_time=3)
+    workers = start_crawl(cluster, site, lease_time=3)
     redis_server.kill()
-    outlast_a_lease(site, *workers, saying="Cannot reach Redis")
+    assert_waits_past_lease_time(site, *workers, saying="Cannot reach Redis")
     time.sleep(1)
     redis_server.start()
     assert cluster.finish(*workers) == site.urls
@@ -69,10 +69,10 @@ def test_cut_links_lost_replies_and_lost_scripts_cost_nothing(
     cluster = make_cluster(proxy.url)
     site.grow_tree(300).delay = 0.01
     run = cluster.start_command("run", site.url, "--strategy", strategy)
-    mishaps = proxy.cut, proxy.lose_a_reply, redis_server.client.script_flush, proxy.lose_a_reply
+    faults = proxy.cut, proxy.lose_a_reply, redis_server.client.script_flush, proxy.lose_a_reply
     for turn, requests in enumerate(range(10, 250, 6)):
         site.wait_for_requests(requests)
-        mishaps[turn % len(mishaps)]()
+        faults[turn % len(faults)]()
     assert run.wait() == 0, run.output
     assert exported(cluster) == site.urls
     assert site.repeats() == 0
@@ -95,7 +95,7 @@ def test_worker_behind_a_silent_partition_is_replaced_and_rejoins(cluster, proxy
 
 @pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="only Linux has this")
 def test_kernel_stops_resending_a_call_that_has_timed_out(redis_server):
-    connection = Server(redis_server.url)._connect(None)
+    connection = Server(redis_server.url)._new_connection(None)
     connection.connect()
     limit = connection._sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT)
     connection.disconnect()
@@ -103,9 +103,9 @@ def test_kernel_stops_resending_a_call_that_has_timed_out(redis_server):
 
 
 def test_read_only_redis_holds_the_crawl(cluster, redis_server, site):
-    workers = begin(cluster, site, workers=1)
+    workers = start_crawl(cluster, site, workers=1)
     redis_server.client.replicaof("127.0.0.1", 1)
-    outlast_a_lease(site, *workers, saying="read only replica")
+    assert_waits_past_lease_time(site, *workers, saying="read only replica")
     redis_server.client.replicaof("NO", "ONE")
     assert cluster.finish(*workers) == site.urls
     assert (site.repeats(), workers[0].output.count(WAITS)) == (0, 1)
@@ -138,9 +138,9 @@ def test_redis_that_is_loading_is_only_unavailable(make_redis):
 
 
 def test_full_redis_holds_the_crawl_until_there_is_room(cluster, redis_server, site):
-    workers = begin(cluster, site)
+    workers = start_crawl(cluster, site)
     redis_server.client.config_set("maxmemory", 1)
-    outlast_a_lease(site, *workers, saying="is full (maxmemory)")
+    assert_waits_past_lease_time(site, *workers, saying="is full (maxmemory)")
     assert (cluster.status().state, cluster.status().leased) == ("running", 0)
     redis_server.client.config_set("maxmemory", 0)
     assert cluster.finish(*workers) == site.urls
@@ -163,13 +163,13 @@ def test_draining_makes_room_in_a_full_redis(cluster, redis_server, site):
 
 
 def test_redis_that_comes_back_empty_is_an_error(make_cluster, make_redis, site):
-    forgetful = make_redis(appendonly="no")
-    cluster = make_cluster(forgetful.url)
+    volatile = make_redis(appendonly="no")
+    cluster = make_cluster(volatile.url)
     export = cluster.start_command("export", "--follow", "-o", "pages.jsonl")
-    (worker,) = begin(cluster, site, workers=1)
+    (worker,) = start_crawl(cluster, site, workers=1)
     wait_until(lambda: exported(cluster))
-    forgetful.kill()
-    forgetful.start()
+    volatile.kill()
+    volatile.start()
     for process in (worker, export):
         assert process.wait() == 1
         assert process.output.count("The crawl's state is gone") == 1
@@ -236,12 +236,12 @@ def test_killed_drains_lose_and_double_no_record(cluster, site):
 
 
 def test_password_is_needed_and_never_shown(make_cluster, make_redis, site):
-    guarded = make_redis(requirepass="s3cret")
-    cluster = make_cluster(guarded.url)
+    protected = make_redis(requirepass="s3cret")
+    cluster = make_cluster(protected.url)
     assert sorted(cluster.run(site.grow_tree(5).url)) == site.urls
     assert "s3cret" not in cluster.last.output
     for login in ("", ":n0tthis@"):
-        url = f"redis://{login}127.0.0.1:{guarded.port}"
+        url = f"redis://{login}127.0.0.1:{protected.port}"
         (line,) = cluster.command("status", "--redis", url, exits=1).output.splitlines()
         assert "wants another user or password" in line
         assert "n0tthis" not in line
@@ -266,20 +266,20 @@ def test_acl_user_needs_only_the_keys_of_its_crawl(make_cluster, redis_server, s
 
 def test_tls_is_verified(make_cluster, make_redis, site, tmp_path):
     authority, port = trustme.CA(), free_port()
-    ours, theirs = tmp_path / "ca.pem", tmp_path / "redis.pem"
-    authority.cert_pem.write_to_path(ours)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(theirs)
-    make_redis(tls_port=port, tls_cert_file=theirs, tls_key_file=theirs, tls_auth_clients="no")
+    ca_file, key_file = tmp_path / "ca.pem", tmp_path / "redis.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key_file)
+    make_redis(tls_port=port, tls_cert_file=key_file, tls_key_file=key_file, tls_auth_clients="no")
     url = f"rediss://127.0.0.1:{port}"
-    cluster = make_cluster(f"{url}?ssl_ca_certs={ours}")
+    cluster = make_cluster(f"{url}?ssl_ca_certs={ca_file}")
     assert sorted(cluster.run(site.grow_tree(5).url)) == site.urls
     (line,) = cluster.command("status", "--redis", url, exits=1).output.splitlines()
     assert "certificate verify failed" in line
 
 
 def test_redis_that_evicts_or_does_not_persist_gets_a_warning(make_cluster, make_redis, site):
-    careless = make_redis(appendonly="no", maxmemory_policy="allkeys-lru")
-    cluster = make_cluster(careless.url)
+    unsafe = make_redis(appendonly="no", maxmemory_policy="allkeys-lru")
+    cluster = make_cluster(unsafe.url)
     cluster.run(site.grow_tree(2).url)
     (worker,) = cluster.start_workers(1)
     for output in (cluster.last.output, worker.output):

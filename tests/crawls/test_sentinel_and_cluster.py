@@ -1,4 +1,4 @@
-"""Past one Redis: a Sentinel group, and a Cluster with the hosts spread over its nodes."""
+"""Crawls on a Sentinel group, and on a Cluster with the hosts spread over its nodes."""
 
 import contextlib
 import shutil
@@ -12,7 +12,7 @@ from crawler_project.frontier import health
 from crawler_project.model.task import Task
 from crawler_project.store.server import Server, Unavailable
 from tests.support.cluster import read_lines
-from tests.support.redis_groups import RedisCluster, SentinelGroup, ask
+from tests.support.redis_groups import RedisCluster, SentinelGroup
 from tests.support.site import links
 from tests.support.waiting import wait_until
 
@@ -35,9 +35,9 @@ class Web:
 
     def __init__(self, make_site):
         self.sites = [make_site(f"127.0.0.{n + 1}") for n in range(HOSTS)]
-        places = [(site, f"/{n}") for n in range(PAGES_EACH) for site in self.sites]
-        urls = [site.origin + path for site, path in places]
-        for n, (site, path) in enumerate(places):
+        pages = [(site, f"/{n}") for n in range(PAGES_EACH) for site in self.sites]
+        urls = [site.origin + path for site, path in pages]
+        for n, (site, path) in enumerate(pages):
             site.pages[path] = links(*urls[n * 3 + 1 : n * 3 + 4])
         self.seed, self.urls = urls[0], sorted(urls)
 
@@ -76,9 +76,7 @@ def test_workers_and_export_follow_a_sentinel_failover(group, make_cluster, site
 def test_master_that_was_replaced_is_left_although_it_still_answers(group):
     with contextlib.closing(Server(group.url)) as server:
         server.call("key", "SET", "key", 1)
-        for command in ("replicaof", "slaveof", "client"):  # or the Sentinel would demote it
-            ask(group.master, "ACL", "SETUSER", "default", "-" + command)
-        ask(group.sentinel, "SENTINEL", "FAILOVER", "main")
+        group.replace_master()
         port = f"tcp_port:{group.replica.port}".encode()
         wait_until(lambda: port in server.call("key", "INFO", "server"), "the new master", 20)
         assert server.breaks
@@ -142,14 +140,14 @@ def test_other_strategies_work_on_a_cluster(nodes, make_cluster, web, strategy):
 
 def test_cluster_failover_loses_no_page(make_redis, make_cluster, web):
     nodes = RedisCluster(make_redis, node_timeout=2000)
-    doomed = nodes.nodes[0]
-    nodes.add_replica(doomed)
+    failing = nodes.nodes[0]
+    nodes.add_replica(failing)
     cluster = make_cluster(f"{nodes.url},127.0.0.1:{nodes.nodes[1].port}")
     web.slow_down(cluster)
     workers = cluster.start_workers(2)
     cluster.push(web.seed)
     web.wait_for_requests(100)
-    doomed.kill()
+    failing.kill()
     assert cluster.finish(*workers) == web.urls
 
 

@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 
 def ask(server, *command):
-    """Return the reply as Redis gives it."""
+    """Send one command, and return its reply unparsed."""
     connection = redis.Connection(
         **{
             key: server.client.get_connection_kwargs().get(key)
@@ -38,10 +38,16 @@ def wait_for_sync(master, replica):
     wait_until(caught_up, "the replica to catch up")
 
 
+def refuse_reconfiguration(server):
+    """Keep a Sentinel from changing the server's role or closing its connections."""
+    ask(server, "ACL", "SETUSER", "default", "-replicaof", "-slaveof", "-client")
+
+
 class Sentinel(RedisServer):
-    def __init__(self, folder, master, password):
+    def __init__(self, folder, master, password, master_port=None, config=()):
         self._lines = [
-            f"sentinel monitor main 127.0.0.1 {master.port} 1",
+            *config,
+            f"sentinel monitor main 127.0.0.1 {master_port or master.port} 1",
             f"sentinel auth-pass main {master.settings['requirepass']}",
             "sentinel down-after-milliseconds main 1000",
             "sentinel failover-timeout main 3000",
@@ -59,13 +65,21 @@ class Sentinel(RedisServer):
 
 
 class SentinelGroup:
-    """A master, a replica and a Sentinel. The URL first names a Sentinel that is down."""
+    """A master, its replicas and a Sentinel. The URL first names a Sentinel that is down.
 
-    def __init__(self, folder, make_redis):
-        both = {"requirepass": "s3cret", "masterauth": "s3cret", "repl_diskless_sync_delay": 0}
-        self.master = make_redis(**both)
-        self.replica = make_redis(**both, replicaof=f"127.0.0.1 {self.master.port}")
-        wait_for_sync(self.master, self.replica)
+    Only `replica`, the first of `replicas`, can be promoted.
+    """
+
+    def __init__(self, folder, make_redis, replicas=1):
+        shared = {"requirepass": "s3cret", "masterauth": "s3cret", "repl_diskless_sync_delay": 0}
+        self.master = make_redis(**shared)
+        shared["replicaof"] = f"127.0.0.1 {self.master.port}"
+        self.replicas = [
+            make_redis(**shared, replica_priority=0 if n else 100) for n in range(replicas)
+        ]
+        self.replica = self.replicas[0]
+        for replica in self.replicas:
+            wait_for_sync(self.master, replica)
         self.sentinel = Sentinel(folder / "sentinel", self.master, "w4tch")
         self.url = (
             f"redis+sentinel://:s3cret@127.0.0.1:1,127.0.0.1:{self.sentinel.port}"
@@ -75,14 +89,20 @@ class SentinelGroup:
 
     def _could_fail_over(self):
         found = (dict(pairs(each)) for each in ask(self.sentinel, "SENTINEL", "REPLICAS", "main"))
-        return any((each["flags"], each["master-link-status"]) == ("slave", "ok") for each in found)
+        states = [(each["flags"], each["master-link-status"]) for each in found]
+        return states == [("slave", "ok")] * len(self.replicas)
+
+    def replace_master(self):
+        """Promote the replica, and leave the old master running and taking writes."""
+        refuse_reconfiguration(self.master)
+        ask(self.sentinel, "SENTINEL", "FAILOVER", "main")
 
     def close(self):
         self.sentinel.kill()
 
 
-def _port_with_a_bus():
-    """A node talks to the others on its port plus 10000."""
+def free_cluster_port():
+    """Return a free port whose cluster bus port, 10000 higher, is free too."""
     while True:
         bus = free_port()
         with socket.socket() as sock:
@@ -107,22 +127,22 @@ class RedisCluster:
             ask(node, "CLUSTER", "ADDSLOTS", *slots)
             ask(node, "CLUSTER", "SET-CONFIG-EPOCH", index + 1)
         for node in self.nodes[1:]:
-            self._introduce(node)
+            self._meet(node)
         self._wait_for(lambda node: "cluster_state:ok" in ask(node, "CLUSTER", "INFO"))
 
     def _start_node(self):
         return self._make_redis(
-            port=_port_with_a_bus(),
+            port=free_cluster_port(),
             cluster_enabled="yes",
             cluster_node_timeout=self._node_timeout,
             repl_diskless_sync_delay=0,
             repl_ping_replica_period=1,
         )
 
-    def _introduce(self, newcomer):
+    def _meet(self, new_node):
         for node in self.nodes:
-            if node is not newcomer:
-                ask(newcomer, "CLUSTER", "MEET", "127.0.0.1", node.port)
+            if node is not new_node:
+                ask(new_node, "CLUSTER", "MEET", "127.0.0.1", node.port)
 
     def _wait_for(self, condition):
         wait_until(lambda: all(map(condition, self.nodes)), "the Cluster to agree")
@@ -134,7 +154,7 @@ class RedisCluster:
 
     def add_replica(self, master):
         replica, name = self._start_node(), ask(master, "CLUSTER", "MYID")
-        self._introduce(replica)
+        self._meet(replica)
         wait_until(lambda: name in ask(replica, "CLUSTER", "NODES"), "the replica to join")
         ask(replica, "CLUSTER", "REPLICATE", name)
         wait_for_sync(master, replica)
