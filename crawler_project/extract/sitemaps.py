@@ -1,6 +1,9 @@
-"""Read the URLs of a sitemap or a feed, judged by its content and forgiven its faults."""
+"""Read the URLs of a sitemap (XML or text), a sitemap index, or an RSS or Atom feed.
 
-import codecs
+lxml's `recover` mode parses broken XML. The text is prepared only where that mode would lose
+or change URLs.
+"""
+
 import gzip
 import html
 import io
@@ -13,13 +16,12 @@ from itertools import islice
 from typing import Any
 
 from lxml import etree
-from w3lib.encoding import html_body_declared_encoding
+from w3lib.encoding import html_to_unicode
 
-from crawler_project.seeds.textfile import GZIP_MAGIC, wide_encoding
-
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_ENTRIES = 50_000
 MAX_GZIP_LAYERS = 4
-# Tags and ampersands in one file. It bounds the work that a few bytes of gzip can ask for.
+# Tags and ampersands in one file. This limits the parsing time of a gzip bomb.
 MAX_MARKUP = 3_000_000
 # The root element must start within HEAD_SIZE, after no more than MAX_JUNK characters
 # that are neither comments nor white space.
@@ -33,19 +35,19 @@ _ROOT_OR_COMMENT = re.compile(
     r"|<(?P<html>!doctype\s+html|html|head|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_ESCAPED = re.compile(
+_COMMENT_CDATA_OR_AMPERSAND = re.compile(
     r"<!--.*?(?:-->|\Z)"
     r"|<!\[CDATA\[(?:(?P<cdata>.*?)\]\]>|.*)"
     r"|(?P<reference>&(?:(?:amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)?)",
     re.DOTALL,
 )
-_NUMBERED = {ord(char): f"&#{ord(char)};" for char in "&<>\"'"}
+_NUMERIC_REFERENCES = {ord(char): f"&#{ord(char)};" for char in "&<>\"'"}
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITY = re.compile(r"&[\w.-]+;")
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*(https?://[^\r\n]+)", re.IGNORECASE)
 # For each kind of entry, the children that can hold its URL, the preferred one first.
 # The empty name is the entry's own text, where some generators put it.
-_SOURCES = {
+_URL_ELEMENTS = {
     "url": ("loc", ""),
     "sitemap": ("loc", ""),
     "item": ("link", "guid"),
@@ -69,13 +71,13 @@ class Sitemap:
 
 
 def read_sitemap(body: bytes, max_size: int) -> Sitemap:
-    """Return the whole entries in the first `max_size` bytes, counted after unpacking."""
+    """Return the complete entries in the first `max_size` bytes, counted after unpacking."""
     data, is_whole = _unpack(body, max_size)
     text = _decode(data)
     sitemap = Sitemap()
     root, start = _find_root(text)
     if root and root != "html":
-        _read_xml(text[start:], _Entries(sitemap, has_entities="<!ENTITY" in text[:start]))
+        _read_xml(text[start:], _EntryCollector(sitemap, has_entities="<!ENTITY" in text[:start]))
     elif not root and not text.startswith("<"):
         for line in _URL_LINE.finditer(text):
             if is_whole or line.end() < len(text):
@@ -89,7 +91,7 @@ def looks_like_sitemap(body: bytes) -> bool:
 
 
 def _unpack(data: bytes, max_size: int) -> tuple[bytes, bool]:
-    """Return what can be had from under any gzip, and whether that is all of it."""
+    """Undo any layers of gzip. Return the data, and whether it is complete."""
     is_whole = True
     for _ in range(MAX_GZIP_LAYERS):
         if not data.startswith(GZIP_MAGIC):
@@ -110,24 +112,9 @@ def _unpack(data: bytes, max_size: int) -> tuple[bytes, bool]:
 
 
 def _decode(data: bytes) -> str:
-    if encoding := wide_encoding(data):
-        text = data.decode(encoding, "replace")
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        try:
-            # Valid UTF-8 is hardly ever an accident, whatever the file declares.
-            text = codecs.getincrementaldecoder("utf-8")().decode(data)
-        except UnicodeDecodeError:
-            text = _decode_as_declared(data)
-    return text.lstrip("\ufeff \t\r\n")
-
-
-def _decode_as_declared(data: bytes) -> str:
-    with suppress(LookupError, ValueError):
-        encoding = html_body_declared_encoding(data) or "cp1252"
-        if "<".encode(encoding) == b"<":  # else the declaration could not have been read
-            return data.decode(encoding, "replace")
-    return data.decode("cp1252", "replace")
+    """Decode the bytes, and drop the characters that XML forbids."""
+    # w3lib reads UTF-32 as UTF-16 with a NUL beside each character, which this also drops.
+    return _ILLEGAL.sub("", html_to_unicode(None, data)[1]).lstrip()
 
 
 def _find_root(text: str) -> tuple[str | None, int]:
@@ -143,24 +130,26 @@ def _find_root(text: str) -> tuple[str | None, int]:
     return None, 0
 
 
-def _read_xml(text: str, entries: "_Entries") -> None:
-    """Parse from the root on. With the DTD left behind, there is nothing to expand or fetch."""
+def _read_xml(text: str, entries: "_EntryCollector") -> None:
+    """Parse from the root element on. The DTD is left out, so no entity can be expanded."""
     if text.count("<") + text.count("&") > MAX_MARKUP:
         text = text[: next(islice(re.finditer("[<&]", text), MAX_MARKUP, None)).start()]
-    text = _ILLEGAL.sub("", text[: text.rfind(">") + 1])  # half a URL is a wrong URL
-    text = _ESCAPED.sub(_respell, text)
-    target: Any = entries  # lxml's stubs demand methods that lxml does not
+    text = text[: text.rfind(">") + 1]  # lxml would return the first half of a cut-off URL
+    text = _COMMENT_CDATA_OR_AMPERSAND.sub(_escape, text)
+    target: Any = entries  # lxml's stubs require methods that lxml does not
     parser = etree.XMLParser(target=target, recover=True, resolve_entities=False, no_network=True)
     with suppress(etree.XMLSyntaxError, UnicodeDecodeError):
         etree.fromstring(text.encode(), parser)
 
 
-def _respell(match: re.Match[str]) -> str:
-    """Spell text in the one way that survives: after any error, libxml2 may drop "&amp;"."""
-    return (match["cdata"] or html.unescape(match["reference"] or "")).translate(_NUMBERED)
+def _escape(match: re.Match[str]) -> str:
+    """Use numeric references: libxml2 drops a bare "&name", and "&amp;" after any error."""
+    return (match["cdata"] or html.unescape(match["reference"] or "")).translate(
+        _NUMERIC_REFERENCES
+    )
 
 
-class _Entries:
+class _EntryCollector:
     """A parser target that keeps one URL of each entry, and builds no tree."""
 
     def __init__(self, sitemap: Sitemap, *, has_entities: bool) -> None:
@@ -180,7 +169,7 @@ class _Entries:
         prefix, name = tag[:cut], tag[cut:].lower()
         # An entry may open inside one that was never closed, but <image><url> is no entry.
         is_next = (prefix, name) == (self._prefix, self._entry)
-        if name in _SOURCES and (self._depth == 2 or name == "item" or is_next):
+        if name in _URL_ELEMENTS and (self._depth == 2 or name == "item" or is_next):
             self._finish_entry()
             self._entry, self._entry_depth, self._prefix = name, self._depth, prefix
             self._text = self._found[""] = []
@@ -188,7 +177,7 @@ class _Entries:
             self._start_child(name, attributes)
 
     def _start_child(self, name: str, attributes: Mapping[str, str]) -> None:
-        if name in self._found or name not in _SOURCES.get(self._entry, ()):
+        if name in self._found or name not in _URL_ELEMENTS.get(self._entry, ()):
             return
         if "href" in attributes:
             if attributes.get("rel", "alternate") == "alternate":
@@ -210,7 +199,7 @@ class _Entries:
         self._finish_entry()
 
     def _finish_entry(self) -> None:
-        for source in _SOURCES.get(self._entry, ()):
+        for source in _URL_ELEMENTS.get(self._entry, ()):
             url = "".join(self._found.get(source, ())).strip()
             if url and (source in ("loc", "link") or _URL_LINE.match(url)):
                 if not (self._has_entities and _ENTITY.search(url)):
