@@ -1,4 +1,4 @@
-"""Read the lines of a text file whose encoding and line ending nobody has stated."""
+"""Read a text file or a pipe line by line, gzipped or not."""
 
 import gzip
 import io
@@ -7,34 +7,26 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+import charset_normalizer
+
 from crawler_project.errors import CrawlError
 
-GZIP_MAGIC = b"\x1f\x8b"
-
 _HEAD_SIZE = 4096
-# UTF-32 first: its little-endian byte order mark begins with that of UTF-16.
-_WIDE_ENCODINGS = {"utf-32-le": 4, "utf-32-be": 4, "utf-16-le": 2, "utf-16-be": 2}
-_MIN_ASCII_SHARE = 0.1
-_MAX_CONTROL_SHARE = 0.05
-_STRAY_CONTROLS = 8
-_ASCII = re.compile(r"[ -~\t\r\n]")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+# File signatures: zip and xlsx, xls, PDF, RTF, bzip2, xz, zstd and tar.
+_NOT_TEXT = re.compile(
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0|%PDF-|\{\\rtf|BZh.1AY|\xfd7zXZ|\(\xb5/\xfd|.{257}ustar[\0 ]",
+    re.DOTALL,
+)
+# charset-normalizer rejects a sample that ends in the middle of a UTF-16 surrogate pair.
+_WHOLE_CHARACTERS = re.compile(rb"(?:.{4})*..[^\xd8-\xdb]{2}", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive. Save the sheet as CSV, or unpack the archive.",
-    b"\xd0\xcf\x11\xe0": "an Excel or Word file. Save it as CSV or plain text.",
-    b"%PDF-": "a PDF. Save it as plain text.",
-    b"{\\rtf": "rich text. Save it as plain text.",
-    b"BZh91AY": "compressed with bzip2. Unpack it first.",
-    b"\xfd7zXZ": "compressed with xz. Unpack it first.",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first.",
-}
 
 
 def read_lines(stream: BinaryIO, name: str, max_length: int) -> Iterator[str]:
-    """Yield each line without its ending; of a longer one, `max_length` + 1 characters.
+    """Yield each line without its ending. A longer line is cut to `max_length` + 1 characters.
 
-    The stream may be gzipped, need not be seekable, and is left open.
+    The stream need not be seekable, and is left open.
     """
     try:
         text = _open_text(stream, name)
@@ -43,7 +35,7 @@ def read_lines(stream: BinaryIO, name: str, max_length: int) -> Iterator[str]:
             while len(rest) > max_length and not rest.endswith("\n"):
                 rest = text.readline(max_length + 1)
             if not line.isascii() and _UNDECODED.search(line):
-                # Line by line, because files get joined from sources that disagree.
+                # The first byte that shows Windows-1252 can come long after the sample.
                 line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
             yield line.lstrip("\ufeff").rstrip("\n\x1a")  # DOS ends a file with Ctrl-Z
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -52,42 +44,35 @@ def read_lines(stream: BinaryIO, name: str, max_length: int) -> Iterator[str]:
         raise CrawlError(f"Cannot read {name} ({error.strerror or error}).") from error
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """Tell UTF-16 and UTF-32 by their byte order mark, or by the zeros in their ASCII."""
-    head = data[:_HEAD_SIZE]
-    for encoding in _WIDE_ENCODINGS:
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    if b"\0" not in head:
-        return None
-    ascii_bytes = {
-        encoding: width * len(_ASCII.findall(head.decode(encoding, "replace")))
-        for encoding, width in _WIDE_ENCODINGS.items()
-    }
-    best = max(ascii_bytes, key=ascii_bytes.__getitem__)
-    narrow = len(_ASCII.findall(head.decode("latin-1")))
-    # Every ASCII character of a wide text also counts once among the narrow ones.
-    is_wide = ascii_bytes[best] > max(len(head) * _MIN_ASCII_SHARE, narrow / 4)
-    return best if is_wide else None
-
-
 def _open_text(stream: BinaryIO, name: str) -> io.TextIOWrapper:
-    source = _Peeked(stream)
-    if source.head.startswith(GZIP_MAGIC):
-        source = _Peeked(gzip.GzipFile(fileobj=io.BufferedReader(source)))
-    for magic, description in _OTHER_FORMATS.items():
-        if source.head.startswith(magic):
-            raise CrawlError(f"{name} is {description}")
-    encoding = wide_encoding(source.head)
-    head = source.head.decode(encoding or "latin-1", "replace")
-    if len(_CONTROL.findall(head)) > max(len(head) * _MAX_CONTROL_SHARE, _STRAY_CONTROLS):
-        raise CrawlError(f"{name} is a binary file. Save it as plain text or CSV.")
-    errors = "replace" if encoding else "surrogateescape"
-    return io.TextIOWrapper(io.BufferedReader(source), encoding or "utf-8", errors)
+    source = _PeekableStream(stream)
+    if source.head.startswith(b"\x1f\x8b"):
+        source = _PeekableStream(gzip.GzipFile(fileobj=io.BufferedReader(source)))
+    encoding = _encoding_of(source.head)
+    if encoding is None or _NOT_TEXT.match(source.head):
+        raise CrawlError(
+            f"{name} is a spreadsheet, an archive or another binary file. "
+            "Save it as CSV or plain text, or unpack it."
+        )
+    errors = "surrogateescape" if encoding == "utf_8" else "replace"
+    return io.TextIOWrapper(io.BufferedReader(source), encoding, errors)
 
 
-class _Peeked(io.RawIOBase):
-    """A stream whose first bytes can be looked at before it is read, even if it is a pipe."""
+def _encoding_of(head: bytes) -> str | None:
+    # URLs in UTF-16 or UTF-32 always have zero bytes. Asked about other text, the library
+    # can reject a whole file for one bad byte.
+    if b"\0" not in head:
+        return "utf_8"
+    whole = _WHOLE_CHARACTERS.match(head)
+    # The default threshold is made for prose, and rejects some lists of URLs.
+    found = charset_normalizer.from_bytes(
+        whole[0] if whole else head, cp_isolation=_ENCODINGS, threshold=5.0
+    ).best()
+    return found.encoding if found else None
+
+
+class _PeekableStream(io.RawIOBase):
+    """A stream whose first bytes are in `head`. BufferedReader.peek may give only one byte."""
 
     def __init__(self, stream: BinaryIO | gzip.GzipFile) -> None:
         self._stream = stream
@@ -101,7 +86,7 @@ class _Peeked(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         data = self._unread.read(len(buffer))
-        # A terminal gives its end only once, and would wait if it were asked again.
+        # A terminal signals end of file only once, and would block on another read.
         if not data and len(self.head) >= _HEAD_SIZE:
             data = self._stream.read(len(buffer))
         buffer[: len(data)] = data

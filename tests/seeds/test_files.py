@@ -1,6 +1,9 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import tarfile
 from itertools import count, islice
 
 import pytest
@@ -45,6 +48,22 @@ def test_any_unicode_encoding_and_line_ending(encoding, mark, ending):
 def test_windows_text_is_read_even_among_utf8():
     data = f"{A}é\n".encode() + f"\u201c{B}é\u201d\n".encode("cp1252") + b"\x1a"
     assert read(data) == [f"{A}%C3%A9", f"{B}%C3%A9"]
+
+
+def test_windows_text_is_read_after_a_long_ascii_start():
+    data = (f"{A}\n" * 5000 + f"{B}é\n").encode("cp1252")
+    assert read(data) == [A] * 5000 + [f"{B}%C3%A9"]
+
+
+def test_undecodable_byte_costs_only_its_line():
+    data = f"{A}é\n{C}".encode() + b"\x81\n" + B.encode()
+    assert read(data) == [f"{A}%C3%A9", 2, B]
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_encoding_sample_may_end_inside_a_character(padding):
+    text = f"{A}\n# {padding}{'😀' * 3000}\n{B}"
+    assert read(text.encode("utf-16")) == [A, B]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -144,7 +163,7 @@ def test_header_settles_that_a_doubtful_file_is_a_list():
     assert read(f"url\n{A},Texas\n{B},Italy") == [f"{A},Texas", f"{B},Italy"]
 
 
-def test_bad_line_is_fit_to_print():
+def test_bad_line_is_safe_to_print():
     assert items("ftp://me:secret@a.example/\x1b") == [
         BadLine(1, "ftp://me:***@a.example/\\x1b", "it has a tab or another control character")
     ]
@@ -170,6 +189,9 @@ def test_json_fields_are_kept_only_for_a_request():
         (f"{A};;1\n{B};;2".encode(), '"url;title"'),
         (b"PK\x03\x04\x14\0", "spreadsheet.*CSV"),
         (bytes(range(256)), "binary"),
+        pytest.param(tarfile.TarInfo("urls").tobuf() + A.encode(), "archive.*unpack", id="tar"),
+        pytest.param(bz2.compress(A.encode()), "archive.*unpack", id="bzip2"),
+        pytest.param(lzma.compress(A.encode()), "archive.*unpack", id="xz"),
         (gzip.compress(A.encode(), mtime=0)[:-9], "damaged gzip"),
         (f'[\n"{A}"\n]'.encode(), "JSON Lines"),
         (b"<?xml version='1.0'?><urlset/>", "--sitemaps"),
