@@ -1,1 +1,1 @@
-"""What counts as a seed, and where seeds come from: arguments, files, generators."""
+"""The syntax of a seed, seed files, and the producer's sources."""

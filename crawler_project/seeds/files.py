@@ -1,35 +1,35 @@
-"""Read seeds from a file as people save it: a list, a table or JSON Lines."""
+"""Read the seeds of a file: a list, a table or JSON Lines."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import BinaryIO
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.seeds.layout import Layout, find_layout, without_comment
-from crawler_project.seeds.rows import Line, Row, is_comment, split_rows
+from crawler_project.seeds.csv_rows import Line, Row, is_comment, read_rows
 from crawler_project.seeds.syntax import MAX_ENTRY_SIZE, BadSeed, Seed, parse_entry, parse_seed
 from crawler_project.seeds.textfile import read_lines
+from crawler_project.seeds.url_column import Layout, find_layout, without_comment
 
 MAX_LINE_LENGTH = MAX_ENTRY_SIZE
 SAMPLE_LINES = 200
 SAMPLE_SIZE = 2**16
 
 _JSON_DOCUMENT = re.compile(r'\{$|\[\s*(?:$|[{"\]])')
-_MEANT_AS_URL = re.compile(r"\W*\w+://")
+_STARTS_WITH_SCHEME = re.compile(r"\W*\w+://")
 _MARKUP = re.compile(r"<(?:\?xml|!doctype|html|urlset|sitemapindex)[\s>]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class BadLine:
     number: int
-    text: str  # fit to print: shortened, and without a password
+    text: str  # safe to print: shortened, and without a password
     reason: str
 
 
 def read_seeds(stream: BinaryIO, name: str) -> Iterator[Seed | BadLine]:
-    """Yield a seed or a complaint for each entry, in order. `name` is for messages.
+    """Yield a Seed or a BadLine for each entry, in order. `name` is for messages.
 
     Raise CrawlError if the file as a whole is ambiguous or unreadable.
     """
@@ -38,7 +38,7 @@ def read_seeds(stream: BinaryIO, name: str) -> Iterator[Seed | BadLine]:
     sample = _take_sample(lines)
     _refuse_documents(sample, name)
     layout = find_layout([line for line in sample if len(line[1]) <= SAMPLE_SIZE], name)
-    for row in _rows(chain(sample, lines), layout):
+    for row in read_rows(chain(sample, lines), layout.delimiter):
         try:
             yield _seed_in(row, layout)
         except BadSeed as error:
@@ -47,13 +47,13 @@ def read_seeds(stream: BinaryIO, name: str) -> Iterator[Seed | BadLine]:
 
 
 def _take_sample(lines: Iterator[Line]) -> list[Line]:
-    """Take the first lines, less the comments at the top, of which there may be any number."""
+    """Return the first lines, after any number of comments at the top."""
     sample: list[Line] = []
     size = 0
     for number, text in lines:
         if sample or not is_comment(text):
             sample.append((number, text))
-            size += min(len(text), SAMPLE_SIZE // 8)  # one huge line must not be all of it
+            size += min(len(text), SAMPLE_SIZE // 8)  # one huge line must not fill the sample
             if len(sample) == SAMPLE_LINES or size >= SAMPLE_SIZE:
                 break
     return sample
@@ -71,12 +71,6 @@ def _refuse_documents(sample: list[Line], name: str) -> None:
             f"{name} is HTML or XML. Put one URL on each line, or give the document's URL "
             "as a seed (with --sitemaps, if it is a sitemap)."
         )
-
-
-def _rows(lines: Iterable[Line], layout: Layout) -> Iterator[Row]:
-    if layout.delimiter:
-        return split_rows(lines, layout.delimiter)
-    return (Row(number, text, [text]) for number, text in lines if not is_comment(text))
 
 
 def _seed_in(row: Row, layout: Layout) -> Seed:
@@ -109,7 +103,7 @@ def _url_cell(row: Row, layout: Layout, delimiter: str) -> str:
         raise BadSeed(f"it has nothing in column {layout.column + 1}")
     width = len(layout.header.cells) if layout.header else 0
     if width and delimiter != "\t" and f'{cell}"' not in row.text:
-        # The surplus may be the end of the URL, unless a space shows that it is prose.
+        # Extra cells may be the end of the URL, unless a space shows that they are prose.
         surplus = sum(1 for extra in row.cells[width:] if extra.strip())
         if surplus > row.text.count(delimiter + " "):
             raise BadSeed(f'it has more cells than the header; quote any that has a "{delimiter}"')
@@ -122,5 +116,5 @@ def _is_heading(row: Row, layout: Layout) -> bool:
     if header is None:
         return False
     if row.number < header.number:
-        return not any(map(_MEANT_AS_URL.match, row.cells))
+        return not any(map(_STARTS_WITH_SCHEME.match, row.cells))
     return row.number == header.number or row.text == header.text

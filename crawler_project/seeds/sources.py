@@ -1,4 +1,4 @@
-"""Tasks that no link leads to: from ranges of IDs, a file of IDs, or a user's generator."""
+"""The producer's sources of tasks: ranges of IDs, a file of IDs, or a user's generator."""
 
 import importlib
 import re
@@ -19,10 +19,10 @@ from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
 from crawler_project.seeds.textfile import read_lines
 
 _RANGES = re.compile(r"\d{1,18}(-\d{1,18})?(,\d{1,18}(-\d{1,18})?)*", re.ASCII)
-# Stands in for {id} while the template is read as a URL.
-_MARK = "0id0mark0"
+# Replaces {id} while the template is parsed as a URL.
+_PLACEHOLDER = "0id0mark0"
 
-# Yields a source's items, leaving out as many at the start as it is told.
+# Yields a source's items, after skipping the given number of them.
 Items = Callable[[int], Iterator[str]]
 
 
@@ -83,10 +83,10 @@ def _template(text: str) -> Seed:
     if "{id}" not in text.partition("#")[0]:
         raise UsageError("--template must have {id} in it.")
     try:
-        seed = parse_seed(text.replace("{id}", _MARK))
+        seed = parse_seed(text.replace("{id}", _PLACEHOLDER))
     except BadSeed as error:
         raise UsageError(f"--template cannot be used: {error}.") from None
-    return Seed(seed.url.replace(_MARK, "{id}"), seed.userinfo)
+    return Seed(seed.url.replace(_PLACEHOLDER, "{id}"), seed.userinfo)
 
 
 def _ranges(text: str) -> Items:

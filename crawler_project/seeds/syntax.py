@@ -1,4 +1,4 @@
-"""What counts as a seed, typed by a person or pushed to the seed key."""
+"""Parse one seed, typed by a person or pushed to the seed key."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _HOST = re.compile(r"[\w.:\[\]-]+")
 
 
 class BadSeed(ValueError):
-    """Why an entry is no seed."""
+    """An entry is not a valid seed. The message gives the reason."""
 
 
 @dataclass(frozen=True, slots=True)
