@@ -1,1 +1,1 @@
-"""What is said about a crawl: status, the link audit, the dashboard and metrics."""
+"""Reports on a crawl: status, the link audit, the dashboard and metrics."""

@@ -1,4 +1,4 @@
-"""Who may see the dashboard and press its buttons."""
+"""The dashboard's access rules: the token, the Host header and the CSRF header."""
 
 import re
 import secrets
@@ -8,9 +8,9 @@ from ipaddress import ip_address
 
 from crawler_project.errors import UsageError
 
-# Another site's page cannot send a header of its own choice without a CORS preflight,
+# Another site's page cannot send a custom header without a CORS preflight,
 # and the dashboard never grants one.
-BUTTON_HEADER = "X-Crawler-Dashboard"
+CSRF_HEADER = "X-Crawler-Dashboard"
 
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+))(?::\d*)?")
 
@@ -24,16 +24,16 @@ class Access:
 
     @classmethod
     def for_address(cls, address: str, token: str | None) -> "Access":
-        """Wherever other machines can reach it, there is a token: the given one or a new one."""
+        """Use the given token. Without one, generate one unless the address is loopback."""
         if token and not re.fullmatch(r"[\x21-\x7e]+", token):
             raise UsageError("The dashboard's token must be ASCII, without spaces.")
         loopback = _is_loopback(address)
         return cls(loopback, token or (None if loopback else secrets.token_urlsafe(24)))
 
-    def refusal(self, host: str, token: str) -> tuple[HTTPStatus, str] | None:
-        """Say why a request with this Host header and this token is turned away, if it is."""
-        if self.loopback and not _names_loopback(host):
-            # DNS rebinding points another site's name at 127.0.0.1, but cannot hide that name.
+    def check(self, host: str, token: str) -> tuple[HTTPStatus, str] | None:
+        """Return the status and message that refuse a request, or None if it is allowed."""
+        if self.loopback and not _is_loopback_host(host):
+            # DNS rebinding points another site's name at 127.0.0.1, but Host still has that name.
             return HTTPStatus.FORBIDDEN, "Open the dashboard as localhost or 127.0.0.1."
         if self.token and not secrets.compare_digest(token.encode(), self.token.encode()):
             return HTTPStatus.UNAUTHORIZED, (
@@ -43,8 +43,8 @@ class Access:
         return None
 
 
-def _names_loopback(host: str) -> bool:
-    # Any port will do: an SSH tunnel changes it.
+def _is_loopback_host(host: str) -> bool:
+    # The port is ignored, because an SSH tunnel changes it.
     match = _HOST.fullmatch(host.lower())
     if not match:
         return False

@@ -1,4 +1,4 @@
-"""What is wrong with a site, worked out from a crawl's records."""
+"""The site audit: finds broken links, redirect chains and duplicates in a crawl's records."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,7 @@ _HTML = ("text/html", "application/xhtml+xml")
 
 @dataclass(frozen=True)
 class BrokenLink:
-    """`pages` are all that have the link. A seed that failed has none."""
+    """`pages` are the pages that have the link. A seed that failed has none."""
 
     url: str
     reason: str
@@ -23,7 +23,7 @@ class BrokenLink:
 
 @dataclass(frozen=True)
 class RedirectChain:
-    """`statuses[n]` led from `urls[n]` to `urls[n + 1]`; `outcome` is what the last one gave."""
+    """`statuses[n]` led from `urls[n]` to `urls[n + 1]`; `outcome` is the last URL's result."""
 
     urls: list[str]
     statuses: list[int]
@@ -75,15 +75,15 @@ def audit(records: Callable[[], Iterable[Record]]) -> Audit:
     by_status: Counter[str] = Counter()
     by_depth: Counter[int] = Counter()
     for key, record in keyed():
-        links.learn(key, record)
-        pages.learn(record)
+        links.add(key, record)
+        pages.add(record)
         by_status[(record.error or str(record.status or "none")).partition(":")[0]] += 1
         by_depth[record.depth] += 1
 
     links.follow_fragments()
     for key, record in keyed():
         links.look_for_anchors(key, record)
-        # With a link graph, a page without links was only checked: it is someone else's.
+        # With a link graph, a page without links is an external one that was only checked.
         if record.links is not None or not links.has_graph:
             pages.collect(record)
 
@@ -105,53 +105,53 @@ def audit(records: Callable[[], Iterable[Record]]) -> Audit:
 
 
 class _Links:
-    """Finds broken links: `learn` from all records, then `look_for_anchors`, then `check`."""
+    """Finds broken links: `add` all records, then `look_for_anchors`, then `check`."""
 
     def __init__(self) -> None:
         self.targets = Targets()
         self.unchecked: dict[bytes, str] = {}
         self.has_graph = False
         # Pages whose links are known or that have none, so `referrer` adds nothing about them.
-        self._accounted_for: set[bytes] = set()
-        self._wanted: defaultdict[bytes, set[str]] = defaultdict(set)
-        self._missing: set[tuple[bytes | None, str]] = set()
-        self._spelling: dict[bytes, str] = {}
+        self._links_known: set[bytes] = set()
+        self._linked_anchors: defaultdict[bytes, set[str]] = defaultdict(set)
+        self._missing_anchors: set[tuple[bytes | None, str]] = set()
+        self._page_urls: dict[bytes, str] = {}
         self._redirected_to: set[tuple[bytes | None, str | None]] = set()
-        self._found: defaultdict[tuple[bytes, str], set[str]] = defaultdict(set)
+        self._broken: defaultdict[tuple[bytes, str], set[str]] = defaultdict(set)
 
-    def learn(self, key: bytes, record: Record) -> None:
+    def add(self, key: bytes, record: Record) -> None:
         self.targets.add(key, record)
         self.has_graph |= record.links is not None
         if record.links is not None or not record.ok:
-            self._accounted_for.add(key)
+            self._links_known.add(key)
         if record.redirect_to and key_of(record.redirect_to) != key:
             self._redirected_to.add((key_of(record.redirect_to), record.referrer))
         for target, anchor in _links_of(record):
             if anchor:
-                self._wanted[target].add(anchor)
+                self._linked_anchors[target].add(anchor)
 
     def follow_fragments(self) -> None:
-        """A link's fragment goes along with it through redirects."""
-        for key in self._wanted.keys() & self.targets.redirects.keys():
-            if page := self.targets.judge(key).page:
-                self._wanted[page] |= self._wanted[key]
+        """Pass the anchors of links to a redirect on to its target, as a browser does."""
+        for key in self._linked_anchors.keys() & self.targets.redirects.keys():
+            if page := self.targets.result_of(key).page:
+                self._linked_anchors[page] |= self._linked_anchors[key]
 
     def look_for_anchors(self, key: bytes, record: Record) -> None:
-        if record.anchors is not None and (wanted := self._wanted.pop(key, None)):
+        if record.anchors is not None and (wanted := self._linked_anchors.pop(key, None)):
             anchors = set(record.anchors)
             if missing := {(key, name) for name in wanted if not has_anchor(anchors, name)}:
-                self._missing |= missing
-                self._spelling[key] = record.url
+                self._missing_anchors |= missing
+                self._page_urls[key] = record.url
 
     def check(self, key: bytes, record: Record) -> None:
         for target, anchor in _links_of(record):
             self._check_link(target, anchor, record.url)
-        if not record.ok and self._only_referrer_tells(key, record):
+        if not record.ok and self._known_only_by_referrer(key, record):
             self._check_link(key, None, record.referrer)
 
-    def _only_referrer_tells(self, key: bytes, record: Record) -> bool:
+    def _known_only_by_referrer(self, key: bytes, record: Record) -> bool:
         """Whether this is a seed, is from a sitemap, or is a link in a crawl without --audit."""
-        if record.referrer and key_of(record.referrer) in self._accounted_for:
+        if record.referrer and key_of(record.referrer) in self._links_known:
             return False
         if (key, record.referrer) not in self._redirected_to:
             return True
@@ -159,19 +159,19 @@ class _Links:
         return any(key_of(hop.target) == key for hop in self.targets.hops(key))
 
     def _check_link(self, target: bytes, anchor: str | None, page: str | None) -> None:
-        verdict = self.targets.judge(target)
-        if verdict.kind == "unchecked":
-            self.unchecked[target] = verdict.reason
-        elif verdict.kind == "broken":
-            self._found[target, ""].update([page] if page else [])
-        elif page and anchor and (verdict.page, anchor) in self._missing:
-            self._found[target, anchor].add(page)
+        result = self.targets.result_of(target)
+        if result.kind == "unchecked":
+            self.unchecked[target] = result.reason
+        elif result.kind == "broken":
+            self._broken[target, ""].update([page] if page else [])
+        elif page and anchor and (result.page, anchor) in self._missing_anchors:
+            self._broken[target, anchor].add(page)
 
     def broken(self) -> list[BrokenLink]:
         links = []
-        for (key, anchor), pages in self._found.items():
-            url = self._spelling.get(key) or self.targets.url_of(key)
-            reason = "missing anchor" if anchor else self.targets.judge(key).reason
+        for (key, anchor), pages in self._broken.items():
+            url = self._page_urls.get(key) or self.targets.url_of(key)
+            reason = "missing anchor" if anchor else self.targets.result_of(key).reason
             links.append(BrokenLink(f"{url}#{anchor}" if anchor else url, reason, sorted(pages)))
         return sorted(links, key=lambda link: (-len(link.pages), link.url))
 
@@ -189,7 +189,7 @@ class _Duplicates:
         self._counts: Counter[bytes] = Counter()
         self._pages: defaultdict[str, set[str]] = defaultdict(set)
 
-    def learn(self, value: str | None) -> None:
+    def add(self, value: str | None) -> None:
         if value:
             self._counts[urls.fingerprint(value)] += 1
 
@@ -203,17 +203,17 @@ class _Duplicates:
 
 
 class _Pages:
-    """Finds the faults of HTML pages themselves: `learn` from all records, then `collect`."""
+    """Finds missing titles and duplicate pages: `add` all records, then `collect`."""
 
     def __init__(self) -> None:
         self.untitled: set[str] = set()
         self.titles = _Duplicates()
         self.bodies = _Duplicates()
 
-    def learn(self, record: Record) -> None:
+    def add(self, record: Record) -> None:
         if record.ok and record.content_type in _HTML:
-            self.titles.learn(record.title)
-            self.bodies.learn(record.sha256)
+            self.titles.add(record.title)
+            self.bodies.add(record.sha256)
 
     def collect(self, record: Record) -> None:
         if record.ok and record.content_type in _HTML:
@@ -224,7 +224,7 @@ class _Pages:
 
 
 def _chains(targets: Targets) -> list[RedirectChain]:
-    """Return each chain once, from its first URL; a loop with no way in, from its least."""
+    """Return each chain once, from its first URL. A closed loop starts at its lowest URL."""
     reached = {key_of(hop.target) for hop in targets.redirects.values()}
     starts = sorted(targets.redirects, key=lambda key: (key in reached, targets.url_of(key)))
     listed: set[str] = set()
@@ -235,7 +235,7 @@ def _chains(targets: Targets) -> list[RedirectChain]:
         hops = targets.hops(key)
         listed.update(hop.url for hop in hops)
         end = urls.split_userinfo(urls.parse(hops[-1].target) or "")[0]
-        verdict = targets.judge(key_of(end) or key)
+        result = targets.result_of(key_of(end) or key)
         path = [*(hop.url for hop in hops), end]
-        chains.append(RedirectChain(path, [hop.status for hop in hops], verdict.reason or "ok"))
+        chains.append(RedirectChain(path, [hop.status for hop in hops], result.reason or "ok"))
     return sorted(chains, key=lambda chain: (-len(chain.urls), chain.urls))

@@ -13,9 +13,9 @@ from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from crawler_project.errors import CrawlError, printable, require
-from crawler_project.reports.access import BUTTON_HEADER, Access
+from crawler_project.reports.access import CSRF_HEADER, Access
+from crawler_project.reports.html_template import HtmlTemplate
 from crawler_project.reports.monitor import Crawl, Monitor
-from crawler_project.reports.page import Page
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class _Server(ThreadingTCPServer):
         self.address_family, *_, (address, *_) = min(found, key=lambda entry: entry[0])
         self.access = Access.for_address(str(address), token)
         self.monitor = monitor
-        self.page = Page("dashboard", scripted=True)
+        self.page = HtmlTemplate("dashboard", with_script=True)
         super().__init__((str(address), port), _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -102,8 +102,8 @@ class _Handler(BaseHTTPRequestHandler):
         action = {"/pause": monitor.pause, "/resume": monitor.resume}.get(path)
         if action is None:
             self._send(HTTPStatus.NOT_FOUND, "There is no such button.")
-        elif BUTTON_HEADER not in self.headers:
-            self._send(HTTPStatus.FORBIDDEN, f"A button press needs the header {BUTTON_HEADER}.")
+        elif CSRF_HEADER not in self.headers:
+            self._send(HTTPStatus.FORBIDDEN, f"A button press needs the header {CSRF_HEADER}.")
         else:
             try:
                 action()
@@ -118,13 +118,15 @@ class _Handler(BaseHTTPRequestHandler):
         scheme, _, token = self.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             token = parse_qs(query).get("token", [""])[0]
-        if refusal := self.server.access.refusal(self.headers.get("Host", ""), token.strip()):
+        if refusal := self.server.access.check(self.headers.get("Host", ""), token.strip()):
             self._send(*refusal)
             return None
         return path
 
     def _send_view(self) -> None:
-        self._send(HTTPStatus.OK, json.dumps(asdict(self.server.monitor.view)), "application/json")
+        self._send(
+            HTTPStatus.OK, json.dumps(asdict(self.server.monitor.snapshot)), "application/json"
+        )
 
     def _send_metrics(self) -> None:
         try:
@@ -132,10 +134,10 @@ class _Handler(BaseHTTPRequestHandler):
         except CrawlError as error:
             self._send(HTTPStatus.NOT_IMPLEMENTED, str(error))
             return
-        from crawler_project.reports.metrics import exposition
+        from crawler_project.reports.metrics import render_metrics
 
-        view = self.server.monitor.view
-        body = exposition(None if view.problem else view.status).decode()
+        view = self.server.monitor.snapshot
+        body = render_metrics(None if view.problem else view.status).decode()
         self._send(HTTPStatus.OK, body, "text/plain; version=0.0.4")
 
     def _send(self, status: HTTPStatus, text: str, content_type: str = "text/plain") -> None:

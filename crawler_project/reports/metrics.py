@@ -12,13 +12,13 @@ _STATES = ("waiting", "running", "paused", "idle", "finished")
 _URL_STATES = ("queued", "delayed", "leased", "fetched", "failed", "skipped")
 
 
-def exposition(status: Status | None) -> bytes:
+def render_metrics(status: Status | None) -> bytes:
     """Return the body of /metrics. With no status, it says only that the crawl is not up."""
     return generate_latest(_StatusCollector(status))
 
 
 class _StatusCollector(Collector):
-    """All are gauges: `retry-failed` and a new round take from counts that otherwise grow."""
+    """All are gauges: `retry-failed` and a new round can make the counts go down."""
 
     def __init__(self, status: Status | None) -> None:
         self._status = status
@@ -29,13 +29,13 @@ class _StatusCollector(Collector):
         if status is None:
             return
 
-        def one(name: str, text: str, value: float) -> Metric:
-            family = GaugeMetricFamily(f"crawler_{name}", text, labels=["crawl"])
+        def gauge(name: str, doc: str, value: float) -> Metric:
+            family = GaugeMetricFamily(f"crawler_{name}", doc, labels=["crawl"])
             family.add_metric([status.name], value)
             return family
 
-        def each(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
-            family = GaugeMetricFamily(f"crawler_{name}", text, labels=["crawl", label])
+        def labelled(name: str, doc: str, label: str, values: Mapping[str, float]) -> Metric:
+            family = GaugeMetricFamily(f"crawler_{name}", doc, labels=["crawl", label])
             for key, value in values.items():
                 family.add_metric([status.name, key], value)
             return family
@@ -43,13 +43,13 @@ class _StatusCollector(Collector):
         states = {state: int(state == status.state) for state in _STATES}
         urls = {state: getattr(status, state) for state in _URL_STATES}
         pages = {worker.name: worker.pages for worker in status.workers}
-        yield each("state", "1 for the state that the crawl is in.", "state", states)
-        yield each("urls", "URLs discovered, by state.", "state", urls)
-        yield each("failed_urls", "URLs that failed.", "reason", status.failed_by)
-        yield each("skipped_urls", "URLs that were skipped.", "reason", status.skipped_by)
-        yield each("cut_links", "Links that were not followed.", "reason", status.cut)
-        yield each("worker_pages", "Pages done by each live worker.", "worker", pages)
-        yield one("pages_per_second", "The rate over the last few seconds.", status.rate)
-        yield one("workers", "Live workers.", len(status.workers))
-        yield one("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))
-        yield one("unread_seeds", "Seeds that no worker has read yet.", status.seeds)
+        yield labelled("state", "1 for the state that the crawl is in.", "state", states)
+        yield labelled("urls", "URLs discovered, by state.", "state", urls)
+        yield labelled("failed_urls", "URLs that failed.", "reason", status.failed_by)
+        yield labelled("skipped_urls", "URLs that were skipped.", "reason", status.skipped_by)
+        yield labelled("cut_links", "Links that were not followed.", "reason", status.cut)
+        yield labelled("worker_pages", "Pages done by each live worker.", "worker", pages)
+        yield gauge("pages_per_second", "The rate over the last few seconds.", status.rate)
+        yield gauge("workers", "Live workers.", len(status.workers))
+        yield gauge("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))
+        yield gauge("unread_seeds", "Seeds that no worker has read yet.", status.seeds)

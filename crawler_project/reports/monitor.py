@@ -1,4 +1,4 @@
-"""A crawl's latest status and its rate over time, read once however many people watch."""
+"""Polls a crawl's status and keeps the history of its rate, for all dashboard clients."""
 
 import logging
 import threading
@@ -18,7 +18,7 @@ SAMPLES = 1800
 
 
 class Crawl(Protocol):
-    """What is needed of a crawl. Calls come one at a time; each may raise `CrawlError`."""
+    """The crawl as the dashboard uses it. Calls come one at a time; each may raise `CrawlError`."""
 
     def status(self) -> Status: ...
 
@@ -28,7 +28,7 @@ class Crawl(Protocol):
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     """While there is a `problem`, `status` is the last one that could be read."""
 
     status: Status | None = None
@@ -38,10 +38,10 @@ class View:
 
 
 class Monitor:
-    """Keeps `view` fresh. Reading it never waits, even while Redis does not answer."""
+    """Keeps `snapshot` up to date. Reading it never blocks; the methods block on Redis."""
 
     def __init__(self, crawl: Crawl) -> None:
-        self.view = View()
+        self.snapshot = Snapshot()
         self._crawl = crawl
         self._history: deque[tuple[float, float]] = deque(maxlen=SAMPLES)
         self._lock = threading.Lock()
@@ -55,21 +55,23 @@ class Monitor:
             try:
                 status = self._crawl.status()
             except CrawlError as error:
-                self.view = replace(self.view, problem=str(error))
-            except Exception:  # Were this thread to die, old numbers would pass for live ones.
+                self.snapshot = replace(self.snapshot, problem=str(error))
+            except Exception:  # If this thread died, the page would show old numbers as current.
                 logger.exception("Cannot read the crawl's status")
-                self.view = replace(self.view, problem="Cannot read the status: see the log.")
+                self.snapshot = replace(
+                    self.snapshot, problem="Cannot read the status: see the log."
+                )
             else:
                 self._history.append((round(time.time(), 1), round(status.rate, 2)))
-                self.view = View(status, tuple(self._history), None)
+                self.snapshot = Snapshot(status, tuple(self._history), None)
 
     def pause(self) -> None:
-        self._act(self._crawl.pause)
+        self._call_and_sample(self._crawl.pause)
 
     def resume(self) -> None:
-        self._act(self._crawl.resume)
+        self._call_and_sample(self._crawl.resume)
 
-    def _act(self, action: Callable[[], None]) -> None:
+    def _call_and_sample(self, action: Callable[[], None]) -> None:
         with self._lock:
             action()
         self.sample()

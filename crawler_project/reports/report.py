@@ -6,24 +6,24 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from crawler_project.model.status import Status
 from crawler_project.reports.audit import Audit, RedirectChain
-from crawler_project.reports.page import Page
+from crawler_project.reports.html_template import HtmlTemplate
 from crawler_project.version import VERSION
 
 Row = tuple[str, ...]
 
-_PAGES_IN_SIGHT = 5
+_PAGES_SHOWN = 5
 _DEPTH_BARS = 12
-_STATUS_TONES = {"2": "good", "3": "info", "4": "warn"}
+_STATUS_COLOURS = {"2": "good", "3": "info", "4": "warn"}
 
 
 def render_report(audit: Audit, status: Status) -> str:
     """Return the page. It has no script, and loads nothing."""
-    broken = [(_link(b.url), _text(b.reason), _pages(b.pages)) for b in audit.broken]
-    redirects = [(_chain(c), str(len(c.statuses)), _text(c.outcome)) for c in audit.redirects]
+    broken = [(_link(b.url), _escape(b.reason), _pages(b.pages)) for b in audit.broken]
+    redirects = [(_chain(c), str(len(c.statuses)), _escape(c.outcome)) for c in audit.redirects]
     untitled = [(_link(url),) for url in audit.missing_titles]
-    titles = [(_text(same.title), _pages(same.pages)) for same in audit.duplicate_titles]
+    titles = [(_escape(same.title), _pages(same.pages)) for same in audit.duplicate_titles]
     bodies = [
-        (f"<code>{_text(same.sha256[:16])}</code>", _pages(same.pages))
+        (f"<code>{_escape(same.sha256[:16])}</code>", _pages(same.pages))
         for same in audit.duplicate_content
     ]
     findings: list[tuple[str, Row, Sequence[Row], str]] = [
@@ -33,39 +33,39 @@ def render_report(audit: Audit, status: Status) -> str:
         ("Duplicate titles", ("Title", "Pages"), titles, ""),
         ("Duplicate content", ("SHA-256", "Pages"), bodies, ""),
     ]
-    return Page("report").render(
-        name=_text(status.name),
-        state=_text(status.state),
+    return HtmlTemplate("report").render(
+        name=_escape(status.name),
+        state=_escape(status.state),
         records=f"{audit.records:,}",
         version=VERSION,
         tiles="".join(_tile(title, len(rows)) for title, _, rows, _ in findings),
-        account=_account(status),
-        by_status=_bars(audit.by_status, _STATUS_TONES, "bad"),
+        account=_count_rows(status),
+        by_status=_bars(audit.by_status, _STATUS_COLOURS, "bad"),
         by_depth=_bars(_depth_ranges(audit.by_depth), {}, "info"),
         findings="\n".join(_section(*finding) for finding in findings),
     )
 
 
-def _text(text: str) -> str:
-    """Escape crawled text, and spell out the controls that could hide or reorder it."""
-    return html.escape("".join(c if c.isprintable() else _spelled(c) for c in text))
+def _escape(text: str) -> str:
+    """Escape untrusted text, including the control characters that could hide or reorder it."""
+    return html.escape("".join(c if c.isprintable() else _escape_control(c) for c in text))
 
 
-def _spelled(char: str) -> str:
+def _escape_control(char: str) -> str:
     is_joiner = char in "\u200c\u200d"  # Persian and emoji are written with these.
     return " " if char.isspace() else char if is_joiner else ascii(char)[1:-1]
 
 
 def _link(url: str) -> str:
-    text = _text(url)
+    text = _escape(url)
     return f'<a href="{text}">{text}</a>' if url.startswith(("http://", "https://")) else text
 
 
 def _pages(urls: list[str]) -> str:
     if not urls:
         return '<span class="muted">the seeds</span>'
-    shown = _list(map(_link, urls[:_PAGES_IN_SIGHT]))
-    if rest := urls[_PAGES_IN_SIGHT:]:
+    shown = _list(map(_link, urls[:_PAGES_SHOWN]))
+    if rest := urls[_PAGES_SHOWN:]:
         shown += (
             f"<details><summary>{len(rest):,} more</summary>{_list(map(_link, rest))}</details>"
         )
@@ -86,8 +86,8 @@ def _slug(title: str) -> str:
 
 
 def _tile(title: str, count: int) -> str:
-    tone = "good" if not count else "bad" if title == "Broken links" else "warn"
-    return f'<a class="tile" href="#{_slug(title)}"><b class="{tone}">{count:,}</b>{title}</a>'
+    colour = "good" if not count else "bad" if title == "Broken links" else "warn"
+    return f'<a class="tile" href="#{_slug(title)}"><b class="{colour}">{count:,}</b>{title}</a>'
 
 
 def _section(title: str, columns: Row, rows: Iterable[Row], notes: str) -> str:
@@ -113,10 +113,10 @@ def _link_notes(audit: Audit) -> str:
 
 
 def _reasons(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{_text(reason)} {n:,}" for reason, n in Counter(counts).most_common())
+    return ", ".join(f"{_escape(reason)} {n:,}" for reason, n in Counter(counts).most_common())
 
 
-def _account(status: Status) -> str:
+def _count_rows(status: Status) -> str:
     rows = [
         ("Discovered", status.discovered, ""),
         ("Fetched", status.fetched, _reasons(status.changes)),
@@ -134,7 +134,7 @@ def _account(status: Status) -> str:
 
 
 def _depth_ranges(by_depth: Mapping[int, int]) -> dict[str, int]:
-    """Gather the depths of a deep crawl into few enough bars to take in."""
+    """Group the depths into ranges, so that the chart has at most `_DEPTH_BARS` bars."""
     step = max(by_depth, default=0) // _DEPTH_BARS + 1
     ranges: Counter[str] = Counter()
     for depth, count in sorted(by_depth.items()):
@@ -143,10 +143,10 @@ def _depth_ranges(by_depth: Mapping[int, int]) -> dict[str, int]:
     return ranges
 
 
-def _bars(counts: Mapping[str, int], tones: Mapping[str, str], other_tone: str) -> str:
+def _bars(counts: Mapping[str, int], colours: Mapping[str, str], default_colour: str) -> str:
     most = max(counts.values(), default=0) or 1
     return "".join(
-        f'<tr><th>{_text(label)}</th><td><svg class="{tones.get(label[:1], other_tone)}"'
+        f'<tr><th>{_escape(label)}</th><td><svg class="{colours.get(label[:1], default_colour)}"'
         f' aria-hidden="true"><rect width="{max(100 * count / most, 1):.1f}%" height="100%"'
         f' rx="3"/></svg></td><td class="number">{count:,}</td></tr>'
         for label, count in counts.items()

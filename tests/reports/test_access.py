@@ -6,7 +6,7 @@ from crawler_project.reports.access import Access
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "127.8.8.8", "::1"])
 def test_loopback_needs_no_token(address):
-    assert Access.for_address(address, None).refusal("localhost:8000", "") is None
+    assert Access.for_address(address, None).check("localhost:8000", "") is None
 
 
 @pytest.mark.parametrize("given", [None, ""])
@@ -14,13 +14,13 @@ def test_loopback_needs_no_token(address):
 def test_any_other_address_demands_a_new_token(address, given):
     access = Access.for_address(address, given)
     assert access.token != Access.for_address(address, given).token
-    assert access.refusal("crawler.test", access.token) is None
+    assert access.check("crawler.test", access.token) is None
     for wrong in ("", "é", access.token[:-1]):
-        assert access.refusal("localhost", wrong)[0] == 401
+        assert access.check("localhost", wrong)[0] == 401
 
 
 @pytest.mark.parametrize(
-    ("host", "admitted"),
+    ("host", "allowed"),
     [
         ("127.0.0.1:8000", True),
         ("LOCALHOST", True),
@@ -31,8 +31,8 @@ def test_any_other_address_demands_a_new_token(address, given):
         ("localhost:80@other.test", False),
     ],
 )
-def test_loopback_answers_only_to_its_own_names(host, admitted):
-    assert (Access.for_address("127.0.0.1", None).refusal(host, "") is None) == admitted
+def test_loopback_accepts_only_a_loopback_host_header(host, allowed):
+    assert (Access.for_address("127.0.0.1", None).check(host, "") is None) == allowed
 
 
 def test_a_token_must_fit_in_a_header():

@@ -58,7 +58,7 @@ def test_what_is_broken(links, records, reason):
     assert found["link_graph"] == (links is not None)
 
 
-def test_what_was_not_requested_is_counted_and_not_blamed():
+def test_what_was_not_requested_is_counted_and_not_broken():
     found = run(
         page("home", ["secret", "secret#x", "inside", "unknown", "away"]),
         result("secret", error="robots: disallowed"),
@@ -93,7 +93,7 @@ def test_missing_anchors_are_found_through_redirects():
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_redirect_to_an_equal_spelling_is_no_loop(order):
+def test_a_redirect_to_an_equivalent_url_is_no_loop(order):
     records = [result("old", 301, "b"), result("b", 302, "b?phpsessid=1")]
     records += [page("b?phpsessid=1", anchors=[]), page("home", ["old", "b", "old#lost"])]
     assert [link["url"] for link in run(*records[::order])["broken"]] == ["old#lost"]

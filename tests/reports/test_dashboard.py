@@ -18,7 +18,7 @@ from crawler_project.reports import monitor
 from crawler_project.reports.dashboard import Dashboard
 
 MARKUP = "<img src=x onerror='document.title=1'>"
-BUTTON = {"X-Crawler-Dashboard": "1"}
+CSRF = {"X-Crawler-Dashboard": "1"}
 
 
 class FakeCrawl:
@@ -68,7 +68,7 @@ def serve(crawl, monkeypatch):
         yield serve
 
 
-def ask(dashboard, path, method="GET", headers=None):
+def request(dashboard, path, method="GET", headers=None):
     with closing(HTTPConnection(urlsplit(dashboard.url).netloc)) as connection:
         connection.request(method, path, headers=headers or {})
         response = connection.getresponse()
@@ -115,7 +115,7 @@ def test_the_chart_remembers_a_peak_across_a_reload(serve, crawl, browser):
     assert first < last
 
 
-def test_trouble_is_shown_for_as_long_as_it_lasts(serve, crawl, browser):
+def test_an_error_is_shown_for_as_long_as_it_lasts(serve, crawl, browser):
     dashboard = serve()
     browser.get(dashboard.url)
     wait_for(browser, "#state", "running")
@@ -143,7 +143,7 @@ def test_another_sites_page_can_neither_press_nor_frame_it(serve, crawl, browser
         const ways = [{ mode: "no-cors", headers }, { headers }, {}];
         return Promise.allSettled(ways.map((way) => fetch(url, { method: "POST", ...way })));""",
         f"{url}pause",
-        BUTTON,
+        CSRF,
     )
     assert crawl.now.state == "running"
     browser.switch_to.frame(0)
@@ -152,11 +152,11 @@ def test_another_sites_page_can_neither_press_nor_frame_it(serve, crawl, browser
 
 def test_only_a_proper_request_presses_a_button(serve, crawl):
     dashboard = serve()
-    assert ask(dashboard, "/pause", "GET", BUTTON)[0] == 404
-    assert ask(dashboard, "/pause", "POST")[0] == 403
-    assert ask(dashboard, "/pause", "POST", BUTTON | {"Host": "rebound.test"})[0] == 403
+    assert request(dashboard, "/pause", "GET", CSRF)[0] == 404
+    assert request(dashboard, "/pause", "POST")[0] == 403
+    assert request(dashboard, "/pause", "POST", CSRF | {"Host": "rebound.test"})[0] == 403
     assert crawl.now.state == "running"
-    assert ask(dashboard, "/pause", "POST", BUTTON)[0] == 200
+    assert request(dashboard, "/pause", "POST", CSRF)[0] == 200
     assert crawl.now.state == "paused"
 
 
@@ -166,12 +166,12 @@ def test_only_a_proper_request_presses_a_button(serve, crawl):
 def test_a_token_guards_everything(serve, request_line):
     dashboard = serve("s3cret")
     method, path = request_line.split()
-    assert ask(dashboard, f"{path}?token=wrong", method, BUTTON)[0] == 401
-    assert ask(dashboard, path, method, BUTTON | {"Authorization": "Bearer s3cret"})[0] == 200
+    assert request(dashboard, f"{path}?token=wrong", method, CSRF)[0] == 401
+    assert request(dashboard, path, method, CSRF | {"Authorization": "Bearer s3cret"})[0] == 200
 
 
 def test_prometheus_can_read_the_metrics(serve):
-    families = text_string_to_metric_families(ask(serve(), "/metrics")[1])
+    families = text_string_to_metric_families(request(serve(), "/metrics")[1])
     values = {(s.name, s.labels.get("state")): s.value for f in families for s in f.samples}
     assert values["crawler_up", None] == values["crawler_state", "running"] == 1
     assert values["crawler_urls", "fetched"] == 1200
@@ -181,14 +181,14 @@ def test_prometheus_can_read_the_metrics(serve):
 @pytest.mark.parametrize("failure", [CrawlError("Redis is away."), KeyError("a bug")])
 def test_metrics_say_when_the_crawl_cannot_be_read(serve, crawl, failure):
     crawl.failure = failure
-    assert ask(serve(), "/metrics")[1].endswith("crawler_up 0.0\n")
+    assert request(serve(), "/metrics")[1].endswith("crawler_up 0.0\n")
 
 
 def test_only_metrics_need_the_extra(serve, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     dashboard = serve()
-    assert "crawler-project[dashboard]" in ask(dashboard, "/metrics")[1]
-    assert ask(dashboard, "/")[0] == 200
+    assert "crawler-project[dashboard]" in request(dashboard, "/metrics")[1]
+    assert request(dashboard, "/")[0] == 200
 
 
 def test_a_port_is_refused_while_taken_and_free_once_closed(crawl):

@@ -1,9 +1,9 @@
 // Crawled text reaches the page through textContent alone, never as HTML.
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 10000;
+const TIMEOUT_MS = 10000;
 // The chart's line breaks where the crawl could not be read for this many seconds.
-const GAP = 5;
+const GAP_SECONDS = 5;
 
 const token = new URLSearchParams(location.search).get("token");
 const headers = { "X-Crawler-Dashboard": "1" };
@@ -11,7 +11,7 @@ if (token) headers.Authorization = `Bearer ${token}`;
 
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
-const brief = (value) =>
+const compact = (value) =>
   value < 1e6 ? number(value) : value.toLocaleString("en", { notation: "compact", maximumFractionDigits: 2 });
 const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
 
@@ -24,19 +24,19 @@ function element(tag, textContent, className = "") {
   return Object.assign(document.createElement(tag), { textContent, className });
 }
 
-function shape(tag, attributes, text = "") {
+function svgElement(tag, attributes, text = "") {
   const node = document.createElementNS(byId("chart").namespaceURI, tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.textContent = text;
   return node;
 }
 
-// Writing the same text again would take away the reader's selection.
+// Writing the same text again would clear the user's selection.
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-function warn(id, message) {
+function showError(id, message) {
   setText(byId(id), message ?? "");
   byId(id).hidden = !message;
 }
@@ -59,10 +59,10 @@ function roundStep(least) {
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
 }
 
-function unbrokenRuns(history) {
+function splitAtGaps(history) {
   const runs = [];
   history.forEach((sample, index) => {
-    if (index === 0 || sample[0] - history[index - 1][0] > GAP) runs.push([]);
+    if (index === 0 || sample[0] - history[index - 1][0] > GAP_SECONDS) runs.push([]);
     runs.at(-1).push(sample);
   });
   return runs;
@@ -83,17 +83,17 @@ function drawChart(history) {
   const shapes = [];
   for (let line = 0; line <= steps; line++) {
     const at = y(line * step);
-    shapes.push(shape("line", { x1: left, x2: width, y1: at, y2: at }));
-    shapes.push(shape("text", { x: left - 8, y: at + 4, "text-anchor": "end" }, number(line * step)));
+    shapes.push(svgElement("line", { x1: left, x2: width, y1: at, y2: at }));
+    shapes.push(svgElement("text", { x: left - 8, y: at + 4, "text-anchor": "end" }, number(line * step)));
   }
   for (const [anchor, time] of Object.entries({ start, middle: (start + end) / 2, end })) {
-    shapes.push(shape("text", { x: x(time), y: height - 4, "text-anchor": anchor }, clock(time)));
+    shapes.push(svgElement("text", { x: x(time), y: height - 4, "text-anchor": anchor }, clock(time)));
   }
-  for (const run of unbrokenRuns(history)) {
+  for (const run of splitAtGaps(history)) {
     const points = run.map(([time, rate]) => `${x(time)},${y(rate)}`).join(" ");
     const floor = `${x(run.at(-1)[0])},${bottom} ${x(run[0][0])},${bottom}`;
-    shapes.push(shape("polygon", { class: "area", points: `${points} ${floor}` }));
-    shapes.push(shape("polyline", { class: "line", points }));
+    shapes.push(svgElement("polygon", { class: "area", points: `${points} ${floor}` }));
+    shapes.push(svgElement("polyline", { class: "line", points }));
   }
   byId("chart").replaceChildren(...shapes);
 }
@@ -106,7 +106,7 @@ function showStatus(status) {
   byId("pause").disabled = ["paused", "finished"].includes(status.state);
   byId("resume").disabled = status.state !== "paused";
   for (const name of ["rate", "fetched", "queued", "leased", "delayed", "failed", "skipped"]) {
-    setText(byId(name), brief(status[name]));
+    setText(byId(name), compact(status[name]));
   }
   byId("failed").className = status.failed ? "bad" : "muted";
   byId("notes").replaceChildren(...status.notes.map((note) => element("p", note, "note")));
@@ -118,8 +118,8 @@ function showStatus(status) {
   ]);
 }
 
-async function ask(path, method) {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+async function request(path, method) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { method, headers, signal }).catch(() => {
     throw new Error("The dashboard does not answer. Is `crawler dashboard` still running?");
   });
@@ -130,22 +130,22 @@ async function ask(path, method) {
 function show({ status, history = [], problem }) {
   if (status) showStatus(status);
   drawChart(history);
-  warn("problem", problem);
+  showError("problem", problem);
   document.body.classList.toggle("stale", Boolean(problem));
 }
 
 async function poll() {
-  show(await ask("status.json", "GET").catch((error) => ({ problem: error.message })));
+  show(await request("status.json", "GET").catch((error) => ({ problem: error.message })));
   setTimeout(poll, POLL_MS);
 }
 
 for (const action of ["pause", "resume"]) {
   byId(action).addEventListener("click", async () => {
     try {
-      show(await ask(action, "POST"));
-      warn("refusal", null);
+      show(await request(action, "POST"));
+      showError("refusal", null);
     } catch (error) {
-      warn("refusal", `Could not ${action}: ${error.message}`);
+      showError("refusal", `Could not ${action}: ${error.message}`);
     }
   });
 }
