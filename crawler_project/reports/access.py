@@ -35,7 +35,7 @@ class Access:
         if self.loopback and not _is_loopback_host(host):
             # DNS rebinding points another site's name at 127.0.0.1, but Host still has that name.
             return HTTPStatus.FORBIDDEN, "Open the dashboard as localhost or 127.0.0.1."
-        if self.token and not secrets.compare_digest(token.encode(), self.token.encode()):
+        if self.token and not (token.isascii() and secrets.compare_digest(token, self.token)):
             return HTTPStatus.UNAUTHORIZED, (
                 "This dashboard needs its token. Open the address that it printed, "
                 "or send the header 'Authorization: Bearer TOKEN'."

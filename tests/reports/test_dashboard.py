@@ -1,9 +1,16 @@
+import logging
+import signal
+import socket
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -68,11 +75,15 @@ def serve(crawl, monkeypatch):
         yield serve
 
 
-def request(dashboard, path, method="GET", headers=None):
-    with closing(HTTPConnection(urlsplit(dashboard.url).netloc)) as connection:
+def fetch(url, path, method="GET", headers=None):
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=20)) as connection:
         connection.request(method, path, headers=headers or {})
         response = connection.getresponse()
-        return response.status, response.read().decode()
+        return response.status, response.read().decode(), response.headers
+
+
+def request(dashboard, path, method="GET", headers=None):
+    return fetch(dashboard.url, path, method, headers)[:2]
 
 
 def find(browser, css):
@@ -198,3 +209,110 @@ def test_a_port_is_refused_while_taken_and_free_once_closed(crawl):
             Dashboard(crawl, "127.0.0.1", port, None)
     with closing(Dashboard(crawl, "127.0.0.1", port, None)) as second:
         assert second.url == first.url
+
+
+@pytest.mark.parametrize(
+    ("request_line", "status", "content_type", "text"),
+    [
+        ("GET /?token=s3cret", 200, "text/html", "<!doctype html>"),
+        ("GET /status.json?token=s3cret", 200, "application/json", '"fetched": 1200'),
+        ("GET /metrics?token=s3cret", 200, "text/plain; version=0.0.4", "crawler_up 1"),
+        ("GET /other?token=s3cret", 404, "text/plain", "There is no such page."),
+        ("POST /?token=s3cret", 404, "text/plain", "There is no such button."),
+        ("POST /pause?token=s3cret", 403, "text/plain", "needs the header X-Crawler-Dashboard."),
+        ("GET /other", 401, "text/plain", "needs its token"),
+    ],
+)
+def test_every_response_has_the_security_headers(serve, request_line, status, content_type, text):
+    method, path = request_line.split()
+    code, body, headers = fetch(serve("s3cret").url, path, method)
+    assert code == status
+    assert text in body
+    assert headers["Content-Security-Policy"].startswith("default-src 'none'; ")
+    assert headers["Content-Security-Policy"].endswith("; frame-ancestors 'none'")
+    expected = {
+        "Content-Type": f"{content_type}; charset=utf-8",
+        "Cache-Control": "no-store",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        "X-Frame-Options": "DENY",
+        "WWW-Authenticate": "Bearer" if status == 401 else None,
+    }
+    assert {name: headers[name] for name in expected} == expected
+
+
+def test_a_token_that_is_not_utf8_is_refused(serve):
+    assert request(serve("s3cret"), "/", headers={"Authorization": b"Bearer \xff"})[0] == 401
+
+
+def test_the_token_is_never_logged(serve, crawl, caplog):
+    caplog.set_level(logging.DEBUG)
+    dashboard = serve("s3cret")
+    assert request(dashboard, "/?token=s3cret")[0] == 200
+    with socket.create_connection(("127.0.0.1", urlsplit(dashboard.url).port)) as connection:
+        connection.sendall(b"GET /?token=s3cret and more HTTP/1.1\r\n\r\n")
+        assert b" 400 " in connection.recv(100)
+    crawl.pause = lambda: 1 / 0
+    assert request(dashboard, "/pause?token=s3cret", "POST", CSRF)[0] == 500
+    assert "ZeroDivisionError" in caplog.text
+    assert "s3cret" not in caplog.text
+
+
+def test_a_slow_redis_call_delays_no_other_request(serve, crawl):
+    started, finish = threading.Event(), threading.Event()
+    crawl.pause = lambda: (started.set(), finish.wait(60))
+    dashboard = serve()
+    with ThreadPoolExecutor() as pool:
+        pause = pool.submit(request, dashboard, "/pause", "POST", CSRF)
+        try:
+            assert started.wait(20)
+            assert request(dashboard, "/status.json")[0] == 200
+        finally:
+            finish.set()
+        assert pause.result()[0] == 200
+
+
+STUCK_DASHBOARD = """
+import signal, time
+from crawler_project.model.status import Status
+from crawler_project.reports.dashboard import Dashboard
+
+class StuckCrawl:
+    def status(self):
+        return Status("site", "running")
+
+    def pause(self):
+        print("stuck", flush=True)
+        time.sleep(600)
+
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.default_int_handler)
+dashboard = Dashboard(StuckCrawl(), "127.0.0.1", 0, None)
+print(dashboard.url, flush=True)
+try:
+    dashboard.serve_forever()
+except KeyboardInterrupt:
+    raise SystemExit(130)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_it_quietly_even_during_a_redis_call(number):
+    with ExitStack() as stack:
+        process = subprocess.Popen(
+            [sys.executable, "-c", STUCK_DASHBOARD],
+            cwd=Path(__file__).parents[2],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        connection = HTTPConnection(urlsplit(process.stdout.readline()).netloc)
+        stack.callback(connection.close)
+        connection.request("POST", "/pause", headers=CSRF)
+        assert process.stdout.readline() == "stuck\n"
+        process.send_signal(number)
+        assert process.communicate(timeout=20) == ("", "")
+        assert process.returncode == 130
