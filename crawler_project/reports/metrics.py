@@ -1,5 +1,6 @@
 """A crawl's status in Prometheus's text format. Importing this needs the `dashboard` extra."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import Metric, generate_latest
@@ -43,12 +44,19 @@ class _StatusCollector(Collector):
         states = {state: int(state == status.state) for state in _STATES}
         urls = {state: getattr(status, state) for state in _URL_STATES}
         pages = {worker.name: worker.pages for worker in status.workers}
+        # Prometheus refuses two samples with the same labels, so equal codes are added up.
+        warnings: Counter[str] = Counter()
+        for warning in status.warnings:
+            warnings[warning.code] += warning.count
         yield labelled("state", "1 for the state that the crawl is in.", "state", states)
         yield labelled("urls", "URLs discovered, by state.", "state", urls)
         yield labelled("failed_urls", "URLs that failed.", "reason", status.failed_by)
         yield labelled("skipped_urls", "URLs that were skipped.", "reason", status.skipped_by)
         yield labelled("cut_links", "Links that were not followed.", "reason", status.cut)
         yield labelled("worker_pages", "Pages done by each live worker.", "worker", pages)
+        yield labelled("responses", "Records by HTTP status.", "status", status.by_status)
+        yield labelled("warnings", "The count of each warning.", "code", warnings)
+        yield gauge("items", "The spider's own items that were stored.", status.items)
         yield gauge("pages_per_second", "The rate over the last few seconds.", status.rate)
         yield gauge("workers", "Live workers.", len(status.workers))
         yield gauge("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))

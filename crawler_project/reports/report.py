@@ -4,7 +4,7 @@ import html
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from crawler_project.model.status import Status
+from crawler_project.model.status import CrawlWarning, Status
 from crawler_project.reports.audit import Audit, RedirectChain
 from crawler_project.reports.html_template import HtmlTemplate
 from crawler_project.version import VERSION
@@ -38,6 +38,7 @@ def render_report(audit: Audit, status: Status) -> str:
         state=_escape(status.state),
         records=f"{audit.records:,}",
         version=VERSION,
+        warnings=_warnings(status.warnings),
         tiles="".join(_tile(title, len(rows)) for title, _, rows, _ in findings),
         account=_count_rows(status),
         by_status=_bars(audit.by_status, _STATUS_COLOURS, "bad"),
@@ -79,6 +80,16 @@ def _list(items: Iterable[str]) -> str:
 def _chain(chain: RedirectChain) -> str:
     arrows = ["", *(f'<span class="muted">{status} &rarr;</span> ' for status in chain.statuses)]
     return _list(arrow + _link(url) for arrow, url in zip(arrows, chain.urls, strict=True))
+
+
+def _warnings(warnings: Sequence[CrawlWarning]) -> str:
+    boxes = "".join(
+        f'<div class="warning"><h3><code class="warn">{_escape(warning.code)}</code>'
+        f'<span class="muted">count: {warning.count:,}</span></h3>'
+        f"<p>{_escape(warning.message)}</p>{_list(map(_escape, warning.examples))}</div>"
+        for warning in warnings
+    )
+    return f'<section id="warnings"><h2>Warnings</h2>{boxes}</section>' if boxes else ""
 
 
 def _slug(title: str) -> str:

@@ -20,7 +20,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from crawler_project import errors
 from crawler_project.errors import CrawlError
-from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
+from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
 from crawler_project.reports import monitor
 from crawler_project.reports.dashboard import Dashboard
 
@@ -105,6 +105,43 @@ def test_the_page_shows_the_crawl_as_text(serve, browser):
     assert browser.get_log("browser") == []
 
 
+def test_warnings_are_shown_as_text_only_while_there_are_any(serve, crawl, browser):
+    browser.get(serve().url)
+    wait_for(browser, "#state", "running")
+    assert not find(browser, "#warnings").is_displayed()
+
+    error = CrawlWarning("callback-error", "Fix it.", 1200, ["/p/7: KeyError", "/p/8: KeyError"])
+    crawl.now = replace(crawl.now, warnings=[CrawlWarning(MARKUP, MARKUP, 1, [MARKUP]), error])
+    wait_for(browser, "#warnings", "callback-error")
+    assert find(browser, "#warnings").text.splitlines() == [
+        "Warnings",
+        *(MARKUP, "count: 1", MARKUP, MARKUP),
+        *("callback-error", "count: 1,200", "Fix it.", *error.examples),
+    ]
+    assert not browser.find_elements(By.TAG_NAME, "img")
+
+    crawl.now = replace(crawl.now, warnings=[CrawlWarning("offline", "Wait.", 2, [])])
+    wait_for(browser, "#warnings", "offline")
+    assert find(browser, "#warnings").text == "Warnings\noffline\ncount: 2\nWait."
+
+    crawl.now = replace(crawl.now, warnings=[], state="finished")
+    wait_for(browser, "#state", "finished")
+    assert not find(browser, "#warnings").is_displayed()
+    assert browser.get_log("browser") == []
+
+
+def test_a_selected_example_stays_selected_while_the_count_grows(serve, crawl, browser):
+    warning = CrawlWarning("trap", "Exclude it.", 1, ["/calendar/*"])
+    crawl.now = replace(crawl.now, warnings=[warning])
+    browser.get(serve().url)
+    wait_for(browser, "#warnings", "count: 1")
+    example = find(browser, "#warnings li")
+    browser.execute_script("getSelection().selectAllChildren(arguments[0])", example)
+    crawl.now = replace(crawl.now, warnings=[replace(warning, count=2)])
+    wait_for(browser, "#warnings", "count: 2")
+    assert browser.execute_script("return getSelection().toString()") == "/calendar/*"
+
+
 @pytest.mark.parametrize("token", [None, "s3cret+&#"])
 def test_the_buttons_pause_and_resume(serve, crawl, browser, token):
     browser.get(serve(token).url)
@@ -187,6 +224,23 @@ def test_prometheus_can_read_the_metrics(serve):
     assert values["crawler_up", None] == values["crawler_state", "running"] == 1
     assert values["crawler_urls", "fetched"] == 1200
     assert values["crawler_pages_per_second", None] == 56.5
+
+
+def test_metrics_count_warnings_responses_and_items(serve, crawl):
+    counts = [("blocked", 2), ("blocked", 3), ('a"\n', 1)]
+    warnings = [CrawlWarning(code, "Look.", count, []) for code, count in counts]
+    crawl.now = replace(crawl.now, warnings=warnings, by_status={"200": 9, "404": 1}, items=7)
+    families = text_string_to_metric_families(request(serve(), "/metrics")[1])
+    gauges = {f.name: [(s.labels, s.value) for s in f.samples] for f in families}
+    assert gauges["crawler_warnings"] == [
+        ({"crawl": "site", "code": "blocked"}, 5),
+        ({"crawl": "site", "code": 'a"\n'}, 1),
+    ]
+    assert gauges["crawler_responses"] == [
+        ({"crawl": "site", "status": "200"}, 9),
+        ({"crawl": "site", "status": "404"}, 1),
+    ]
+    assert gauges["crawler_items"] == [({"crawl": "site"}, 7)]
 
 
 @pytest.mark.parametrize("failure", [CrawlError("Redis is away."), KeyError("a bug")])

@@ -2,7 +2,7 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from crawler_project.model.record import Record
-from crawler_project.model.status import Status
+from crawler_project.model.status import CrawlWarning, Status
 from crawler_project.reports.audit import audit
 from crawler_project.reports.report import render_report
 
@@ -56,6 +56,22 @@ def test_crawled_text_stays_text_and_nothing_is_loaded(show, browser):
     assert not find("img, script, [href^=javascript]")
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []
+
+
+def test_warnings_come_first_and_stay_text(show):
+    error = CrawlWarning("callback-error", "Fix it.", 1200, [f"{GONE}: KeyError", "b\u202e"])
+    warnings = [error, CrawlWarning(MARKUP, MARKUP, 1, [MARKUP])]
+    find = show(report([page(1)], Status("site", "finished", warnings=warnings)))
+    assert find("main > *")[0].text.splitlines() == [
+        "Warnings",
+        *("callback-error", "count: 1,200", "Fix it.", f"{GONE}: KeyError", r"b\u202e"),
+        *(MARKUP, "count: 1", MARKUP, MARKUP),
+    ]
+    assert not find("img, #warnings a")
+
+
+def test_a_crawl_without_warnings_has_no_warning_box(show):
+    assert not show(report([page(1)]))("#warnings")
 
 
 def test_it_follows_the_readers_colour_scheme(show, browser):

@@ -41,6 +41,34 @@ function showError(id, message) {
   byId(id).hidden = !message;
 }
 
+// Adds or removes children until there are `count`. The others stay, and so does a selection in them.
+function resize(parent, count, create) {
+  while (parent.children.length > count) parent.lastElementChild.remove();
+  while (parent.children.length < count) parent.append(create());
+}
+
+function emptyWarning() {
+  const heading = element("h3", "");
+  heading.append(element("code", "", "warn"), element("span", "", "muted"));
+  const box = element("div", "", "warning");
+  box.append(heading, element("p", ""), element("ul", ""));
+  return box;
+}
+
+function showWarnings(warnings) {
+  const list = byId("warnings").querySelector("div");
+  resize(list, warnings.length, emptyWarning);
+  warnings.forEach(({ code, message, count, examples }, index) => {
+    const part = (selector) => list.children[index].querySelector(selector);
+    setText(part("code"), code);
+    setText(part("span"), `count: ${number(count)}`);
+    setText(part("p"), message);
+    resize(part("ul"), examples.length, () => element("li", ""));
+    examples.forEach((example, row) => setText(part("ul").children[row], example));
+  });
+  byId("warnings").hidden = warnings.length === 0;
+}
+
 function fillTable(id, rows) {
   const table = byId(id).querySelector("table");
   const columns = [...table.tHead.rows[0].cells];
@@ -109,6 +137,7 @@ function showStatus(status) {
     setText(byId(name), compact(status[name]));
   }
   byId("failed").className = status.failed ? "bad" : "muted";
+  showWarnings(status.warnings);
   byId("notes").replaceChildren(...status.notes.map((note) => element("p", note, "note")));
   fillTable("workers", status.workers.map((w) => [w.name, ...[w.leased, w.pages, w.rate].map(number)]));
   fillTable("hosts", status.hosts.map((h) => [h.host, h.why, duration(h.seconds), number(h.queued)]));
