@@ -1,83 +1,90 @@
-"""The add-on: one line that gives a scrapy-redis project this frontier."""
+"""The add-on: one line that gives a scrapy-redis project this frontier.
 
+It puts our scheduler, downloader and item processor in place, and turns middlewares on.
+`SiteSpider` uses it too, with more middlewares.
+"""
+
+import gc
+import logging
 import os
-from pathlib import Path
+from typing import Any, Self
 
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import RFPDupeFilter as ScrapyDupeFilter
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 from scrapy.utils.reactor import is_reactor_installed, set_asyncio_event_loop
 from scrapy_redis.dupefilter import RFPDupeFilter
 
-from crawler_project import strategies
 from crawler_project.errors import UsageError
-from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.frontier import Frontier
-from crawler_project.outputs.files import WorkerFiles
+from crawler_project.options import Options
+from crawler_project.store.clients import GroupRedis
 from crawler_project.store.server import Server, names_a_group
-from crawler_project.worker.config import BY_THE_RULES, RoutedRedis
+from crawler_project.worker import compat, config, seeding, unobserved
+from crawler_project.worker.downloader import Downloader
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.handler import DownloadHandler
-from crawler_project.worker.lean import (
-    DownloaderStats,
-    QuietLogFormatter,
-    collect_garbage_less_often,
+from crawler_project.worker.items import ItemProcessor
+from crawler_project.worker.middlewares import (
+    cancel,
+    cookies,
+    headers,
+    pace,
+    page,
+    redirect,
+    retry,
+    robots,
+    start,
+    timeout,
+    useragent,
 )
-from crawler_project.worker.middleware import LeaseMiddleware
-from crawler_project.worker.scheduler import FrontierScheduler
+from crawler_project.worker.scheduler import Scheduler
 
+__all__ = ["Addon", "Scheduler"]
+
+logger = logging.getLogger(__name__)
+
+# Each of our middlewares has its order, or names the one of Scrapy's whose place it takes.
+# If the user has moved that one or turned it off, the same goes for ours.
+Middlewares = dict[type, int | str]
+
+_DOWNLOADER_MIDDLEWARES: Middlewares = {
+    robots.RobotsTxtMiddleware: 100,
+    cookies.CookiesMiddleware: "cookies.CookiesMiddleware",
+    pace.PaceMiddleware: 100_000,
+}
+_SPIDER_MIDDLEWARES: Middlewares = {
+    cancel.CancelMiddleware: -100_000,
+    start.StartMiddleware: -99_999,
+}
+_SITE_DOWNLOADER_MIDDLEWARES: Middlewares = {
+    timeout.TimeoutMiddleware: "downloadtimeout.DownloadTimeoutMiddleware",
+    headers.HeadersMiddleware: 450,
+    useragent.UserAgentMiddleware: "useragent.UserAgentMiddleware",
+    retry.RetryMiddleware: "retry.RetryMiddleware",
+    redirect.RedirectMiddleware: "redirect.RedirectMiddleware",
+}
+_SITE_SPIDER_MIDDLEWARES: Middlewares = {page.PageMiddleware: -99_998}
 _SITE_DEFAULTS = {
-    BY_THE_RULES: True,
+    config.SITE_SPIDER: True,
     "SCHEDULER_PERSIST": True,
     "CONCURRENT_ITEMS": 1,
     "DEFAULT_REQUEST_HEADERS": {},
-    "LOG_FORMATTER": QuietLogFormatter,
+    "USER_AGENT": Options.user_agent,
+    "RETRY_GIVE_UP_LOG_LEVEL": "INFO",  # the record says so
 }
-# What `site` does its own way, so that workers agree and no page goes unrecorded.
-_REPLACED = (
-    "downloadermiddlewares.cookies.CookiesMiddleware",
-    "downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware",
-    "downloadermiddlewares.redirect.MetaRefreshMiddleware",
-    "downloadermiddlewares.redirect.RedirectMiddleware",
-    "downloadermiddlewares.retry.RetryMiddleware",
-    "downloadermiddlewares.stats.DownloaderStats",
-    "downloadermiddlewares.useragent.UserAgentMiddleware",
-    "spidermiddlewares.httperror.HttpErrorMiddleware",
-    "spidermiddlewares.urllength.UrlLengthMiddleware",
-)
-# These cost time on every page, and act only on what a user's code or settings bring in.
-_IDLE_WITHOUT_USERS_CODE = (
-    "downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware",
-    "downloadermiddlewares.httpauth.HttpAuthMiddleware",
-    "downloadermiddlewares.httpcompression.HttpCompressionMiddleware",
-    "downloadermiddlewares.offsite.OffsiteMiddleware",
-    "spidermiddlewares.depth.DepthMiddleware",
-    "spidermiddlewares.metacopy.MetaCopyDetectionMiddleware",
-    "spidermiddlewares.referer.RefererMiddleware",
-    "spidermiddlewares.start.StartSpiderMiddleware",
-)
-_SIGNS_OF_USERS_CODE = (
-    "DEFAULT_REQUEST_HEADERS",
-    "DOWNLOAD_HANDLERS",
-    "DOWNLOADER_MIDDLEWARES",
-    "HTTPAUTH_USER",
-    "SPIDER_MIDDLEWARES",
-)
-
-
-class Scheduler(FrontierScheduler):
-    def join(self, crawl: Crawl, worker: str) -> Frontier:
-        settings = self.crawler.settings
-        concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
-        return strategies.join(
-            crawl, worker, concurrency, Path(settings.get("CRAWL_STATE") or strategies.STATE)
-        )
-
-    def open_files(self, worker: str) -> WorkerFiles:
-        return WorkerFiles(worker)
 
 
 class Addon:
-    """`ADDONS = {"crawler_project.Addon": 0}`. docs/migrating.md says what changes."""
+    """`ADDONS = {"crawler_project.Addon": 0}`. docs/scrapy.md says what changes."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
@@ -88,41 +95,96 @@ class Addon:
                 settings.set(name, value, "addon")
         _switch_event_loop(settings["ASYNCIO_EVENT_LOOP"])
         if _is_beyond_redis_py(settings.get("REDIS_URL")):
-            _force(
-                settings,
-                "REDIS_PARAMS",
-                settings.getdict("REDIS_PARAMS") | {"redis_cls": RoutedRedis},
-            )
+            params = settings.getdict("REDIS_PARAMS") | {"redis_cls": GroupRedis}
+            _force(settings, "REDIS_PARAMS", params)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):
-            _force(settings, "SCHEDULER", Scheduler)
-        dupefilter = load_object(settings["DUPEFILTER_CLASS"])
-        if dupefilter is RFPDupeFilter or not issubclass(dupefilter, RFPDupeFilter):
-            _force(settings, "DUPEFILTER_CLASS", DupeFilter)
-        middlewares = settings["DOWNLOADER_MIDDLEWARES_BASE"]
-        middlewares[LeaseMiddleware] = 450
-        middlewares["scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"] = None
         settings.setdict({"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}, "addon")
+        if compat.is_debugging_command(self._crawler):
+            _use_plain_scrapy(settings, self._crawler.spider)
+            return
+        _use_frontier(settings)
+        if config.is_site_spider(settings):
+            _use_crawl_rules(settings)
+            assert self._crawler.spider
+            unobserved.skip_needless_work(self._crawler.spider, settings)
 
 
-def prepare_site_spider(settings: BaseSettings, is_customised: bool) -> None:
-    """Set Scrapy up for a spider that goes by the crawl's rules, in any project."""
+def enable_for_site_spider(settings: BaseSettings) -> None:
+    """Turn the add-on on for a `SiteSpider`, in any project."""
     Addon.update_pre_crawler_settings(settings)
     if not any(load_object(addon) is Addon for addon in settings.getdict("ADDONS")):
         settings["ADDONS"][Addon] = 0
     settings.setdict(_SITE_DEFAULTS, "addon")
-    handlers = settings["DOWNLOAD_HANDLERS_BASE"]
-    handlers.update(dict.fromkeys(handlers) | dict.fromkeys(("http", "https"), DownloadHandler))
 
-    unwanted = list(_REPLACED)
-    if not (is_customised or any(settings.get(name) for name in _SIGNS_OF_USERS_CODE)):
-        unwanted += _IDLE_WITHOUT_USERS_CODE
-    for name in unwanted:
-        kind = "DOWNLOADER" if name.startswith("downloader") else "SPIDER"
-        settings[f"{kind}_MIDDLEWARES_BASE"][f"scrapy.{name}"] = None
-    settings["DOWNLOADER_MIDDLEWARES_BASE"][DownloaderStats] = 850
-    collect_garbage_less_often()
+
+def _use_plain_scrapy(settings: BaseSettings, spider: Spider | None) -> None:
+    """`scrapy shell`, `fetch`, `view`, `parse` and `check` neither need nor touch the crawl."""
+    _force(settings, "SCHEDULER", "scrapy.core.scheduler.Scheduler")
+    if hasattr(load_object(settings["DUPEFILTER_CLASS"]), "from_spider"):  # it is in Redis
+        _force(settings, "DUPEFILTER_CLASS", "scrapy.dupefilters.RFPDupeFilter")
+    if spider:
+        seeding.stop_popping_seeds(spider)
+
+
+def _use_frontier(settings: BaseSettings) -> None:
+    named = load_object(settings["SCHEDULER"])
+    if not issubclass(named, Scheduler):
+        if not named.__module__.startswith(("scrapy.", "scrapy_redis.")):
+            logger.warning("SCHEDULER %s is ignored: the add-on has its own.", named.__name__)
+        _force(settings, "SCHEDULER", Scheduler)
+    if load_object(settings["DUPEFILTER_CLASS"]) in (RFPDupeFilter, ScrapyDupeFilter):
+        _force(settings, "DUPEFILTER_CLASS", DupeFilter)
+    for name, ours in (("DOWNLOADER", Downloader), ("ITEM_PROCESSOR", ItemProcessor)):
+        theirs = load_object(settings[name])
+        _force(settings, name, ours if issubclass(ours, theirs) else config.extended(theirs, ours))
+    _turn_on(settings, "DOWNLOADER_MIDDLEWARES", _DOWNLOADER_MIDDLEWARES)
+    _turn_on(settings, "SPIDER_MIDDLEWARES", _SPIDER_MIDDLEWARES)
+    _turn_off(
+        settings,
+        "DOWNLOADER_MIDDLEWARES",
+        "robotstxt.RobotsTxtMiddleware",
+    )
+
+
+def _use_crawl_rules(settings: BaseSettings) -> None:
+    _turn_on(settings, "DOWNLOADER_MIDDLEWARES", _SITE_DOWNLOADER_MIDDLEWARES)
+    _turn_on(settings, "SPIDER_MIDDLEWARES", _SITE_SPIDER_MIDDLEWARES)
+    # Each URL gets its own record: an error page, and a page with a meta refresh too.
+    _turn_off(settings, "SPIDER_MIDDLEWARES", "httperror.HttpErrorMiddleware")
+    _turn_off(
+        settings,
+        "DOWNLOADER_MIDDLEWARES",
+        "redirect.MetaRefreshMiddleware",
+    )
+    if not config.is_set(settings, "URLLENGTH_LIMIT"):  # `--max-url-length` is the limit for links
+        _turn_off(settings, "SPIDER_MIDDLEWARES", "urllength.UrlLengthMiddleware")
+    # A crawled page must not lead to `file:` or another scheme that passes the guards by.
+    handlers = settings["DOWNLOAD_HANDLERS_BASE"]
+    handlers.update({scheme: None for scheme in handlers if scheme != "data"})
+    handlers.update({"http": DownloadHandler, "https": DownloadHandler})
+    # A page makes thousands of short-lived objects; by default, 700 start a collection.
+    if threshold := gc.get_threshold()[0]:
+        gc.set_threshold(max(threshold, 20_000))
+
+
+def _turn_on(settings: BaseSettings, name: str, middlewares: Middlewares) -> None:
+    for ours, order in middlewares.items():
+        settings[f"{name}_BASE"][ours] = (
+            _turn_off(settings, name, order) if isinstance(order, str) else order
+        )
+
+
+def _turn_off(settings: BaseSettings, name: str, short_path: str) -> Any:
+    """Turn one of Scrapy's middlewares off. Return the order that it had."""
+    path = f"scrapy.{name.lower().replace('_', '')}.{short_path}"
+    base, kind = settings[f"{name}_BASE"], load_object(path)
+    order, base[path] = base.get(path), None
+    for key in list(settings[name]):
+        if key in (path, kind):
+            order = settings[name][key]
+            settings[name].set(key, None, settings[name].getpriority(key))
+    return order
 
 
 def _switch_event_loop(wanted: str | None) -> None:

@@ -83,6 +83,10 @@ def _agent(value: Any) -> str:
     return str(value)
 
 
+def _agent_or_none(value: Any) -> str:
+    return "" if value == "" else _agent(value)
+
+
 def _selection(value: Any) -> str:
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
@@ -159,6 +163,9 @@ class Options:
     user_agent: str = _option(
         f"crawler-project/{VERSION}", _agent, "TEXT", "Its product name is looked up in robots.txt."
     )
+    robots_user_agent: str = _option(
+        "", _agent_or_none, "TEXT", "Look this up in robots.txt instead."
+    )
     header: tuple[str, ...] = _option(
         (), _header, "'NAME: VALUE'", "Send this header, to the seeds' hosts only."
     )
@@ -183,6 +190,7 @@ class Options:
     )
 
     records: bool = _flag(True, "Keep a record of each URL in Redis.")
+    keep_items: bool = _flag(True, "Keep the spider's items in Redis; off with --no-records.")
     select: tuple[str, ...] = _option(
         (), _selection, "NAME=CSS", "Put the first match under the record's data; NAME[] for all."
     )

@@ -10,7 +10,7 @@ from benchmarks.plan import BenchError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, HostNews, Outcome, Report
+from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 
@@ -72,12 +72,12 @@ def simulate(
 def _outcome(frontier: Frontier, lease: Lease, links: Links, cache: bool) -> Outcome:
     task, now = lease.task, time.monotonic()
     if lease.purpose != "page":
-        return Outcome(Report("answered", _ROBOTS), now)
+        return Outcome(HostChecked("answered", _ROBOTS), now)
     found = frontier.rules.known.unknown(links(task.url)) if cache else links(task.url)
     return Outcome(
         Done(_record(task, frontier.worker), Counter(fetched=1)),
         now,
-        HostNews("working", good_url=task.url),
+        HostHealth("working", good_url=task.url),
         [Task(url, task.depth + 1, task.url) for url in found],
     )
 

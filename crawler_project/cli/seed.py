@@ -14,7 +14,7 @@ from crawler_project.cli.common import CommandWithOptions, Target, say, with_opt
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.keeper import worker_name
+from crawler_project.frontier.workers import worker_name
 from crawler_project.seeds.files import BadLine, read_seeds
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_entry
 

@@ -1,4 +1,4 @@
-"""The HTTP client of the `site` spider: aiohttp, within the limits of a `Fetch`."""
+"""The HTTP client of `SiteSpider` and of the threads: aiohttp, within a `Fetch`'s limits."""
 
 import asyncio
 import errno
@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -15,7 +16,7 @@ from yarl import URL
 from crawler_project.fetch import failures
 from crawler_project.fetch.payload import receiving
 from crawler_project.fetch.sockets import Connections, LenientConnector, Resolver
-from crawler_project.model.http import Fetch, FetchError, Reply
+from crawler_project.model.http import Fetch, FetchError, Headers, Reply
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import check_address
 
@@ -23,13 +24,25 @@ MAX_HEADER_SIZE = 65536
 MAX_HEADERS = 256
 
 
+class Listener:
+    """Hears how a download goes. A method that returns True stops it, without an error."""
+
+    def sent(self) -> None:
+        """The request has gone out."""
+
+    def head_received(self, reply: Reply) -> bool:
+        return False
+
+    def part_received(self, part: bytes) -> bool:
+        return False
+
+
 @dataclass(slots=True)
 class _Attempt:
     fetch: Fetch
     reply: Reply
     connections: Connections
-    proxied: bool
-    on_sent: Callable[[], None]
+    listener: Listener
     blocked: FetchError | None = None
     connecting: bool = False
 
@@ -41,7 +54,7 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     """Judge the very address that is about to be connected to, whatever DNS said before."""
     attempt = _attempt.get()
     family, kind, protocol, _, (ip, *_) = address
-    if not attempt.proxied:
+    if not attempt.fetch.proxy:
         try:
             check_address(
                 urls.hostname_of(attempt.fetch.url), str(ip), attempt.fetch.allowed_networks
@@ -56,9 +69,11 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
 class _Response(aiohttp.ClientResponse):
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
         attempt, transport = _attempt.get(), connection.transport
-        attempt.on_sent()
-        if not attempt.proxied and (peer := transport and transport.get_extra_info("peername")):
+        attempt.listener.sent()
+        if transport and not attempt.fetch.proxy and (peer := transport.get_extra_info("peername")):
             attempt.reply.address = peer[0]
+        if transport and (tls := transport.get_extra_info("ssl_object")):
+            attempt.reply.certificate = tls.getpeercert(binary_form=True)
         fresh = attempt.connections.use(connection)
         try:
             return await super().start(connection)
@@ -75,35 +90,59 @@ def _as_written(url: str) -> URL:
     return parsed
 
 
-class Client:
-    def __init__(self, local_address: tuple[str, int] | None = None) -> None:
-        self._connections = Connections()
-        self._tls = ssl.create_default_context()
-        self._session = aiohttp.ClientSession(
-            connector=LenientConnector(
-                limit=0,
-                socket_factory=_guarded_socket,
-                local_addr=local_address,
-                resolver=Resolver(),
-                ttl_dns_cache=60,
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            auto_decompress=False,
-            response_class=_Response,
-            skip_auto_headers=("Content-Type",),
-            max_line_size=MAX_HEADER_SIZE,
-            max_field_size=MAX_HEADER_SIZE,
-            max_headers=MAX_HEADERS,
-        )
+def _for_aiohttp(headers: Headers) -> Headers:
+    """aiohttp sends header text as UTF-8, so bytes that are not UTF-8 cannot be sent."""
+    return [
+        (name, value if value.isascii() else value.encode("latin-1").decode(errors="ignore"))
+        for name, value in headers
+    ]
 
-    async def get(self, fetch: Fetch, proxy: str | None, on_sent: Callable[[], None]) -> Reply:
+
+def tls_context(insecure: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if insecure else ssl.create_default_context()
+    if insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+class Client:
+    """Belongs to one event loop. `clients` is how many there are in this process."""
+
+    def __init__(
+        self, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
+    ) -> None:
+        self._tls = cache(tls)
+        self._connections = Connections(clients)
+        self._sessions: dict[tuple[str, int] | None, aiohttp.ClientSession] = {}
+
+    def _session(self, local_address: tuple[str, int] | None) -> aiohttp.ClientSession:
+        if local_address not in self._sessions:
+            self._sessions[local_address] = aiohttp.ClientSession(
+                connector=LenientConnector(
+                    limit=0,
+                    socket_factory=_guarded_socket,
+                    local_addr=local_address,
+                    resolver=Resolver(),
+                    ttl_dns_cache=60,
+                ),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+                auto_decompress=False,
+                response_class=_Response,
+                skip_auto_headers=("Content-Type", "Accept-Encoding", "User-Agent"),
+                max_line_size=MAX_HEADER_SIZE,
+                max_field_size=MAX_HEADER_SIZE,
+                max_headers=MAX_HEADERS,
+            )
+        return self._sessions[local_address]
+
+    async def get(self, fetch: Fetch, listener: Listener) -> Reply:
         """Return the reply, not yet decoded. Whatever goes wrong is in its `error`."""
-        attempt = _Attempt(fetch, Reply(), self._connections, proxy is not None, on_sent)
+        attempt = _Attempt(fetch, Reply(), self._connections, listener)
         _attempt.set(attempt)
         try:
             async with asyncio.timeout(fetch.timeout):
-                await self._get(fetch, proxy, attempt.reply)
+                await self._get(fetch, attempt.reply, listener)
         except (
             FetchError,
             aiohttp.ClientError,
@@ -115,21 +154,22 @@ class Client:
             attempt.reply.error = blocked or failures.explain(error, fetch, attempt.reply)
         return attempt.reply
 
-    async def _get(self, fetch: Fetch, proxy: str | None, reply: Reply) -> None:
-        headers, for_proxy = fetch.headers, None
-        if proxy:
+    async def _get(self, fetch: Fetch, reply: Reply, listener: Listener) -> None:
+        headers, for_proxy = _for_aiohttp(fetch.headers), None
+        is_https = fetch.url.startswith("https:")
+        if fetch.proxy:
             failures.check_literal_address(fetch)
-            if fetch.url.startswith("https:"):  # these must not go through the tunnel
+            if is_https:  # these must not go through the tunnel
                 for_proxy = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
                 headers = [pair for pair in headers if pair not in for_proxy]
-        response = await self._session.request(
+        response = await self._session(fetch.local_address).request(
             fetch.method,
             _as_written(fetch.url),
             headers=headers,
             data=fetch.body or None,
             allow_redirects=False,
-            ssl=False if fetch.insecure else self._tls,
-            proxy=proxy,
+            ssl=self._tls(fetch.insecure) if is_https or fetch.proxy else True,
+            proxy=fetch.proxy,
             proxy_headers=for_proxy,
         )
         try:
@@ -139,12 +179,17 @@ class Client:
             ]
             if response.version == aiohttp.HttpVersion10:
                 reply.protocol = "HTTP/1.0"
+            if listener.head_received(reply):
+                return
             with receiving(fetch, reply) as take:
                 while not response.content.at_eof():
-                    take(await response.content.readany())
+                    take(part := await response.content.readany())
+                    if part and listener.part_received(part):
+                        return
             response.release()
         finally:
             response.close()
 
     async def close(self) -> None:
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()

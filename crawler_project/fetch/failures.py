@@ -1,4 +1,4 @@
-"""From what an HTTP client raises to a record's `error`, the same for every client."""
+"""From what aiohttp and the sockets raise to a record's `error`."""
 
 import os
 import socket

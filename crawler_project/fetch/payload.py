@@ -1,4 +1,4 @@
-"""A response's payload, taken in within the size limit, the same for every HTTP client."""
+"""A response's payload, taken in within the size limit."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ def receiving(fetch: Fetch, reply: Reply) -> Iterator[Callable[[bytes], None]]:
     try:
         yield take
     except BaseException:
-        while sum(map(len, parts[:-1])) > KEPT_OF_BROKEN:
+        while not fetch.keep_partial and sum(map(len, parts[:-1])) > KEPT_OF_BROKEN:
             del parts[max(1, len(parts) // 2) :]
         raise
     finally:

@@ -43,7 +43,7 @@ class Resolver(AbstractResolver):
         ]
 
     async def close(self) -> None:
-        """There is nothing to let go of."""
+        """It holds nothing that needs closing."""
 
 
 class _LenientProtocol(ResponseHandler):
@@ -88,7 +88,8 @@ class LenientConnector(TCPConnector):
 class Connections:
     """aiohttp keeps every idle connection for a while, until no file descriptor is left."""
 
-    def __init__(self) -> None:
+    def __init__(self, clients: int) -> None:
+        """`clients` is how many share this process's file descriptors."""
         allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= allowed < _FILES_WANTED:
             wanted = _FILES_WANTED if ceiling < 0 else min(ceiling, _FILES_WANTED)
@@ -96,6 +97,7 @@ class Connections:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
                 allowed = wanted
         self._most_kept = min(allowed if allowed > 0 else _FILES_WANTED, _FILES_WANTED) // 2
+        self._most_kept //= clients
         self._kept: set[ResponseHandler] = set()
         self._opened = 0
 

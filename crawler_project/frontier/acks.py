@@ -10,9 +10,12 @@ from crawler_project.frontier.cache import pack_robots
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.shard import Argument, Call
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, Outcome, Report, Retry
+from crawler_project.model.outcome import Defer, Done, HostChecked, Outcome, Retry
+from crawler_project.rules import tasks
 
 _LEASE_WEIGHT = 8
+# The counters of a failed page that `retry-failed` takes back.
+_TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items")
 
 
 def age_of(sent_at: float | None) -> int:
@@ -29,42 +32,53 @@ class Ack:
 
     def arguments(self) -> list[Argument]:
         """Return what `read_ack` in leases.lua reads, then the script's own part."""
-        news = self.outcome.news
+        health = self.outcome.health
         return [
             self.lease.token,
             age_of(self.outcome.sent_at),
-            news.health,
-            news.good_url and codec.plain_line(news.good_url),
-            int(news.new_page),
-            news.probe_at,
-            int(news.hold * 1000),
-            news.why and printable(news.why),
+            health.state,
+            health.good_url and codec.plain_line(health.good_url),
+            int(health.new_page),
+            health.probe_at,
+            int(health.hold * 1000),
+            health.why and printable(health.why),
             *self.details,
         ]
 
 
 def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, keep: bool) -> Ack:
     """leased -> done, with `groups` to queue and `found` for the producer."""
-    done = outcome.step
-    assert isinstance(done, Done)
-    record, counters = done.record, codec.pack_counters(done.counters)
-    if record.attempts == 0 and not lease.deaths:
-        counters += " refunded=1"  # nothing was requested, so max-pages gets its page back
-    failure = ""
-    if done.again:
-        undo = {name: 1 for name in done.counters if name.startswith(("failed:", "change:"))}
-        reason = printable(record.error or f"HTTP {record.status}")
-        task = codec.host_of(done.again), *codec.pack_task(done.again)
-        failure = "\n".join((codec.pack_counters(undo), reason, *task))
-    details: list[Argument] = [
-        codec.pack_record(record) if keep else b"",
-        record.url if lease.task.replaces else "",
-        counters,
-        failure,
-        found,
-        *codec.group_arguments(groups),
-    ]
+    task, done = lease.task, outcome.step
+    details: list[Argument]
+    if isinstance(done, Done):
+        counters = codec.pack_counters(done.counters)
+        if done.record.attempts == 0 and not lease.deaths:
+            counters += " refunded=1"  # nothing was requested, so max-pages gets its page back
+        details = [
+            codec.pack_record(done.record) if keep else b"",
+            done.record.url if task.replaces else "",
+            counters,
+            _failure(done),
+            found,
+            tasks.id_of(task) if task.replaces or done.failed_task else "",
+            codec.pack(done.items) if done.items else b"",
+            "".join([f"{code} {printable(text)}\n" for code, text in done.warnings.items()]),
+        ]
+    else:  # the task that replaces this one is counted in its place
+        details = [b"", "", "discovered=-1 refunded=1", "", found, "", b"", ""]
+    details += codec.group_arguments(groups)
     return Ack(lease, outcome, "commit", details, _LEASE_WEIGHT + sum(g.weight for g in groups))
+
+
+def _failure(done: Done) -> str:
+    """Return the entry for `retry-failed`: the counts to take back, the reason, the task."""
+    if (task := done.failed_task) is None:
+        return ""
+    counts = {name: n for name, n in done.counters.items() if name.startswith(_TAKEN_BACK)}
+    reason = printable(done.record.error or f"HTTP {done.record.status}")
+    return "\n".join(
+        (codec.pack_counters(counts), reason, codec.host_of(task), *codec.pack_task(task))
+    )
 
 
 def other(lease: Lease, outcome: Outcome) -> Ack:
@@ -72,9 +86,11 @@ def other(lease: Lease, outcome: Outcome) -> Ack:
     match outcome.step:
         case Retry(task, delay):
             return Ack(lease, outcome, "retry", [int(delay * 1000), *codec.pack_task(task)])
-        case Report(result, text, crawl_delay):
+        case Defer():
+            return Ack(lease, outcome, "retry", [-1, *codec.pack_task(lease.task)])
+        case HostChecked(result, text, crawl_delay):
             content = printable(text) if result == "given-up" else pack_robots(text)
-            return Ack(lease, outcome, "report", [result, content, int(crawl_delay * 1000)])
+            return Ack(lease, outcome, "host_checked", [result, content, int(crawl_delay * 1000)])
     return Ack(lease, outcome, "release", [])
 
 

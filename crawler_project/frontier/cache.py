@@ -4,17 +4,15 @@ import zlib
 from functools import lru_cache
 
 from crawler_project.frontier import codec
+from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.lease import Lease
-from crawler_project.rules import urls
-from crawler_project.rules.cookies import Jar
+from crawler_project.rules.cookies import jar_key
 from crawler_project.rules.crawl import Rules
-from crawler_project.rules.domains import domain_of
 from crawler_project.rules.robots import Robots
 
 _MOST_ORIGINS = 8192
-_MOST_JARS = 8192
 
 
 def pack_robots(text: str) -> bytes:
@@ -31,8 +29,7 @@ class CrawlCache:
         self._crawl = crawl
         self.version = -1
         self._entries: list[str] = []
-        self._cookies_version = 0
-        self._jars: dict[str, Jar] = {}
+        self.jars = SharedJars(crawl.home)
         self._robots: dict[str, tuple[str, Robots]] = {}
         self._breaks = crawl.server.breaks
         self.rules: Rules
@@ -52,30 +49,35 @@ class CrawlCache:
         if breaks != self._breaks:
             # Redis may have come back without its last writes: believe nothing from before.
             self._entries, self._robots, self.version = [], {}, -1
+            self.jars.forget()
         if version != self.version:
             all_entries = self._entries + self._crawl.scope_entries(len(self._entries))
             round_number = int(self._crawl.fields("round")[0] or 1)
             self.rules = Rules(self._crawl.options(), all_entries, round_number)
-            self._entries, self._robots, self._jars, self.version = all_entries, {}, {}, version
+            self._entries, self._robots, self.version = all_entries, {}, version
         if entries > len(self._entries):
             fresh = self._crawl.scope_entries(len(self._entries))
             self._entries += fresh
             self.rules.widen(fresh)
-        if cookies_version != self._cookies_version or len(self._jars) > _MOST_JARS:
-            self._jars, self._cookies_version = {}, cookies_version
+        self.jars.follow(cookies_version)
         self._breaks = breaks
 
-    def equip(self, shard: Shard, leases: list[Lease], robots_stamps: list[str]) -> None:
-        """Give each lease its origin's robots.txt and its site's cookies."""
+    def prepare(self, shard: Shard, leases: list[tuple[Lease, str]]) -> None:
+        """Read the robots.txt files and cookies that these leases need.
+
+        Each lease comes with the time at which its origin's robots.txt was fetched, or "0".
+        """
         if self.rules.options.robots:
-            pages = [
-                (lease, stamp)
-                for lease, stamp in zip(leases, robots_stamps, strict=True)
-                if lease.purpose == "page" and stamp != "0"
-            ]
-            self._give_robots(shard, pages)
-        if self._cookies_version:
-            self._give_cookies([lease for lease in leases if codec.host_of(lease.task)])
+            self._give_robots(shard, [(lease, stamp) for lease, stamp in leases if stamp != "0"])
+        if version := self.jars.version:
+            for lease, _ in leases:
+                lease.cookies_version = version
+            self.jars.load(jar_key(e.task.url) for e, _ in leases if codec.host_of(e.task))
+
+    def robots_for(self, url: str) -> Robots | None:
+        """Return the rules that this worker last read for the URL's origin."""
+        known = self._robots.get(codec.origin_field(url))
+        return known[1] if known else None
 
     def _give_robots(self, shard: Shard, pages: list[tuple[Lease, str]]) -> None:
         if len(self._robots) > _MOST_ORIGINS:
@@ -89,15 +91,6 @@ class CrawlCache:
         }
         if stale:
             for origin, data in zip(stale, shard.command("HMGET", "robots", *stale), strict=True):
-                known[origin] = stale[origin], _unpack_robots(data, self.rules.options.user_agent)
+                known[origin] = stale[origin], _unpack_robots(data, self.rules.robots_user_agent)
         for origin, (lease, _) in zip(origins, pages, strict=True):
             lease.robots = known[origin][1]
-
-    def _give_cookies(self, leases: list[Lease]) -> None:
-        sites = [domain_of(urls.hostname_of(lease.task.url)) for lease in leases]
-        if missing := list(set(sites) - self._jars.keys()):
-            stored = self._crawl.home.command("HMGET", "cookies", *missing)
-            for site, lines in zip(missing, stored, strict=True):
-                self._jars[site] = Jar((lines or b"").decode())
-        for lease, site in zip(leases, sites, strict=True):
-            lease.cookies = self._jars[site]

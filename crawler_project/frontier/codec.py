@@ -1,17 +1,23 @@
-"""Tasks and records as they are stored. lua/includes/queue.lua has the queue's outline."""
+"""Tasks, leases and records as they are stored. lua/includes/queue.lua outlines the queue.
+
+Format 1 stored the fields of tasks and records by position. A migrated crawl still has
+such entries, so both forms are read.
+"""
 
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 
 from crawler_project.frontier.shard import Argument
-from crawler_project.model.record import Record
+from crawler_project.model.lease import Lease, Purpose
+from crawler_project.model.record import FIELDS, Record
 from crawler_project.model.task import Task
+from crawler_project.rules import tasks as task_rules
 from crawler_project.rules import urls
 
 # A script's time is about proportional to its weight: 1 for a task, more for a
@@ -21,8 +27,19 @@ GROUP_WEIGHT = 4
 
 _SCHEMES = {"h": "http://", "s": "https://"}
 _COMPRESS_FROM = 2048
-_record_values = attrgetter(*(each.name for each in fields(Record)))
-_SHA256 = [each.name for each in fields(Record)].index("sha256")
+_record_values = attrgetter(*FIELDS)
+_REFERRER, _SHA256 = FIELDS.index("referrer"), FIELDS.index("sha256")
+_NAMED_IN_RECORDS = [each.name for each in fields(Record) if each.name not in FIELDS]
+# A task's depth, referrer and template are in its context, and its priority in its chunk.
+_NAMED_IN_TASKS = {
+    each.name: each.default
+    for each in fields(Task)
+    if each.name not in ("url", "depth", "referrer", "priority", "template", "key")
+}
+_task_values = attrgetter(*_NAMED_IN_TASKS)
+_TASK_DEFAULTS = tuple(_NAMED_IN_TASKS.values())
+_FORMAT_1_TASK = ("url", "attempts", "chain", "sitemap", "replaces", "request", "before")
+_FORMAT_1_RECORD = (*FIELDS[:13], "data", "change", "validators", "links", "anchors", "sitemap")
 
 
 def pack(value: Any) -> bytes:
@@ -37,19 +54,28 @@ def unpack(data: bytes) -> Any:
 
 
 def pack_record(record: Record) -> bytes:
+    """Return a list: the named fields as a map, then the fields that every record has."""
     values = list(_record_values(record))
-    values[1] = record.referrer and _relative(record.referrer, record.url)
+    values[_REFERRER] = record.referrer and _relative(record.referrer, record.url)
     values[_SHA256] = record.sha256 and bytes.fromhex(record.sha256)
-    while values[-1] is None:
-        values.pop()
-    return pack(values)
+    named = {name: v for name in _NAMED_IN_RECORDS if (v := getattr(record, name)) is not None}
+    if record.request is not None:
+        named["request"] = json.dumps(record.request)  # msgpack has no room for large numbers
+    return pack([named, *values])
 
 
 def unpack_record(data: bytes) -> Record:
     values = unpack(data)
-    values[1] = values[1] and _absolute(values[1], values[0])
-    values[_SHA256] = values[_SHA256] and values[_SHA256].hex()
-    return Record(*values)
+    if isinstance(values[0], dict):
+        record = Record(*values[1:], **values[0])
+    else:
+        record = Record(**dict(zip(_FORMAT_1_RECORD, values, strict=False)))
+    record.referrer = record.referrer and _absolute(record.referrer, record.url)
+    if isinstance(digest := cast(object, record.sha256), bytes):
+        record.sha256 = digest.hex()
+    if isinstance(request := cast(object, record.request), str):
+        record.request = json.loads(request)
+    return record
 
 
 def _relative(referrer: str, url: str) -> str:
@@ -84,22 +110,17 @@ def pack_task(task: Task) -> tuple[str, str]:
     """Return a task's context and its line.
 
     After its scheme, the line has one of: a path; "." and a path from the referrer's
-    folder; "#" and the ID for the context's template; or JSON, for all the rest.
+    folder; "#" and the ID for the context's template; or a JSON object of its fields.
     """
     url = task.url
     referrer = _relative(task.referrer, url) if task.referrer else ""
     context = f"<{task.depth} {referrer}"
-    if (
-        task.request is not None
-        or task.before
-        or task.chain
-        or task.attempts
-        or task.replaces
-        or task.sitemap
-    ):
-        values = [url, task.attempts, task.chain, task.sitemap, task.replaces, task.request]
-        values.append(task.before and _record_values(task.before))
-        return context, _scheme_of(url) + json.dumps(values, separators=(",", ":"))
+    if (values := _task_values(task)) != _TASK_DEFAULTS:
+        pairs = zip(_NAMED_IN_TASKS.items(), values, strict=True)
+        named = {"url": url} | {name: value for (name, default), value in pairs if value != default}
+        if task.key and task.request is not None:
+            named["id"] = task_rules.id_of(task)
+        return context, _scheme_of(url) + json.dumps(named, separators=(",", ":"), default=_named)
     line = plain_line(url)
     if task.template:
         return f"{context} {task.template[0]}", f"{line[0]}#{task.template[1]}"
@@ -111,10 +132,8 @@ def pack_task(task: Task) -> tuple[str, str]:
 def unpack_task(host: str, context: str, line: str) -> Task:
     depth, referrer, *template = context[1:].split(" ", 2)
     form, rest = line[1], line[2:]
-    if form == "[":
-        url, attempts, chain, sitemap, replaces, request, before = json.loads(line[1:])
-        task = Task(url, 0, None, 0, attempts, tuple(chain), sitemap, replaces)
-        task.request, task.before = request, before and Record(*before)
+    if form in "{[":
+        task = _task_from_json(json.loads(line[1:]))
     elif form == "#":
         task = Task(template[0].replace("{id}", rest))
     else:
@@ -123,6 +142,34 @@ def unpack_task(host: str, context: str, line: str) -> Task:
     task.depth = int(depth)
     task.referrer = _absolute(referrer, task.url) if referrer else None
     return task
+
+
+def _named(record: Record) -> dict[str, Any]:
+    return {f.name: value for f in fields(record) if (value := getattr(record, f.name)) is not None}
+
+
+def _task_from_json(values: Any) -> Task:
+    if isinstance(values, list):
+        values = dict(zip(_FORMAT_1_TASK, values, strict=True))
+        values["retries"] = values["attempts"]
+        if values["before"]:
+            values["before"] = dict(zip(_FORMAT_1_RECORD, values["before"], strict=True))
+    if values.get("before"):
+        values["before"] = Record(**values["before"])
+    values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+    return Task(**values)
+
+
+def unpack_lease(token: str, entry: bytes) -> tuple[Lease, str]:
+    """Read what lua/includes/grants.lua wrote. Also return when its robots.txt was fetched."""
+    host, purpose, context, line, facts = entry.decode().split("\n")
+    pace, stamp, tries, waited, given_up = facts.split(" ", 4)
+    lease = Lease(token, unpack_task(host, context, line), cast(Purpose, purpose), int(pace) / 1000)
+    lease.given_up, lease.deaths = given_up, 0 if context[0] == "<" else int(context[0])
+    if lease.is_host_check:
+        lease.tries, lease.waited, lease.answered = int(tries), int(waited) / 1000, stamp == "1"
+        return lease, "0"
+    return lease, stamp
 
 
 def pack_priority(priority: int) -> str:
@@ -160,7 +207,7 @@ def grouped(tasks: Iterable[Task]) -> list[Group]:
         if group is None or group.weight >= MAX_WEIGHT:
             group = filling[key] = Group(key[0], pack_priority(task.priority), context)
             groups.append(group)
-        group.fingerprints.append(task.fingerprint)
+        group.fingerprints.append(task_rules.fingerprint_of(task))
         group.lines.append(line)
     return groups
 

@@ -3,20 +3,19 @@
 import json
 import re
 import secrets
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crawler_project.errors import CrawlError, UsageError
-from crawler_project.frontier import codec
+from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.frontier import codec, migrations, registry
 from crawler_project.frontier.codec import Group
+from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
 from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Shard
 from crawler_project.model.task import Task
 from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.rules import urls
-from crawler_project.rules.cookies import Cookie
 from crawler_project.store.server import Server
 
 # What is already stored depends on these, so they are settled by the first seed.
@@ -33,13 +32,17 @@ class Snapshot:
     discovered: int
     queued: int
     delayed: int
+    # Those of the delayed tasks that wait for a worker that has the spider.
+    deferred: int
     leased: int
+    # Queued tasks that have already been counted against max-pages.
     owed: int
     spent: int
     # Pages whose links wait for the producer.
     found: int
     # Sources that have more tasks to come.
     feeds: int
+    # Grows with every change.
     moves: int
     now: int
     counters: dict[str, int]
@@ -57,53 +60,73 @@ class Crawl:
         # Whether only the workers' spider knows how to make a request of a seed.
         self.spider_reads_seeds = False
         self._own_seed_key = seeds is not None
-        self.home = Shard(server, name)
-        self.shards = [self.home]
+        self.home = Shard(server, name, name)
+        self._placement = ByDomain(self.home, name, 1)
 
     @property
     def id(self) -> str:
         return self.home.crawl_id
 
+    @property
+    def shards(self) -> list[Shard]:
+        return self._placement.shards
+
     def find(self) -> bool:
-        """Attach to the crawl if it exists."""
+        """Attach to the crawl if it exists. One in an earlier format is migrated."""
         self._check_types(self.home)
-        crawl_id, stored_format, count, whole = self.fields("id", "format", "shards", "whole")
-        if stored_format and stored_format != str(FORMAT):
+        stored_format, migrating, count = self.fields("format", "migrating", "shards")
+        if stored_format == "1" or migrating:
+            registry.add(self.server, self.name)
+            migrations.from_format_1(self.name, ByHost(self.home, self.name, int(count)).shards)
+        elif stored_format and stored_format != str(FORMAT):
             raise CrawlError(
                 f"The crawl {self.name!r} is stored in format {stored_format}, and this version "
                 f"reads format {FORMAT}. Upgrade crawler-project; the crawl is untouched."
             )
+        crawl_id, count, placement, whole, seed_key = self.fields(
+            "crawl", "shards", "placement", "whole", "seed_key"
+        )
         if not crawl_id:
             return False
-        if not self._own_seed_key and (announced := self.fields("seed_key")[0]):
-            key, kind, self.spider_reads_seeds = json.loads(announced)
+        if seed_key and not self._own_seed_key:
+            key, kind, self.spider_reads_seeds = json.loads(seed_key)
             self.seeds = SeedKey(self.server, key, kind)
-        others = [
-            Shard(self.server, self.name, index, int(count)) for index in range(1, int(count))
-        ]
-        self.shards = [self.home, *others]
-        for shard in self.shards:
+        placed = (ByHost if placement == ByHost.name else ByDomain)(
+            self.home, self.name, int(count)
+        )
+        for shard in placed.shards:
             shard.crawl_id = crawl_id
+        self._placement = placed
         if not whole:
-            for shard in others:
-                self._check_types(shard)
-                if shard.run("open", FORMAT, count).decode() != crawl_id:
-                    shard.delete()  # left by a crawl of this name whose home shard was lost
-                    shard.run("open", FORMAT, count)
-            self.home.run("set", "whole", 1)
+            self._finish_creating(count)
         return True
+
+    def _finish_creating(self, count: str) -> None:
+        arguments = FORMAT, count, self._placement.name
+        for shard in self.shards[1:]:
+            self._check_types(shard)
+            if (shard.run("open", *arguments) or b"").decode() != self.id:
+                shard.delete()  # left by a crawl of this name whose home shard was lost
+                shard.run("open", *arguments)
+        registry.add(self.server, self.name)
+        self.home.run("set", "whole", 1)
 
     def open(self) -> None:
         """Attach to the crawl, and create it first if need be."""
         while not self.find():
             self.home.crawl_id = secrets.token_hex(6)
-            self.home.run("open", FORMAT, self.server.shards)
+            self.home.run("open", FORMAT, self.server.shards, ByDomain.name)
 
-    def announce_seed_key(self, read_by_spider: bool) -> None:
-        """Let the command line know of a worker's seed key, which may not be the usual one."""
-        self.home.run(
-            "set", "seed_key", json.dumps([self.seeds.key, self.seeds.kind, read_by_spider])
-        )
+    def announce_spider(self, spider: str, reads_seeds: bool) -> None:
+        """Store what others must know of a worker: its seed key, and any spider of the user's."""
+        seed_key = json.dumps([self.seeds.key, self.seeds.kind, reads_seeds])
+        self.home.run("set", "seed_key", seed_key, *(("spider", spider) if spider else ()))
+
+    def current_run(self) -> str:
+        """Return a name that all workers share until the crawl is finished and started again."""
+        if snapshots := self.finished(self.options().max_pages):
+            self.home.run("set", "run", sum(each.moves for each in snapshots))
+        return self.fields("run")[0]
 
     def _check_types(self, shard: Shard) -> None:
         # A script that met the wrong type halfway would not be rolled back.
@@ -120,7 +143,7 @@ class Crawl:
         return [(value or b"").decode() for value in self.home.command("HMGET", "meta", *names)]
 
     def shard_of(self, host: str) -> Shard:
-        return self.shards[zlib.crc32(host.encode()) % len(self.shards)]
+        return self._placement.shard_of(host)
 
     def by_shard(self, groups: Iterable[Group]) -> dict[Shard, list[Group]]:
         sorted_out: dict[Shard, list[Group]] = {}
@@ -139,7 +162,8 @@ class Crawl:
         return clean_options({name: stored[name] for name in stored.keys() & OPTIONS.keys()})
 
     def options(self) -> Options:
-        return Options(**self.stored_options())
+        stored = self.stored_options()
+        return Options(**{"keep_items": stored.get("records", True), **stored})
 
     def configure(self, changes: Mapping[str, Any], overwrite: bool = True) -> None:
         """Store options. Without `overwrite`, only those that are still open."""
@@ -180,18 +204,17 @@ class Crawl:
             start += len(page)
         return entries
 
-    def share(
-        self, entries: Iterable[str], cookies: Sequence[Cookie] = (), in_flight: bool = False
-    ) -> None:
-        """Store entries and cookies. Tasks that need them must be added only afterwards."""
+    def widen_scope(self, entries: Iterable[str], in_flight: bool = False) -> None:
+        """Store scope entries. Tasks that need them must be added only afterwards."""
         entries, step = list(dict.fromkeys(entries)), codec.MAX_WEIGHT
         for at in range(0, len(entries), step):
             some = entries[at : at + step]
             fingerprints = b"".join(map(urls.fingerprint, some))
-            self.home.run("share", int(in_flight), fingerprints, "\n".join(some), durable=True)
-        for at in range(0, len(cookies), 20):
-            flat = [part for c in cookies[at : at + 20] for part in (c.site, c.line())]
-            self.home.run("share", int(in_flight), b"", "", *flat)
+            self.home.run("scope", int(in_flight), fingerprints, "\n".join(some), durable=True)
+
+    def warn(self, code: str, example: str) -> None:
+        """Add to a warning. `reports/warnings.py` has the codes."""
+        self.home.run("warn", code, printable(example))
 
     def add(self, tasks: Iterable[Task]) -> int:
         """Queue the tasks that are new, and return how many were."""
@@ -232,11 +255,12 @@ class Crawl:
             while shard.run("heartbeat", 0, 1, "", ""):
                 pass
         self.home.command("DEL", "workers")
-        self.home.run("set", "producer:ends", 0, "intake:ends", 0)
+        self.home.run("set", "producer:ends", 0, "seed_reader:ends", 0)
 
     def reset(self) -> None:
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
             shard.delete()
+        registry.remove(self.server, self.name)
 
     def snapshot(self) -> list[Snapshot]:
         snapshots = []
@@ -248,13 +272,13 @@ class Crawl:
 
     def finished(self, max_pages: int) -> list[Snapshot] | None:
         """Return the final counts if nothing is left to do anywhere, and else None."""
-        # A seed is added before it leaves its key, so the key must be looked at first.
+        # A seed is added before it leaves its key, so the key must be read first.
         if self.seeds.count():
             return None
         snapshots = self.snapshot()
         if not is_quiet(snapshots, max_pages):
             return None
-        # A task may have passed from a shard not yet looked at to one already looked at.
+        # A task may have passed from a shard not yet read to one already read.
         if len(snapshots) > 1 and [each.moves for each in self.snapshot()] != [
             each.moves for each in snapshots
         ]:

@@ -1,9 +1,9 @@
-"""One worker's side of the shared frontier: Strategy One, and the base of the other two."""
+"""One worker's side of the shared frontier: the `shared` strategy, and the base of the others."""
 
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,10 +13,13 @@ from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.scripts import MOST_LEASES
+from crawler_project.frontier.seen import remember
 from crawler_project.frontier.shard import Argument, Call, Shard
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, Outcome
+from crawler_project.model.outcome import Done, Outcome, Replaced
 from crawler_project.model.task import Task
+from crawler_project.rules import tasks as task_rules
+from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.retry import SUSPECT_DEATHS
 
@@ -28,7 +31,7 @@ class Answer(NamedTuple):
     quarantine: int
     paused: int
     version: int
-    entries: int
+    scope_entries: int
     cookies_version: int
     # Tasks that have never been leased; and those that have, and are not done.
     queued: int
@@ -37,27 +40,46 @@ class Answer(NamedTuple):
     refunded: int
 
 
+@dataclass(eq=False)
+class Waiter:
+    """A download that waits for one of its host's slots."""
+
+    url: str
+    # The lease of the page that needs it, if one does.
+    parent: Lease | None
+    # Called with the lease, from the thread that talks to Redis.
+    deliver: Callable[[Lease], None]
+    token: str = ""
+    ask_at: float = 0.0
+
+
 @dataclass
 class ShardState:
-    """What this worker has going on with one shard."""
+    """What this worker has yet to send to one shard, and what it last heard from it."""
 
     shard: Shard
-    acks: list[Ack] = field(default_factory=list)
     # Names the next batch of leases. It changes only once that batch has arrived.
-    token: str = field(default_factory=lambda: secrets.token_urlsafe(9))
+    token: str
+    acks: list[Ack] = field(default_factory=list)
+    # For each host, in the order in which they came.
+    waiters: dict[str, deque[Waiter]] = field(default_factory=dict)
     ask_at: float = 0.0
     answer: Answer | None = None
     allowance: int = 0
 
 
 class Frontier:
-    """`start` and `end` may be called from any thread; all that talks to Redis, from one.
+    """Leases tasks and sends their outcomes, in one round trip for each shard.
 
-    After an error from Redis, call `exchange` again: every step of it is safe to repeat.
+    `start`, `vacate`, `acquire` and `end` only note what to send, and may be called from
+    any thread. `exchange` sends it, and must be called from one thread.
+    After an error from Redis, call it again: every step of it is safe to repeat.
     """
 
     # Whether links are handed in as they were found, for somebody else to judge.
     raw_links = False
+    # Whether this worker can run a spider's callbacks.
+    has_spider = True
 
     def __init__(self, crawl: Crawl, worker: str, concurrency: int) -> None:
         self.crawl = crawl
@@ -68,9 +90,11 @@ class Frontier:
         # Every lease that Redis counts as ours, and when each that is still in use was taken.
         self.held: dict[str, Lease] = {}
         self.active: dict[Lease, float] = {}
-        self._rotation = deque(ShardState(shard) for shard in crawl.shards)
+        self._rotation = deque(ShardState(shard, self._new_token()) for shard in crawl.shards)
         self._states = list(self._rotation)
         self._starts: dict[Lease, float] = {}
+        self._vacated: dict[Lease, float | None] = {}
+        self._new_waiters: deque[Waiter] = deque()
         self._ended: deque[tuple[Lease, Outcome]] = deque()
         self._had_a_task = False
         self._quarantine_at: ShardState | None = None
@@ -89,11 +113,23 @@ class Frontier:
         return ""
 
     def close(self) -> None:
-        """Let go of whatever is not in Redis."""
+        """Close the worker's own queue, if it has one."""
 
     def start(self, lease: Lease) -> None:
         """Note that a paced lease's request has gone out."""
         self._starts[lease] = time.monotonic()
+
+    def vacate(self, lease: Lease, sent_at: float | None) -> None:
+        """Give a lease's slot back to its host, and keep the lease."""
+        self._vacated[lease] = sent_at
+
+    def acquire(self, waiter: Waiter) -> None:
+        """Ask for a lease for a download that is not in the queue."""
+        waiter.token = self._new_token()
+        self._new_waiters.append(waiter)
+
+    def _new_token(self) -> str:
+        return f"{self.crawl.id}.{secrets.token_urlsafe(9)}"
 
     def end(self, lease: Lease, outcome: Outcome) -> None:
         self._ended.append((lease, outcome))
@@ -128,22 +164,25 @@ class Frontier:
 
     def due_at(self, leasing: bool) -> float:
         """Return when, by time.monotonic(), `exchange` next has something to do."""
-        if self._ended:
+        if self._ended or self._vacated or self._new_waiters:
             return 0.0
-        # A start can wait for a ride with another call, as long as its host loses no time.
+        # Batch a start with the next round trip, unless that would delay its host.
         times = [at + lease.pace / 2 for lease, at in self._starts.copy().items()]
+        times += [line[0].ask_at for state in self._states for line in state.waiters.values()]
         if leasing and self._wanted():
             times += [state.ask_at for state in self._states]
         return min(times, default=float("inf"))
 
     def exchange(self, leasing: bool = True) -> Iterator[list[Lease]]:
-        """Hand in what has ended, and yield new leases: one round trip for each shard."""
+        """Send the outcomes of leases that have ended, and yield new leases."""
         self._prepare()
         self._rotation.rotate()
         if self._quarantine_at and not self.active:
             self._rotation.rotate(-self._rotation.index(self._quarantine_at))
             self._quarantine_at = None
         for state in self._rotation:
+            if state.waiters:
+                self._serve_waiters(state)
             due = state.acks or state.ask_at <= time.monotonic()
             if not (leasing and due and self._wanted()):
                 self._send(state)
@@ -157,21 +196,33 @@ class Frontier:
         return max(0, min(self.concurrency - len(active), MOST_LEASES))
 
     def _prepare(self) -> None:
-        """Store all that must be in Redis before a lease ends, and make its ack ready."""
-        while self._ended:
+        """Store all that must be in Redis before a lease ends, and make its ack."""
+        ended = len(self._ended)
+        self.cache.jars.flush()  # after counting: these leases have stored all their cookies
+        for _ in range(ended):
             lease, outcome = self._ended[0]
-            if outcome.scope_entries or outcome.cookies:
-                self.crawl.share(outcome.scope_entries, outcome.cookies, in_flight=True)
-            if isinstance(outcome.step, Done):
-                groups, found = self._place(lease, outcome.tasks, outcome.step.raw)
-                ack = acks.commit(lease, outcome, groups, found, self.rules.options.records)
-            else:
-                self._add(codec.grouped(outcome.tasks))
-                ack = acks.other(lease, outcome)
-            self._states[lease.shard].acks.append(ack)
+            self._states[lease.shard].acks.append(self._ack(lease, outcome))
             self._ended.popleft()
+        while self._new_waiters:
+            waiter = self._new_waiters.popleft()
+            host = urls.host_of(waiter.url)
+            waiters = self._states[self.crawl.shard_of(host).index].waiters
+            waiters.setdefault(host, deque()).append(waiter)
 
-    def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+    def _ack(self, lease: Lease, outcome: Outcome) -> Ack:
+        step = outcome.step
+        if outcome.scope_entries:
+            self.crawl.widen_scope(outcome.scope_entries, in_flight=True)
+        for task in outcome.seen:
+            remember(self.crawl, codec.host_of(task), [task_rules.fingerprint_of(task)])
+        if not isinstance(step, Done | Replaced):
+            self._add(codec.grouped(outcome.tasks))
+            return acks.other(lease, outcome)
+        raw = step.raw if isinstance(step, Done) else []
+        groups, found = self._route(lease, outcome.tasks, raw)
+        return acks.commit(lease, outcome, groups, found, self.rules.options.records)
+
+    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
         """Return what goes into the commit itself. The rest is added now, ahead of it."""
         along, ahead, weight = [], [], 0
         for group in codec.grouped(tasks):
@@ -193,49 +244,52 @@ class Frontier:
     def _send(self, state: ShardState, *then: Call) -> list[bytes]:
         """Send the state's starts and acks, then perhaps one more call; return its result."""
         calls = list(acks.calls(state.acks))
-        starts = {
-            lease: at
-            for lease, at in self._starts.copy().items()
-            if lease.shard == state.shard.index
-        }
-        if starts:
-            flat: list[Argument] = []
-            for lease, at in starts.items():
-                flat += lease.token, acks.age_of(at)
-            calls.append(("start", flat))
+        starts = {k: at for k, at in self._starts.copy().items() if k.shard == state.shard.index}
+        vacated = {k: at for k, at in self._vacated.copy().items() if k.shard == state.shard.index}
+        for script, leases in (("start", starts), ("vacate", vacated)):
+            if leases:
+                flat: list[Argument] = []
+                for lease, at in leases.items():
+                    flat += lease.token, acks.age_of(at)
+                calls.append((script, flat))
         if not (calls or then):
             return []
         results = state.shard.run_all([*calls, *then])
         late = {token.decode() for _ in calls for token in next(results)}
         for lease in starts:
             self._starts.pop(lease, None)
+        for lease in vacated:
+            del self._vacated[lease]
         for ack in state.acks:
             self._settled(ack, ack.lease.token not in late)
+        if calls:
+            for line in state.waiters.values():
+                line[0].ask_at = 0.0  # a slot may have come free
         state.acks, state.ask_at = [], 0.0
         return next(results, [])
 
     def _settled(self, ack: Ack, in_time: bool) -> None:
         self.held.pop(ack.lease.token, None)
+        self.active.pop(ack.lease, None)  # in case `_touch` raced with `end`
         step = ack.outcome.step
         if in_time and isinstance(step, Done):
             self.pages += 1
             # Only now is it safe to leave these links out of other pages' commits.
-            self.rules.known.update([task.url for task in ack.outcome.tasks if not task.key])
+            self.rules.known.update(map(task_rules.cache_key, ack.outcome.tasks))
 
     def _lease(self, state: ShardState) -> list[Lease]:
         options, sharded = self.rules.options, len(self._states) > 1
         allowance = -1
         if options.max_pages:
             allowance = self._allowance(state) if sharded else options.max_pages
-        ask: list[Argument] = [state.token, self.worker, self._wanted(), int(not self.active)]
-        ask += int(not self._had_a_task), self.cache.version, options.per_host
-        ask += int(options.delay * 1000), int(options.robots or options.sitemaps)
-        ask += int(options.lease_time * 1000), allowance, int(not sharded)
+        ask = [*self._limits(), state.token, self.worker, self._wanted(), int(not self.active)]
+        ask += int(not self._had_a_task), int(self.has_spider), self.cache.version
+        ask += allowance, int(not sharded)
         head, *granted = self._send(state, ("lease", ask))
         answer = state.answer = Answer(*map(int, head.split()))
 
         if state.shard is self.crawl.home:
-            self.cache.update(answer.version, answer.entries, answer.cookies_version)
+            self.cache.update(answer.version, answer.scope_entries, answer.cookies_version)
         elif granted or answer.version > self.cache.version:
             self.cache.refresh()
         leases = self._unpack(state, granted) if granted else []
@@ -244,30 +298,72 @@ class Frontier:
             self._quarantine_at = state
         return leases
 
+    def _limits(self) -> list[Argument]:
+        """Return the arguments of lua/includes/grants.lua."""
+        options = self.rules.options
+        fetch_robots = int(options.robots or options.sitemaps)
+        return [
+            options.per_host,
+            int(options.delay * 1000),
+            fetch_robots,
+            int(options.lease_time * 1000),
+        ]
+
     def _unpack(self, state: ShardState, granted: list[bytes]) -> list[Lease]:
-        leases, stamps = [], []
-        for number, entry in enumerate(granted, 1):
-            host, purpose, context, line, facts = entry.decode().split("\n")
-            pace, stamp, tries, waited, given_up = facts.split(" ", 4)
-            lease = Lease(f"{state.token}:{number}", codec.unpack_task(host, context, line))
-            lease.shard, lease.pace, lease.given_up = state.shard.index, int(pace) / 1000, given_up
-            if purpose == "page":
-                lease.deaths = 0 if context[0] == "<" else int(context[0])
-            else:
-                lease.purpose = "robots" if purpose == "robots" else "probe"
-                lease.tries, lease.waited, lease.answered = (
-                    int(tries),
-                    int(waited) / 1000,
-                    stamp == "1",
-                )
-            leases.append(lease)
-            stamps.append(stamp)
-        self.cache.equip(state.shard, leases, stamps)
-        state.token, self._had_a_task = secrets.token_urlsafe(9), True
+        stamped = [codec.unpack_lease(f"{state.token}:{n}", e) for n, e in enumerate(granted, 1)]
+        self.cache.prepare(state.shard, stamped)
+        state.token, self._had_a_task = self._new_token(), True
         now = time.monotonic()
-        for lease in leases:
+        for lease, _ in stamped:
+            lease.shard = state.shard.index
             self.held[lease.token], self.active[lease] = lease, now
-        return leases
+        return [lease for lease, _ in stamped]
+
+    def _serve_waiters(self, state: ShardState) -> None:
+        """Downloads go before new pages, because pages in flight wait for them."""
+        self._send(state)
+        for host, line in list(state.waiters.items()):
+            try:
+                while line and line[0].ask_at <= time.monotonic() and self._acquire(state, line[0]):
+                    line.popleft()
+            finally:
+                if not line:
+                    del state.waiters[host]
+
+    def _acquire(self, state: ShardState, waiter: Waiter) -> bool:
+        task = urls.host_of(waiter.url), codec.plain_line(waiter.url)
+        wait_ms, *granted = state.shard.run("acquire", *self._limits(), waiter.token, *task)
+        ready_at = time.monotonic() + wait_ms / 1000
+        if not granted:
+            waiter.ask_at = ready_at
+            return False
+        lease, stamp = codec.unpack_lease(waiter.token, granted[0])
+        lease.shard, lease.not_before = state.shard.index, ready_at
+        self.cache.prepare(state.shard, [(lease, stamp)])
+        self.held[lease.token] = lease
+        self._touch(waiter.parent)
+        waiter.deliver(lease)
+        return True
+
+    def _touch(self, lease: Lease | None) -> None:
+        if lease and lease in self.active:
+            self.active[lease] = time.monotonic()
+
+    def in_use(self) -> list[Lease]:
+        """Return the leases that have not ended."""
+        ended = {lease for lease, _ in self._ended.copy()}
+        ended.update(ack.lease for state in self._states for ack in state.acks)
+        return [lease for lease in self.held.values() if lease not in ended]
+
+    def hung(self) -> list[Lease]:
+        """Return the leases that are in use for too long. Waiting for a slot does not count."""
+        lines = [line.copy() for state in self._states for line in state.waiters.copy().values()]
+        waiting = {waiter.parent for line in lines for waiter in line}
+        options = self.rules.options
+        too_old = time.monotonic() - options.timeout - options.hung_after
+        return [
+            k for k, since in self.active.copy().items() if since < too_old and k not in waiting
+        ]
 
     def _allowance(self, state: ShardState) -> int:
         """Return how much of max-pages one of several shards may have spent."""

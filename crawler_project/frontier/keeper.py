@@ -2,18 +2,17 @@
 
 import json
 import logging
-import os
-import secrets
-import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
 from crawler_project.errors import CrawlError, printable
+from crawler_project.frontier import items
 from crawler_project.frontier.crawl import Crawl, Snapshot
-from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.frontier import Frontier, Waiter
 from crawler_project.frontier.seeding import EntryReader, SeedReader
+from crawler_project.frontier.workers import worker_name
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
 from crawler_project.model.task import Task
@@ -26,19 +25,18 @@ logger = logging.getLogger(__name__)
 MUST_START_WITHIN = 0.5
 
 _POLL = 0.1
+_QUICK_START = 2.0
 _RATE_WINDOW = 5
 _MOST_TOKENS = 1000
 
 
-def worker_name() -> str:
-    return printable(f"{socket.gethostname()[:24]}-{os.getpid()}-{secrets.token_hex(2)}")
-
-
 class LeaseKeeper:
-    """Brings leases, takes outcomes away, keeps leases alive and reads the seed key.
+    """Gets leases, remessage them, sends their outcomes, and reads the seed key.
 
-    No method but `open` and `close` waits for Redis. `on_change` is called, from
-    another thread, when leases have arrived or `finished` or `error` has been set.
+    No method but `open` and `close` waits for Redis. The callbacks come from other threads.
+    `join` is called at the start, and again if the crawl is reset or gets its strategy.
+    `on_change` is called when leases have arrived, or `finished` or `error` has been set.
+    `on_hung` is called with a lease that was in use for too long, and is no longer renewed.
     """
 
     def __init__(
@@ -46,6 +44,7 @@ class LeaseKeeper:
         crawl: Crawl,
         join: Callable[[Crawl, str], Frontier],
         on_change: Callable[[], None],
+        on_hung: Callable[[Lease], None] = lambda lease: None,
         reader: EntryReader | None = None,
         encoding: str = "utf-8",
     ) -> None:
@@ -56,24 +55,31 @@ class LeaseKeeper:
         self.error: Exception | None = None
         # Since when, by time.monotonic(), there has been nothing at all to do.
         self.idle_since: float | None = None
+        # Set while this worker may yet add tasks of its own, so that the crawl is not finished.
+        self.starting = False
         self.frontier: Frontier
         self._join = join
         self._on_change = on_change
+        self._on_hung = on_hung
         self._seed_reader = SeedReader(crawl, self.name, reader, encoding)
         self._outage = Outage()
         self._ready: deque[tuple[Lease, float]] = deque()
-        self._loose: deque[Task] = deque()
+        # What came from no page: tasks, each with its scope entry if any, and other writes.
+        self._unsent_tasks: deque[tuple[Task, str]] = deque()
+        self._unsent_writes: deque[Callable[[], None]] = deque()
+        self._held_open_at = 0.0
+        self._entered = threading.Event()
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._closed = threading.Event()
         self._leasing = True
         self._asked = False
         self._said = ""
-        self._looked_at = 0.0
-        self._pace: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
+        self._checked_at = 0.0
+        self._progress: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
         self._threads = [
-            threading.Thread(target=self._repeat, args=job, name=f"crawl-{job[0]}", daemon=True)
-            for job in (
+            threading.Thread(target=self._repeat, args=each, name=f"crawl-{each[0]}", daemon=True)
+            for each in (
                 ("exchange", self._exchange),
                 ("heartbeat", self._beat),
                 ("seeds", self._seeds),
@@ -82,16 +88,19 @@ class LeaseKeeper:
 
     def open(self) -> None:
         self._enter()
+        self._opened_at = time.monotonic()
         self._beat()
         for thread in self._threads:
             thread.start()
 
     def _enter(self) -> None:
+        self._entered.clear()  # no seed is read before the worker's options are stored
         self.crawl.open()
         self.frontier = self._join(self.crawl, self.name)
         self._strategy = self.frontier.rules.options.strategy
         ended = self.crawl.finished(self.frontier.rules.options.max_pages)
         self._ended_as = ended and _moves(ended)
+        self._entered.set()
 
     def take(self) -> Lease | None:
         """Return a lease whose request will be made at once."""
@@ -120,12 +129,23 @@ class LeaseKeeper:
     def flush(self) -> None:
         self._wake.set()
 
-    def add(self, task: Task) -> None:
+    def acquire(self, waiter: Waiter) -> None:
+        self.frontier.acquire(waiter)
+        self._wake.set()
+
+    def add(self, task: Task, scope_entry: str = "") -> None:
         """Queue a task that no page led to."""
         with self._lock:
-            self._loose.append(task)
+            self._unsent_tasks.append((task, scope_entry))
             self.finished = False
         self._wake.set()
+
+    def add_item(self, key: str, item: bytes) -> None:
+        """Store an item that no page led to."""
+        self._unsent_writes.append(lambda: items.add(self.crawl, key, item))
+
+    def warn(self, code: str, example: str) -> None:
+        self._unsent_writes.append(lambda: self.crawl.warn(code, example))
 
     def stop_leasing(self) -> None:
         self._leasing = False
@@ -141,25 +161,25 @@ class LeaseKeeper:
             if thread.is_alive():
                 thread.join(max(0.0, deadline - time.monotonic()))
 
-    def _repeat(self, job: str, step: Callable[[], float]) -> None:
+    def _repeat(self, thread: str, step: Callable[[], float]) -> None:
         """Run `step` again and again, each time after the seconds that it returns."""
-        alarm = self._wake if job == "exchange" else self._closed
+        alarm = self._wake if thread == "exchange" else self._closed
         while not (self._closed.is_set() or self.error):
             try:
                 wait = step()
             except Unavailable as error:
-                self._closed.wait(self._outage.note(job, error))
+                self._closed.wait(self._outage.note(thread, error))
             except Gone as error:
-                if job == "exchange":
+                if thread == "exchange":
                     self.fail(error)
-                self._closed.wait(_POLL)  # it is for the exchange to decide what that means
+                self._closed.wait(_POLL)  # the exchange thread decides what that means
             except Exception as error:
                 self.fail(error)
             else:
-                self._outage.over(job)
+                self._outage.over(thread)
                 if wait > 0:
                     alarm.wait(wait)
-        if job == "exchange":
+        if thread == "exchange":
             self._leave()
 
     def fail(self, error: Exception) -> None:
@@ -174,7 +194,7 @@ class LeaseKeeper:
         self._wake.clear()
         try:
             self._hand_back_stale()
-            self._add_loose()
+            self._send_unsent()
             for leases in self.frontier.exchange(self._leasing and self._asked):
                 now = time.monotonic()
                 self._ready.extend([(lease, now) for lease in leases])
@@ -197,11 +217,27 @@ class LeaseKeeper:
         except IndexError:
             return
 
-    def _add_loose(self) -> None:
-        if tasks := list(self._loose.copy()):
-            self.frontier.add(tasks)
-            for _ in tasks:
-                self._loose.popleft()
+    def _send_unsent(self) -> None:
+        starting = self.starting and not self._closed.is_set()
+        if starting and time.monotonic() - self._held_open_at > 1 and self._is_slow_to_start():
+            self.crawl.feed(f"start {self.name}", self.frontier.rules.options.lease_time + 1)
+            self._held_open_at = time.monotonic()
+        if unsent := list(self._unsent_tasks.copy()):
+            self.frontier.cache.jars.flush()
+            self.crawl.widen_scope(entry for _, entry in unsent if entry)
+            self.frontier.add([task for task, _ in unsent])
+            for _ in unsent:
+                self._unsent_tasks.popleft()
+        while self._unsent_writes:
+            self._unsent_writes[0]()
+            self._unsent_writes.popleft()
+        if self._held_open_at and not starting:
+            self.crawl.feed(f"start {self.name}", 0)
+            self._held_open_at = 0.0
+
+    def _is_slow_to_start(self) -> bool:
+        """A start that ends at once, with no task, leaves the crawl as it is."""
+        return bool(self._unsent_tasks) or time.monotonic() - self._opened_at > _QUICK_START
 
     def _review(self) -> None:
         """Notice that the crawl is paused, finished or unseeded, or has got its strategy."""
@@ -213,11 +249,11 @@ class LeaseKeeper:
             self._say("The crawl is paused. Waiting for `crawler resume`.")
         elif not frontier.may_be_finished:
             self.idle_since = None
-        elif time.monotonic() - self._looked_at >= _POLL / 2:
-            self._looked_at = time.monotonic()
-            self._look_for_the_end()
+        elif time.monotonic() - self._checked_at >= _POLL / 2:
+            self._checked_at = time.monotonic()
+            self._check_for_the_end()
 
-    def _look_for_the_end(self) -> None:
+    def _check_for_the_end(self) -> None:
         snapshots = self.crawl.finished(self.frontier.rules.options.max_pages)
         seeding = f"Waiting for seeds: redis-cli lpush {self.crawl.seeds.key} URL"
         if snapshots is None:
@@ -235,25 +271,25 @@ class LeaseKeeper:
         self.idle_since = self.idle_since or time.monotonic()
         if _moves(snapshots) != self._ended_as:
             with self._lock:
-                self.finished = not self._loose
+                self.finished = not self._unsent_tasks
             self._ended_as = _moves(snapshots)
             self._say("The crawl is finished.")
             self._on_change()
         elif not self.finished:
             self._say(f"The crawl is already finished (`crawler reset` starts over). {seeding}")
 
-    def _say(self, news: str, level: int = logging.INFO) -> None:
-        if news != self._said:
-            self._said = news
-            logger.log(level, news)
+    def _say(self, message: str, level: int = logging.INFO) -> None:
+        if message != self._said:
+            self._said = message
+            logger.log(level, message)
 
     def _leave(self) -> None:
         frontier = self.frontier
         try:
             if not isinstance(self.error, Gone):
-                for lease in list(frontier.active):
+                for lease in frontier.in_use():
                     frontier.end(lease, Outcome(Release(), sent_at=time.monotonic()))
-                self._add_loose()
+                self._send_unsent()
                 for _ in frontier.exchange(leasing=False):
                     pass
                 self._threads[1].join(_POLL)  # or its last beat would list this worker again
@@ -267,12 +303,12 @@ class LeaseKeeper:
     def _beat(self) -> float:
         frontier = self.frontier
         options, now = frontier.rules.options, time.monotonic()
-        for lease, since in frontier.active.copy().items():
-            if now - since > options.timeout + options.hung_after:
-                logger.error("Gave up waiting for %s (--hung-after).", printable(lease.task.url))
-                frontier.abandon(lease)
-        self._pace.append((now, frontier.pages))
-        then, pages_then = self._pace[0]
+        for lease in frontier.hung():
+            logger.error("Gave up waiting for %s (--hung-after).", printable(lease.task.url))
+            frontier.abandon(lease)
+            self._on_hung(lease)
+        self._progress.append((now, frontier.pages))
+        then, pages_then = self._progress[0]
         rate = max(0.0, (frontier.pages - pages_then) / (now - then)) if now > then else 0.0
         about = {"leased": len(frontier.held), "pages": frontier.pages, "rate": round(rate, 1)}
 
@@ -292,7 +328,7 @@ class LeaseKeeper:
         return min(1.0, options.lease_time / 5)
 
     def _seeds(self) -> float:
-        if not (self._leasing and self._seed_reader.step()):
+        if not (self._leasing and self._entered.is_set() and self._seed_reader.step()):
             return _POLL
         self.frontier.hurry()
         self._wake.set()

@@ -1,10 +1,14 @@
 """Starting a new round: each record of the last one becomes a task that remembers it."""
 
+from dataclasses import replace
+
 from crawler_project.errors import CrawlError
-from crawler_project.frontier import records
+from crawler_project.frontier import records, streams
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.rules import tasks
 
 FEED = "again"
 
@@ -26,16 +30,30 @@ def begin_round(crawl: Crawl) -> bool:
     boundaries = [shard.run("advance", beginning).decode() for shard in crawl.shards]
     crawl.touch_options("round", beginning)
     for shard, boundary in zip(crawl.shards, boundaries, strict=True):
-        for position, page in records.current_pages(shard, boundary):
-            crawl.add(_task(record, beginning) for record in page)
-            records.drop_through(shard, position)
+        _queue_again(crawl, shard, boundary, beginning)
     crawl.feed(FEED, 0)
     crawl.home.run("set", "beginning", "")
     return True
 
 
+def _queue_again(crawl: Crawl, shard: Shard, until: str, round_number: str) -> None:
+    """Queue a task for each of the shard's records, and delete the records."""
+    if shard.command("HLEN", "replaced"):
+        # The latest record of a URL goes first, so that the new round is compared with it.
+        # Older ones count too if they came from other requests, such as other POSTs.
+        for _, latest in records.current_pages(shard, until):
+            crawl.add(_task(record, round_number) for record in latest)
+    while until != streams.START and (page := records.read_page(shard, streams.START, until)):
+        crawl.add(_task(record, round_number) for _, record in page)
+        streams.drop_through(shard, "records", page[-1][0])
+
+
 def _task(record: Record, round_number: str) -> Task:
     task = Task(record.url, record.depth, record.referrer, sitemap=bool(record.sitemap))
     task.priority = 1  # ahead of what --max-pages left in the queue
-    task.before, task.key = record, f"round {round_number} {record.url}"
+    task.key = f"round {round_number} {record.task_id or record.url}"
+    task.before = replace(record, request=None, task_id=None)
+    if record.request is not None:
+        task.request, task.replaces = record.request, True
+        task.id = record.task_id or tasks.id_of(Task(record.url))
     return task

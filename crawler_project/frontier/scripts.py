@@ -15,8 +15,11 @@ from crawler_project.rules import cookies, retry, robots, urls
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
+WARNING_EXAMPLES = 5
 
 _LIMITS = {
+    "DEFERRED": 9 * 10**13,
+    "WARNING_EXAMPLES": WARNING_EXAMPLES,
     "FINGERPRINT_SIZE": urls.FINGERPRINT_SIZE,
     "MAX_JAR_SIZE": cookies.MAX_JAR_SIZE,
     "MOST_LEASES": MOST_LEASES,
@@ -37,6 +40,10 @@ class Script:
     keys: tuple[str, ...]
 
 
+def source(path: str) -> str:
+    return (files(__package__) / "lua" / f"{path}.lua").read_text(encoding="utf-8")
+
+
 def _assemble(path: str, included: set[str]) -> str:
     def include(match: re.Match[str]) -> str:
         if match[1] in included:
@@ -44,8 +51,7 @@ def _assemble(path: str, included: set[str]) -> str:
         included.add(match[1])
         return _assemble(f"includes/{match[1]}", included)
 
-    text = (files(__package__) / "lua" / f"{path}.lua").read_text(encoding="utf-8")
-    return re.sub(r"^--include (\w+)$", include, text, flags=re.MULTILINE)
+    return re.sub(r"^--include (\w+)$", include, source(path), flags=re.MULTILINE)
 
 
 @cache

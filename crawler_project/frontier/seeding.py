@@ -46,7 +46,7 @@ def add_seeds(
 ) -> int:
     """Widen the scope to these seeds, then queue them. Return how many were new."""
     scope = Scope(options.scope)
-    crawl.share(scope.entry("seed", seed.url, seed.userinfo) for seed in seeds)
+    crawl.widen_scope(scope.entry("seed", seed.url, seed.userinfo) for seed in seeds)
     tasks = [task_for(seed) for seed in seeds] if tasks is None else tasks
     if options.strategy == "master" and options.dedupe != "exact":
         for task in tasks:
@@ -79,14 +79,14 @@ class SeedReader:
         crawl = self._crawl
         if not self._has_entries():
             return False
-        turn = crawl.home.run("lock", "intake", self._worker, _TURN_MS)
+        turn = crawl.home.run("lock", "seed_reader", self._worker, _TURN_MS)
         if turn < 0:
             return False
         # Read under the lock: what was there before may have been taken since.
         if entries := crawl.seeds.peek(BATCH):
             self._take(entries, turn)
             crawl.seeds.remove(entries)
-        crawl.home.run("lock", "intake", self._worker, 0)
+        crawl.home.run("lock", "seed_reader", self._worker, 0)
         return True
 
     def _has_entries(self) -> bool:

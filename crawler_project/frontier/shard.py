@@ -10,13 +10,13 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from crawler_project.frontier.scripts import script
 from crawler_project.store.server import Command, Server, Unavailable
 
-FORMAT = 1
+FORMAT = 2
 
 Argument = str | bytes | int
 # A script's name, and its arguments after the crawl's id.
 Call = tuple[str, Sequence[Argument]]
 
-# Every key of a shard, with its type. docs/architecture.md says what each holds.
+# Every key of a shard, with its type. docs/storage.md says what each holds.
 KEYS = {
     "meta": "hash",
     "seen": "hash",
@@ -30,6 +30,9 @@ KEYS = {
     "records": "stream",
     "replaced": "hash",
     "failed": "list",
+    "items": "stream",
+    "failed_items": "hash",
+    "warnings": "hash",
     "counters": "hash",
     "found": "stream",
     "held": "hash",
@@ -50,13 +53,11 @@ KEYS = {
 _REPLICA_WAIT_MS = 1000
 
 
-def _tag(name: str, index: int, shards: int) -> str:
-    """Return a hash tag such that a crawl's shards lie evenly over a Cluster's slots."""
-    if index == 0:
-        return name
+def shard_tag(prefix: str, first_slot: int, index: int, shards: int) -> str:
+    """Return a hash tag such that the shards lie evenly over a Cluster's slots."""
     width = REDIS_CLUSTER_HASH_SLOTS // shards
-    start = key_slot(name.encode()) + index * width
-    tags = (f"{name}/{index}/{salt}" for salt in count())
+    start = first_slot + index * width
+    tags = (f"{prefix}/{index}/{salt}" for salt in count())
     return next(
         tag
         for tag in tags
@@ -65,18 +66,17 @@ def _tag(name: str, index: int, shards: int) -> str:
 
 
 class Shard:
-    def __init__(self, server: Server, name: str, index: int = 0, shards: int = 1) -> None:
+    def __init__(self, server: Server, name: str, tag: str, index: int = 0) -> None:
         self.server = server
         self.index = index
         self.crawl_id = ""
-        prefix = f"{name}:{{{_tag(name, index, shards)}}}"
-        self._prefix = f"{prefix}:v{FORMAT}:"
+        self._prefix = f"{name}:{{{tag}}}"
         # The one key whose name no format will change: it says which format the rest has.
-        self._meta = f"{prefix}:meta"
+        self._meta = f"{self._prefix}:meta"
         self._heads: dict[str, list[Argument]] = {}
 
-    def key(self, name: str) -> str:
-        return self._meta if name == "meta" else self._prefix + name
+    def key(self, name: str, stored_format: int = FORMAT) -> str:
+        return self._meta if name == "meta" else f"{self._prefix}:v{stored_format}:{name}"
 
     def command(self, verb: str, key: str, *arguments: Argument) -> Any:
         """Run one Redis command on one of the shard's keys."""

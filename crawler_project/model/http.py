@@ -1,7 +1,12 @@
-"""One HTTP request and its answer, in a form that belongs to no HTTP client."""
+"""What the HTTP client takes and gives, and what the rules read.
+
+Threads use these directly. A Scrapy worker has `Request` and `Response`, and converts
+them in `worker/handler.py` and `worker/replies.py` only.
+"""
 
 from dataclasses import dataclass, field
 
+# Header text is Latin-1, so that every byte survives.
 Headers = list[tuple[str, str]]
 
 
@@ -32,11 +37,16 @@ class Fetch:
     allowed_networks: frozenset[str] = frozenset()
     method: str = "GET"
     body: bytes = b""
+    # Whether all of a body that breaks off is of use, and not only its start.
+    keep_partial: bool = False
+    proxy: str | None = None
+    # The address and port of this machine to connect from.
+    local_address: tuple[str, int] | None = None
 
 
 @dataclass(slots=True)
 class Reply:
-    """What came back. Header text is Latin-1, so that every byte survives."""
+    """What came back, or as much as had come when `error` happened."""
 
     status: int | None = None
     headers: Headers = field(default_factory=list)
@@ -48,6 +58,8 @@ class Reply:
     reason: str = ""
     protocol: str = "HTTP/1.1"
     address: str | None = None
+    # The server's TLS certificate, in DER.
+    certificate: bytes | None = None
     _by_name: dict[str, list[str]] | None = None
 
     def values(self, name: str) -> list[str]:

@@ -1,31 +1,47 @@
-"""A lease: a task in the hands of one worker."""
+"""A lease: one worker's right, for now, to work on a task."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from crawler_project.model.task import Task
-from crawler_project.rules.cookies import Jar
-from crawler_project.rules.robots import Robots
+
+# page      a task from the queue, which ends in a record
+# robots    the fetch of an origin's robots.txt
+# probe     a request that shows whether a failing host is back
+# download  any other request, such as a media pipeline's; it leaves no record
+Purpose = Literal["page", "robots", "probe", "download"]
+
+
+class RobotsRules(Protocol):
+    def allows(self, url: str) -> bool: ...
 
 
 @dataclass(slots=True, eq=False)
 class Lease:
-    """One worker's right, for now, to make one request to a host."""
+    """It comes with one of the host's slots, for one request."""
 
+    # Starts with the crawl's id, so that it is unique among all crawls in a Redis.
     token: str
     task: Task
-    # A page, or a host check for the host: its robots.txt, or a probe of whether it is back.
-    purpose: Literal["page", "robots", "probe"] = "page"
+    purpose: Purpose = "page"
     # The host's delay. Where there is one, the host waits to hear that the request went out.
     pace: float = 0.0
+    # The request must not start before this time, by time.monotonic().
+    not_before: float = 0.0
     # How many workers died with this task in flight.
     deaths: int = 0
     # The error with which the origin was given up, if it was.
     given_up: str = ""
-    # For a host check: how often and how long it has failed, and whether the origin ever answered.
+    # For a robots fetch or a probe: how often and how long it has failed so far, and
+    # whether the origin has ever answered.
     tries: int = 0
     waited: float = 0.0
     answered: bool = False
-    robots: Robots | None = None
-    cookies: Jar | None = None
+    robots: RobotsRules | None = None
+    # The request needs the crawl's cookies as of this version, or a later one.
+    cookies_version: int = 0
     shard: int = 0
+
+    @property
+    def is_host_check(self) -> bool:
+        return self.purpose in ("robots", "probe")

@@ -6,7 +6,6 @@ from typing import Literal
 
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.rules.cookies import Cookie
 
 
 @dataclass(slots=True)
@@ -16,10 +15,19 @@ class Done:
     record: Record
     # What it adds to the crawl's counts, such as "fetched", "failed:dns" or "cut:scope".
     counters: Counter[str]
-    # Links that nobody has checked against the scope; only the master strategy has any.
+    # Links that nobody has checked against the scope. Only the master strategy has any.
     raw: list[Task] = field(default_factory=list)
     # For a failure: the task that `retry-failed` queues.
-    again: Task | None = None
+    failed_task: Task | None = None
+    # The spider's own items, each as JSON.
+    items: list[bytes] = field(default_factory=list)
+    # An example for each code of warning that this page adds to.
+    warnings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Replaced:
+    """A middleware rewrote the request before it was sent. The new task gets the record."""
 
 
 @dataclass(slots=True)
@@ -31,13 +39,18 @@ class Retry:
 
 
 @dataclass(slots=True)
+class Defer:
+    """The task goes back, and waits for a worker that has the spider."""
+
+
+@dataclass(slots=True)
 class Release:
     """The task goes back untouched."""
 
 
 @dataclass(slots=True)
-class Report:
-    """What came of a host check."""
+class HostChecked:
+    """The result of a robots fetch or a probe."""
 
     result: Literal["answered", "silent", "given-up"]
     # The robots.txt if it answered; the error for the origin's records if it is given up.
@@ -46,10 +59,10 @@ class Report:
 
 
 @dataclass(slots=True)
-class HostNews:
+class HostHealth:
     """What one request showed about its host."""
 
-    health: Literal["unknown", "working", "failing"] = "unknown"
+    state: Literal["unknown", "working", "failing"] = "unknown"
     # Working: a URL that a probe can ask for.
     good_url: str = ""
     # Failing: whether this page is new to the run of failures, and from how many
@@ -65,10 +78,12 @@ class HostNews:
 class Outcome:
     """All that a worker tells the frontier at the end of a lease."""
 
-    step: Done | Retry | Release | Report
+    step: Done | Replaced | Retry | Defer | Release | HostChecked
     # When the request went out, by time.monotonic(); None if none did.
     sent_at: float | None = None
-    news: HostNews = field(default_factory=HostNews)
+    health: HostHealth = field(default_factory=HostHealth)
+    # To be queued, if they are new.
     tasks: list[Task] = field(default_factory=list)
+    # To be marked as seen, and not queued.
+    seen: list[Task] = field(default_factory=list)
     scope_entries: list[str] = field(default_factory=list)
-    cookies: list[Cookie] = field(default_factory=list)

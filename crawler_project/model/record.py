@@ -1,6 +1,6 @@
 """The record: what a crawl keeps of each URL, whatever happened to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 FIELDS = (
@@ -24,7 +24,11 @@ OPTIONAL_FIELDS = ("data", "change")
 
 @dataclass(slots=True)
 class Record:
-    """The result for one URL. docs/reference.md describes the exported fields."""
+    """The result for one URL. docs/reference.md describes the exported fields.
+
+    Fields after `worker` are stored by name, and only where they are set. So a feature
+    can add a field, and records that are already stored get None for it.
+    """
 
     url: str
     referrer: str | None = None
@@ -51,17 +55,25 @@ class Record:
     anchors: list[str] | None = None
     # Whether the body was read as a sitemap, so that the next round reads it as one too.
     sitemap: bool | None = None
+    # The task's `request` and `id`, so that the next round makes the same request.
+    request: dict[str, Any] | None = field(default=None, repr=False)
+    task_id: str | None = None
+
+    @property
+    def download_error(self) -> str | None:
+        """The error, unless the response came and only the spider's code failed on it."""
+        return None if self.error and self.error.startswith("callback:") else self.error
 
     @property
     def ok(self) -> bool:
         """Whether the page itself came, or was confirmed as unchanged."""
-        return self.error is None and (self.status == 304 or 200 <= (self.status or 0) < 300)
+        status = self.status or 0
+        return self.download_error is None and (status == 304 or 200 <= status < 300)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the exported fields."""
         row = {name: getattr(self, name) for name in FIELDS}
-        if self.data is not None:
-            row["data"] = self.data
-        if self.change is not None:
-            row["change"] = self.change
+        for name in OPTIONAL_FIELDS:
+            if (value := getattr(self, name)) is not None:
+                row[name] = value
         return row

@@ -4,38 +4,51 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawler_project.model.record import Record
-from crawler_project.rules import urls
 
 
 @dataclass(slots=True)
 class Task:
-    """A URL to fetch."""
+    """A URL to fetch.
+
+    Fields are stored by name, and only where they differ from their default. So a
+    feature can add a field, and tasks that are already stored get its default.
+    """
 
     url: str
     depth: int = 0
     referrer: str | None = None
     # Among the tasks of one host, the highest goes first.
     priority: int = 0
+    # Requests that were made for it so far.
     attempts: int = 0
-    # The URLs that redirected here, in order.
+    # How many of those were followed by a retry.
+    retries: int = 0
+    # How often a downloader middleware has put another request in its place.
+    reissues: int = 0
+    # The URLs that redirected here, in order, and the status of each redirect.
     chain: tuple[str, ...] = ()
+    chain_statuses: tuple[int, ...] = ()
+    # Whether that chain began with a POST, or with another method that may change the site.
+    after_post: bool = False
     sitemap: bool = False
-    # Whether an earlier record of this URL may exist, which this task's replaces.
+    # Whether an earlier record of this URL may exist, which this task's record replaces.
     replaces: bool = False
     # The record from the previous round.
     before: Record | None = None
-    # Whatever a Scrapy request has beyond its URL, as JSON values.
+    # What a Scrapy request has beyond its URL, as JSON values: method, callback, meta...
     request: dict[str, Any] | None = None
-    # A template and the ID that fills it, if that is where the URL came from.
+    # Tells it from other requests for the same URL. See `rules.tasks.id_of`.
+    id: str = ""
+    # A template and the ID that fills it, if the URL was made from those.
     template: tuple[str, str] | None = None
-    # What makes it a duplicate, if not the identity of its URL. It is not stored.
+    # What makes it a duplicate, if not the identity of its URL. This is not stored.
     key: str | None = None
-
-    @property
-    def fingerprint(self) -> bytes:
-        return urls.fingerprint(self.key or urls.identity(self.url))
 
     @property
     def is_seed(self) -> bool:
         """True for a seed, and for the hops of its redirects."""
         return self.depth == 0 and not self.sitemap
+
+    @property
+    def method(self) -> str:
+        return str(self.request.get("method", "GET")) if self.request else "GET"

@@ -65,9 +65,9 @@ class WorkerFiles:
                     )
             self._archives[key].write(fetch, reply)
 
-    def keep(self, visit: PageContext) -> None:
-        options = visit.rules.options
-        if not (options.markdown and visit.page and visit.is_inside):
+    def write_markdown(self, context: PageContext) -> None:
+        options = context.rules.options
+        if not (options.markdown and context.page and context.record and context.is_inside):
             return
         with _writing_to(options.markdown):
             if options.markdown not in self._folders:
@@ -76,7 +76,7 @@ class WorkerFiles:
 
                 self._folders[options.markdown] = MarkdownFolder(Path(options.markdown))
             self._folders[options.markdown].write(
-                visit.task.url, visit.page.html, visit.record.title
+                context.task.url, context.page.html, context.record.title
             )
 
     def close(self) -> None:

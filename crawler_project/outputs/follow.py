@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import records
+from crawler_project.frontier import records, streams
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
@@ -42,7 +42,7 @@ class Follower:
         self._path = path
         self._note = path.with_name(path.name + ".place")
         self._drain = drain
-        self._positions = [records.START] * len(crawl.shards)
+        self._positions = [streams.START] * len(crawl.shards)
         self.written = 0
 
     def run(self, stop: threading.Event) -> bool:
@@ -121,21 +121,21 @@ class Follower:
             self._positions[shard.index] = page[-1][0]
             self._write_note(file.tell())
             self.written += len(page)
-        if self._drain and self._positions[shard.index] != records.START:
+        if self._drain and self._positions[shard.index] != streams.START:
             if page:
                 self._crawl.home.run("set", "drained", printable(str(self._path.resolve())))
-            records.drop_through(shard, self._positions[shard.index])
+            streams.drop_through(shard, "records", self._positions[shard.index])
         return bool(page)
 
     def _read(self, shard: Shard) -> list[tuple[str, Record]]:
         after = self._positions[shard.index]
         page = records.read_page(shard, after)
-        if after == records.START or records.is_there(shard, after):
+        if after == streams.START or streams.is_there(shard, "records", after):
             return page
         # It was drained, or lost in a failover. Positions are times, and those that a new
         # master gives out may lie before it.
-        self._positions[shard.index] = records.START
-        return records.read_page(shard, records.START)
+        self._positions[shard.index] = streams.START
+        return records.read_page(shard, streams.START)
 
     def _keep_latest(self) -> None:
         """Drop each line that a later one for the same URL replaces."""

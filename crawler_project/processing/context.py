@@ -1,19 +1,22 @@
-"""What every use of a lease has in common, whichever HTTP client makes the request."""
+"""What goes with every lease, whichever HTTP client makes the request."""
 
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from crawler_project.model.http import Fetch, Reply
+from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
+from crawler_project.rules import retry
 from crawler_project.rules.addresses import ALL_NETWORKS, kind_of
-from crawler_project.rules.cookies import Jar, parse_cookie
 from crawler_project.rules.crawl import Rules
 
 
-class LeaseContext(ABC):
-    """Ask for `fetch()`, make that request, pass the reply to `receive`, hand in `outcome`."""
+class LeaseContext:
+    """Gathers the outcome of one lease.
+
+    On its own it serves a download that leaves no record. `PageContext` and
+    `HostCheckContext` add what a page and a robots fetch or probe need.
+    """
 
     def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
         self.rules = rules
@@ -22,51 +25,46 @@ class LeaseContext(ABC):
         self.outcome = Outcome(Release())
         self._on_start = on_start
 
-    @abstractmethod
-    def fetch(self) -> Fetch:
-        """Return the request to make."""
+    def refusal(self) -> FetchError | None:
+        """Return why no request is made, if none is."""
+        lease = self.lease
+        if lease.deaths >= retry.FATAL_DEATHS:
+            return FetchError("crashed", f"{lease.deaths} workers died or hung on it")
+        return FetchError(*lease.given_up.split(": ", 1)) if lease.given_up else None
 
-    @abstractmethod
-    def receive(self, reply: Reply) -> bool:
-        """Judge a reply. Return whether it is final."""
+    def headers(self, url: str) -> dict[str, str]:
+        """Return the headers that the crawl adds to a request that lacks them."""
+        return self.rules.headers(url)
+
+    def fetch(self, url: str) -> Fetch:
+        """Return a GET without headers, within the crawl's limits."""
+        options = self.rules.options
+        networks = ALL_NETWORKS if self._is_first_contact(url) else self.rules.allowed_networks(url)
+        return Fetch(url, [], options.timeout, options.max_size, options.insecure, networks)
+
+    def _is_first_contact(self, url: str) -> bool:
+        """Whether this is the first request to a seed's host, which may have any address."""
+        return False
 
     def sent(self) -> None:
         """Note that the request went out just now: the host's delay runs from here."""
         self.outcome.sent_at = time.monotonic()
-        if self.lease.pace and self.lease.purpose == "page":
+        if self.lease.pace and not self.lease.is_host_check:
             self._on_start(self.lease)
 
-    def _request(self, url: str, headers: dict[str, str]) -> Fetch:
-        if self.lease.cookies and (cookies := self.lease.cookies.header(url)):
-            headers["Cookie"] = (
-                f"{headers['Cookie']}; {cookies}" if "Cookie" in headers else cookies
-            )
-        fetch = self.rules.fetch(url, headers)
-        if self._is_first_contact(url):
-            fetch.allowed_networks = ALL_NETWORKS
-        return fetch
+    def downloaded(self, url: str, reply: Reply) -> None:
+        """Note what a reply says about its host."""
+        self._note_connection(url, reply)
+        self.outcome.health = retry.host_health("", reply, 1, False, self.rules.options)
 
-    def _is_first_contact(self, url: str) -> bool:
-        """A seed's name is judged once, by the first request to it."""
-        task = self.task
-        if self.lease.purpose == "page":
-            first = task.is_seed and not task.chain and self.lease.robots is None
-        else:
-            first = self.lease.purpose == "robots" and not self.lease.answered
-        return first and url == task.url and self.rules.scope.is_seeded(url)
-
-    def _note(self, url: str, reply: Reply) -> None:
-        """Keep what any reply may bring: cookies, and that a seed is on a private network."""
-        if self.outcome.sent_at is None:
+    def _note_connection(self, url: str, reply: Reply) -> None:
+        if self.outcome.sent_at is None:  # the host may have seen a connection all the same
             self.outcome.sent_at = time.monotonic()
-        kind = reply.address and kind_of(reply.address)
-        if (
-            kind
-            and kind not in self.rules.scope.allowed_networks(url)
-            and self._is_first_contact(url)
-        ):
-            self.outcome.scope_entries.append(self.rules.scope.private_entry(url, kind))
-        for header in reply.values("set-cookie"):
-            cookie = parse_cookie(header, url)
-            if cookie and (self.lease.cookies or Jar()).is_news(cookie):
-                self.outcome.cookies.append(cookie)
+        scope = self.rules.scope
+        network = reply.address and kind_of(reply.address)
+        if network and network not in scope.allowed_networks(url) and self._is_first_contact(url):
+            self.outcome.scope_entries.append(scope.private_entry(url, network))
+
+    def close(self) -> Outcome:
+        """Return what the frontier is told."""
+        return self.outcome

@@ -1,4 +1,4 @@
-"""A request on behalf of a host: for its robots.txt, or to see whether it is back."""
+"""A request on behalf of a host: the fetch of its robots.txt, or a probe of whether it is back."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from crawler_project.fetch.decoding import start_of
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import HostNews, Report
+from crawler_project.model.outcome import HostChecked, HostHealth
 from crawler_project.model.task import Task
 from crawler_project.options import Options
 from crawler_project.processing.context import LeaseContext
@@ -16,37 +16,42 @@ from crawler_project.rules.crawl import Rules
 
 
 class HostCheckContext(LeaseContext):
-    """While `receive` says False, wait for the lease's pace and fetch again: it was a redirect."""
+    """While `receive` returns False, wait for the lease's pace and request `url` again."""
 
     def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
         super().__init__(rules, lease, on_start)
-        self._url = self.task.url
+        self.url = self.task.url
         self._hops = 0
         self._began = time.monotonic()
 
-    def fetch(self) -> Fetch:
-        fetch = self._request(self._url, self.rules.headers(self._url))
-        if self.outcome.scope_entries and urls.hostname_of(self._url) == urls.hostname_of(
-            self.task.url
-        ):
-            fetch.allowed_networks = ALL_NETWORKS  # granted by this host check, and not stored yet
+    def fetch(self, url: str) -> Fetch:
+        fetch = super().fetch(url)
+        if self.outcome.scope_entries and urls.hostname_of(url) == urls.hostname_of(self.task.url):
+            fetch.allowed_networks = ALL_NETWORKS  # allowed by the first hop, and not stored yet
         if self.lease.purpose == "robots":
             fetch.timeout = min(fetch.timeout, retry.ROBOTS_TIMEOUT)
             fetch.max_size = max(fetch.max_size, Options.max_size)
         return fetch
 
+    def _is_first_contact(self, url: str) -> bool:
+        first = self.lease.purpose == "robots" and not self.lease.answered
+        return first and url == self.task.url and self.rules.scope.is_seeded(url)
+
+    def downloaded(self, url: str, reply: Reply) -> None:
+        self._note_connection(url, reply)
+
     def receive(self, reply: Reply) -> bool:
-        self._note(self._url, reply)
+        """Judge a reply. Return False if it is a redirect that must be followed."""
         if self.lease.purpose == "probe":
             if retry.is_transient(reply) or reply.status is None:
                 self._fail(reply, "the host stopped answering")
             else:
-                self.outcome.step = Report("answered")
+                self.outcome.step = HostChecked("answered")
             return True
 
-        target = redirects.location(self._url, reply)
+        target = redirects.location(self.url, reply)
         if target and urls.is_http(target) and self._hops < robots.MAX_REDIRECTS:
-            self._url, self._hops = target, self._hops + 1
+            self.url, self._hops = target, self._hops + 1
             return False
         if (
             reply.error
@@ -66,10 +71,12 @@ class HostCheckContext(LeaseContext):
         options = self.rules.options
         found = 200 <= (reply.status or 0) < 300
         text = robots.robots_text(reply.body) if found else ""
-        rules = robots.Robots(text, options.user_agent)
-        self.outcome.step = Report("answered", text, rules.crawl_delay if options.robots else 0)
+        rules = robots.Robots(text, self.rules.robots_user_agent)
+        self.outcome.step = HostChecked(
+            "answered", text, rules.crawl_delay if options.robots else 0
+        )
         if options.sitemaps and self.rules.scope.has_site(self.task.url):
-            listed = [urls.resolve(href, self._url) for href in rules.sitemaps]
+            listed = [urls.resolve(href, self.url) for href in rules.sitemaps]
             usual = urls.origin_of(self.task.url) + "/sitemap.xml"
             for url in list(filter(None, listed)) or [usual]:
                 self.outcome.tasks.append(Task(url, referrer=self.task.url, sitemap=True))
@@ -79,10 +86,10 @@ class HostCheckContext(LeaseContext):
         wait = retry.host_check_wait(self.lease, reply, took, self.rules.options)
         why = f"{what} ({retry.describe(reply)})"
         if wait is not None:
-            self.outcome.step = Report("silent")
-            self.outcome.news = HostNews(hold=wait, why=why)
+            self.outcome.step = HostChecked("silent")
+            self.outcome.health = HostHealth(hold=wait, why=why)
         elif reply.error:
-            self.outcome.step = Report("given-up", f"{reply.error}; {what}")
+            self.outcome.step = HostChecked("given-up", f"{reply.error}; {what}")
         else:
             code = "robots" if self.lease.purpose == "robots" else "connection"
-            self.outcome.step = Report("given-up", f"{code}: {why}")
+            self.outcome.step = HostChecked("given-up", f"{code}: {why}")

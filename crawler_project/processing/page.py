@@ -1,4 +1,4 @@
-"""The visit to one URL, from its lease to its record and its links."""
+"""One page, from its lease to its record and its links."""
 
 import hashlib
 from collections import Counter
@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from crawler_project.errors import printable
 from crawler_project.extract import assets, sitemaps
 from crawler_project.extract.page import Page, is_html, link_target, media_type
-from crawler_project.model.http import Fetch, FetchError, Reply
+from crawler_project.model.http import FetchError, Reply
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, Retry
+from crawler_project.model.outcome import Done, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import redirects, retry, rounds, urls
+from crawler_project.rules import redirects, retry, rounds, tasks, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import says_nofollow
 
@@ -23,13 +24,15 @@ MAX_NESTING = 5
 
 
 class PageContext(LeaseContext):
-    """Once `receive` says True, `record` is set, and so is `page` for a good HTML response.
+    """The steps, in their order. Only `close` is needed in every case.
 
-    Redirects, sitemaps and assets are followed here. The page's own links are
-    followed only when they are passed to `follow`, which is the spider's part.
+    1. `downloaded`: judge the host by the reply.
+    2. `retry`, which ends it; or `redirect`, which prepares the task for the target.
+    3. `receive`: make the record.
+    4. `read`: parse the body into `page`, and queue what sitemaps and assets lead to.
+    5. `follow`: queue the page's links.
+    6. `close`: return the outcome.
     """
-
-    record: Record
 
     def __init__(
         self,
@@ -40,74 +43,149 @@ class PageContext(LeaseContext):
         raw_links: bool = False,
     ) -> None:
         super().__init__(rules, lease, on_start)
+        self.record: Record | None = None
         self.page: Page | None = None
+        # The spider's own items, each as JSON.
+        self.items: list[bytes] = []
+        # Whether a request was made, or a cache answered in its place.
+        self.requested = False
         self._worker = worker
         self._raw_links = raw_links
         self._nofollow = False
+        self._download: Reply | None = None
+        self._hop: Task | FetchError | None = None
         self._cut: set[str] = set()
         self._counters: Counter[str] = Counter()
+        self._warnings: dict[str, str] = {}
         self._raw: list[Task] = []
         before = self.task.before
         self._before = before if before and before.url == self.task.url else None
 
-    def refusal(self) -> FetchError | None:
-        """Return why no request is made, if none is."""
-        lease = self.lease
-        if lease.deaths >= retry.FATAL_DEATHS:
-            return FetchError("crashed", f"{lease.deaths} workers died or hung on it")
-        if lease.given_up:
-            return FetchError(*lease.given_up.split(": ", 1))
-        if lease.robots and not lease.robots.allows(self.task.url):
-            return FetchError("robots", "disallowed by robots.txt")
-        return None
-
-    def fetch(self) -> Fetch:
-        task = self.task
-        headers = self.rules.headers(task.url)
-        if task.referrer and task.referrer.startswith(urls.origin_of(task.url) + "/"):
-            headers.setdefault("Referer", task.referrer)
+    def headers(self, url: str) -> dict[str, str]:
+        headers = super().headers(url)
         if self._before:
             headers |= rounds.conditions(self._before, self.rules.reading_mark)
-        return self._request(task.url, headers)
+        return headers
 
-    def refuse(self, error: FetchError) -> None:
-        """Record the URL without a request."""
-        self.record = self._record(Reply(error=error), self.task.attempts)
-        skipped = error.code == "robots" and not self.lease.given_up
-        self._finish(f"{'skipped' if skipped else 'failed'}:{error.code}")
-
-    def receive(self, reply: Reply) -> bool:
-        self._note(self.task.url, reply)
-        retries_left = self.rules.options.retries - self.task.attempts
-        self.judge_host(reply, last_retry=retries_left == 1)
-        if retry.is_transient(reply) and retries_left > 0:
-            self.try_again(self.task)
-            return False
-        self.record = self._record(reply, self.task.attempts + 1)
-        if reply.status == 304 and self._before:
-            self.record = rounds.confirmed(self._before, self.record)
-        elif self.record.redirect_to and urls.is_http(self.record.redirect_to):
-            self._redirect(self.record.redirect_to, bool(reply.values("set-cookie")))
-        elif self.record.ok:
-            self._read(reply)
-        self._finish(self._verdict(reply))
-        return True
-
-    def conclude(self, reply: Reply) -> None:
-        """Record a reply and no more, for a spider that does its own retrying and following."""
-        self.record = self._record(reply, self.task.attempts + 1)
-        self._finish(self._verdict(reply))
-
-    def judge_host(self, reply: Reply, last_retry: bool) -> None:
+    def _is_first_contact(self, url: str) -> bool:
         task = self.task
-        url = "" if task.request and "method" in task.request else task.url  # a probe is a GET
-        self.outcome.news = retry.host_news(
-            url, reply, task.attempts + 1, last_retry, self.rules.options
-        )
+        first = task.is_seed and not task.chain and self.lease.robots is None
+        return first and url == task.url and self.rules.scope.is_seeded(url)
 
-    def try_again(self, task: Task) -> None:
-        attempts = self.task.attempts + 1
-        self.outcome.step = Retry(replace(task, attempts=attempts), retry.backoff(attempts))
+    def downloaded(self, url: str, reply: Reply) -> None:
+        self._note_connection(url, reply)
+        self.requested, self._download = True, reply
+        self._judge_host(last_retry=False)
+
+    def _judge_host(self, last_retry: bool) -> None:
+        if self._download:
+            task = self.task
+            url = task.url if task.method == "GET" else ""  # a probe is a GET
+            self.outcome.health = retry.host_health(
+                url, self._download, task.attempts + 1, last_retry, self.rules.options
+            )
+
+    def retry(self, task: Task, most_retries: int) -> None:
+        """Send `task`, which stands for this one, back for another try after a wait."""
+        retries = self.task.retries + 1
+        self._judge_host(last_retry=retries == most_retries)
+        task = replace(task, attempts=self.task.attempts + 1, retries=retries)
+        self.outcome.step = Retry(task, retry.backoff(retries))
+
+    def redirect(self, url: str, reply: Reply) -> None:
+        """If the reply to `url` is a redirect, have its target queued with the commit."""
+        target = redirects.location(url, reply)
+        if target and urls.is_http(target):
+            try:
+                most = self.rules.options.max_redirects
+                self._hop = redirects.next_hop(self.task, target, reply, most)
+            except FetchError as error:
+                self._hop = error.bare()
+
+    def receive(self, url: str, reply: Reply) -> Record:
+        """Make the record. `url` is the task's, unless a middleware has rewritten it."""
+        task = self.task
+        record = Record(task.url, task.referrer, task.depth, reply.status)
+        record.fetched_at = datetime.now(UTC).isoformat(timespec="milliseconds")
+        record.attempts, record.worker = task.attempts + self.requested, self._worker
+        record.content_type = media_type(reply.header("content-type"))[:200] or None
+        record.sitemap = task.sitemap or None
+        if reply.error:
+            record.error = str(reply.error)
+        else:
+            record.size, record.sha256 = len(reply.body), hashlib.sha256(reply.body).hexdigest()
+            record.redirect_to = redirects.location(url, reply)
+        if reply.status == 304 and self._before:
+            record = rounds.confirmed(self._before, record)
+        if isinstance(self._hop, FetchError):
+            record.error = str(self._hop)
+        elif self._hop and record.redirect_to:
+            self._follow_redirect(self._hop)
+        if self.rules.round > 1:
+            record.change = rounds.change(self._before, record)
+        self.record = record
+        return record
+
+    def _follow_redirect(self, hop: Task) -> None:
+        task, rules = self.task, self.rules
+        # What was fetched though it is out of scope, such as an asset, is followed to its end.
+        free = task.is_seed or task.sitemap or task.url not in rules.scope
+        free = free or tasks.is_spiders_own(task)
+        if self._passes(hop.url, rules.cut_anywhere(hop.url) if free else rules.cut(hop.url)):
+            self.outcome.tasks.append(hop)
+            if task.is_seed and hop.url not in rules.scope:
+                self.outcome.scope_entries.append(rules.scope.entry("wider", hop.url))
+            if hop.after_post and hop.method == "GET":
+                # It is fetched even if it was seen. If it was not, no link must fetch it again.
+                key = tasks.request_key(hop.url, hop.request or {})
+                self.outcome.seen.append(Task(hop.url, key=key))
+
+    def warn(self, code: str, text: str) -> None:
+        """Add this page to one of the crawl's warnings."""
+        self._warnings.setdefault(code, f"{printable(self.task.url, 150)}: {text}")
+
+    def fail(self, text: str) -> None:
+        """Count the page as failed because of the spider's code. What it found is kept."""
+        self.warn("callback-error", text)
+        if self.record and not self.record.error:
+            self.record.error = f"callback: {printable(text)}"
+
+    def close(self) -> Outcome:
+        if self.record:
+            self.outcome.step = self._done(self.record)
+        self.page = self._download = None  # a traceback may keep this context for a while
+        return self.outcome
+
+    def _done(self, record: Record) -> Done:
+        task, counters = self.task, self._counters
+        verdict = self._verdict(record)
+        counters[verdict] += 1
+        if record.status:
+            counters[f"status:{record.status}"] += 1
+        if record.change:
+            counters[f"change:{record.change}"] += 1
+        if task.replaces and task.url in task.chain:
+            # This URL was counted when it redirected, and is one URL still.
+            earlier = zip(task.chain, task.chain_statuses, strict=False)
+            statuses = [f"status:{status}" for url, status in earlier if url == task.url]
+            counters.subtract(("discovered", "fetched", *statuses[-1:]))
+        counters.update(f"warning:{code}" for code in self._warnings)
+        if self.items:
+            counters["items"] = len(self.items)
+        if self.items or record.error:
+            record.validators = None  # after a 304, the next round would have nothing to parse
+        if task.request is not None:
+            record.request, record.task_id = task.request, task.id or None
+        failed_task = tasks.restarted(task) if verdict.startswith("failed") else None
+        return Done(record, counters, self._raw, failed_task, self.items, self._warnings)
+
+    def _verdict(self, record: Record) -> str:
+        if record.error:
+            code = record.error.partition(":")[0]
+            skipped = code in ("robots", "ignored") and not self.lease.given_up
+            return f"{'skipped' if skipped else 'failed'}:{code}"
+        transient = record.status in retry.TRANSIENT_STATUSES
+        return f"failed:http-{record.status}" if transient else "fetched"
 
     def within_limits(self, links: Iterable[str]) -> list[str]:
         """Return those of the page's links that no limit cuts, and count the others."""
@@ -118,18 +196,28 @@ class PageContext(LeaseContext):
 
     def follow(self, links: Iterable[str]) -> None:
         """Queue those of the page's links that are new and within the crawl's limits."""
-        if not self.is_inside:
-            return
-        own = self.page.links if self.page else {}
-        targets = (url if url in own else link_target(url, self.task.url) for url in links)
-        self._follow(filter(None, targets), self.task.depth + 1)
+        self._follow(self._targets(links), self.task.depth + 1)
+
+    def links_to_follow(self, links: Iterable[str]) -> list[str]:
+        """Return the URLs that `follow` would queue, for a caller who queues them itself."""
+        return self._allowed(self.rules.known.unknown(self._targets(links)), self.task.depth + 1)
+
+    def _targets(self, links: Iterable[str]) -> Iterable[str]:
+        if not (self.page and self.is_inside):
+            return ()
+        own, base = self.page.links, self.page.url
+        return filter(None, (url if url in own else link_target(url, base) for url in links))
+
+    def _allowed(self, targets: list[str], depth: int) -> list[str]:
+        cut_at, nofollow = self.rules.cut_at, "nofollow" if self._nofollow else ""
+        return [url for url in targets if self._passes(url, nofollow or cut_at(url, depth))]
 
     def _follow(self, targets: Iterable[str], depth: int) -> None:
-        for url in self.rules.known.unknown(targets):
-            if self._raw_links and not self._nofollow:
-                self._raw.append(Task(url, depth, self.task.url))
-            elif self._passes(url, "nofollow" if self._nofollow else self.rules.cut_at(url, depth)):
-                self.outcome.tasks.append(Task(url, depth, self.task.url))
+        new, referrer = self.rules.known.unknown(targets), self.task.url
+        if self._raw_links and not self._nofollow:
+            self._raw += [Task(url, depth, referrer) for url in new]
+        else:
+            self.outcome.tasks += [Task(url, depth, referrer) for url in self._allowed(new, depth)]
 
     def count_cut(self, url: str, limit: str) -> None:
         if url not in self._cut:
@@ -141,67 +229,27 @@ class PageContext(LeaseContext):
             self.count_cut(url, limit)
         return not limit
 
-    def _record(self, reply: Reply, attempts: int) -> Record:
-        task = self.task
-        record = Record(task.url, task.referrer, task.depth, reply.status)
-        record.fetched_at = datetime.now(UTC).isoformat(timespec="milliseconds")
-        record.attempts, record.worker = attempts, self._worker
-        record.content_type = media_type(reply.header("content-type"))[:200] or None
-        record.sitemap = task.sitemap or None
-        if reply.error:
-            record.error = str(reply.error)
-        else:
-            record.size, record.sha256 = len(reply.body), hashlib.sha256(reply.body).hexdigest()
-            record.redirect_to = redirects.location(task.url, reply)
-        return record
-
-    def _verdict(self, reply: Reply) -> str:
-        if self.record.error:
-            code = self.record.error.partition(":")[0]
-            return f"{'skipped' if code == 'ignored' else 'failed'}:{code}"
-        return f"failed:http-{reply.status}" if retry.is_transient(reply) else "fetched"
-
-    def _finish(self, verdict: str) -> None:
-        if isinstance(self.outcome.step, Done):  # judged once already, and then something broke
-            self._counters.clear()
-        self._counters[verdict] += 1
-        if self.task.replaces and self.task.url in self.task.chain:
-            # This URL was counted when it redirected, and is one URL still.
-            self._counters.subtract(("discovered", "fetched"))
-        if self.rules.round > 1:
-            self.record.change = rounds.change(self._before, self.record)
-        done = self.outcome.step = Done(self.record, self._counters, self._raw)
-        if verdict.startswith("failed"):
-            done.again = replace(self.task, attempts=0, chain=(), replaces=True)
-
-    def _redirect(self, target: str, set_cookie: bool) -> None:
-        task, rules = self.task, self.rules
-        try:
-            hop = redirects.next_hop(task, target, set_cookie, rules.options.max_redirects)
-        except FetchError as error:
-            self.record.error = str(error)
+    def read(self, url: str, reply: Reply) -> None:
+        """Read the body of a good response, as a sitemap, a page or a style sheet."""
+        record, options, content_type = (
+            self.record,
+            self.rules.options,
+            reply.header("content-type"),
+        )
+        if not (record and record.ok) or record.status == 304:
             return
-        # What was fetched though it is out of scope, such as an asset, is followed to its end.
-        free = task.is_seed or task.sitemap or task.url not in rules.scope
-        if self._passes(target, rules.cut_anywhere(target) if free else rules.cut(target)):
-            self.outcome.tasks.append(hop)
-            if task.is_seed and target not in rules.scope:
-                self.outcome.scope_entries.append(rules.scope.entry("wider", target))
-
-    def _read(self, reply: Reply) -> None:
-        task, options, content_type = self.task, self.rules.options, reply.header("content-type")
-        self.record.validators = rounds.validators(reply, self.rules.reading_mark)
-        maybe = task.sitemap or (options.sitemaps and sitemaps.looks_like_sitemap(reply.body))
+        record.validators = rounds.validators(reply, self.rules.reading_mark)
+        maybe = self.task.sitemap or (options.sitemaps and sitemaps.looks_like_sitemap(reply.body))
         if maybe and self._read_sitemap(reply.body):
             return
         if is_html(content_type, reply.body):  # also where a sitemap was promised
-            self._read_page(Page(task.url, reply.body, content_type), reply)
-        elif self.record.content_type == "text/css" and (options.assets or options.audit):
+            self._read_page(Page(url, reply.body, content_type), reply, record)
+        elif record.content_type == "text/css" and (options.assets or options.audit):
             hrefs = assets.in_style(reply.body.decode(errors="replace"))
-            self._read_references([], hrefs, task.url, "utf-8")
+            self._read_references([], hrefs, url, "utf-8")
 
-    def _read_page(self, page: Page, reply: Reply) -> None:
-        rules, record = self.rules, self.record
+    def _read_page(self, page: Page, reply: Reply, record: Record) -> None:
+        rules = self.rules
         self.page, record.title = page, page.title
         tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
         self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
@@ -221,7 +269,7 @@ class PageContext(LeaseContext):
         self, links: Iterable[str], needed: Iterable[str], base: str, encoding: str
     ) -> None:
         rules, needed = self.rules, list(needed)
-        if rules.options.audit:
+        if rules.options.audit and self.record:
             written = dict.fromkeys((*links, *needed))
             absolute = filter(None, (urls.parse(href, base, encoding) for href in written))
             self.record.links = list(dict.fromkeys(urls.split_userinfo(u)[0] for u in absolute))

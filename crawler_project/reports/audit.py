@@ -77,7 +77,7 @@ def audit(records: Callable[[], Iterable[Record]]) -> Audit:
     for key, record in keyed():
         links.add(key, record)
         pages.add(record)
-        by_status[(record.error or str(record.status or "none")).partition(":")[0]] += 1
+        by_status[(record.download_error or str(record.status or "none")).partition(":")[0]] += 1
         by_depth[record.depth] += 1
 
     links.follow_fragments()

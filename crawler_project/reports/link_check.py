@@ -62,7 +62,7 @@ class Targets:
     def add(self, key: bytes, record: Record) -> None:
         status, target = record.status or 0, record.redirect_to
         # A redirect to an equivalent URL leaves two records with one key. The target's counts.
-        if not record.error and 300 <= status < 400 and target and key_of(target):
+        if not record.download_error and 300 <= status < 400 and target and key_of(target):
             if key not in self._good and key not in self._failures:
                 self.redirects[key] = Redirect(record.url, status, target)
             return
@@ -102,12 +102,12 @@ class Targets:
 
 
 def _failure(record: Record) -> LinkResult:
-    if record.error:
-        code = record.error.partition(":")[0]
+    if record.download_error:
+        code = record.download_error.partition(":")[0]
         return (
             LinkResult("unchecked", code)
             if code in _NOT_REQUESTED
-            else LinkResult("broken", record.error)
+            else LinkResult("broken", record.download_error)
         )
     if record.status is None:
         return _UNKNOWN

@@ -1,6 +1,5 @@
 """Gathers a crawl's status. Every read here is of bounded size."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,24 +9,13 @@ from crawler_project.frontier import codec, rounds
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
+from crawler_project.frontier.workers import live_workers
 from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
 from crawler_project.options import Options
+from crawler_project.reports.warnings import read_warnings
 
 _SHOWN = 10
 _LEASES_SAMPLED = 200
-_SILENT_AFTER_MS = 5000
-_FORGOTTEN_AFTER_MS = 3_600_000
-
-
-def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
-    workers = {}
-    for name, entry in pairs(crawl.home.command("HGETALL", "workers")):
-        heard_at, description = entry.split(b" ", 1)
-        if now - int(heard_at) < _SILENT_AFTER_MS:
-            workers[name.decode()] = json.loads(description)
-        elif now - int(heard_at) > _FORGOTTEN_AFTER_MS:
-            crawl.home.command("HDEL", "workers", name)
-    return workers
 
 
 def read_status(crawl: Crawl) -> Status:
@@ -87,6 +75,9 @@ def read_status(crawl: Crawl) -> Status:
             for entry in crawl.home.command("LRANGE", "refused", 0, 10 * _SHOWN - 1)
         ],
         notes=[*notes, *_notes(crawl, options, snapshots, workers)],
+        by_status=dict(sorted(_under("status:", counters).items())),
+        items=counters["items"],
+        warnings=read_warnings(crawl, _under("warning:", counters)),
     )
 
 
@@ -127,7 +118,7 @@ def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHo
         pace, *trouble = (entry or b"0 0 0 0 0 0 0").decode().split("\n")
         busy, queued, full, next_at, _, _, crawl_delay = map(int, pace.split(" ")[:7])
         seconds = max(0.0, (next_at - snapshot.now) / 1000)
-        if purposes.get(name, b"page") != b"page":
+        if purposes.get(name) in (b"robots", b"probe"):
             why = (
                 "fetching robots.txt"
                 if purposes[name] == b"robots"
@@ -154,6 +145,8 @@ def _notes(
         if any(snapshot.queued for snapshot in snapshots):
             yield f"--max-pages {options.max_pages} is spent. Raise it to go on."
         return
+    if deferred := sum(snapshot.deferred for snapshot in snapshots):
+        yield f"{deferred} requests have callbacks that threads cannot run. Start a Scrapy worker."
     producer_until, warning = crawl.fields("producer:ends", "warning")
     if warning:
         yield warning

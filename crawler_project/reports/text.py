@@ -21,6 +21,7 @@ _REASONS = {
     "url-length": "as overlong (--max-url-length)",
     "nofollow": "by nofollow",
     "sitemap-size": "beyond 50,000 in a sitemap",
+    "unpackable": "that could not be queued",
 }
 _SKIPS = {"robots": "disallowed by robots.txt", "ignored": "ignored by a middleware"}
 _ERRORS_SHOWN = 5
@@ -49,6 +50,9 @@ def account(status: Status) -> Iterator[str]:
     if status.changes:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
+    for warning in status.warnings:
+        yield f"Warning {warning.code} ({warning.count}): {warning.message}"
+        yield from (f"    {example}" for example in warning.examples)
 
 
 def progress(status: Status) -> str:

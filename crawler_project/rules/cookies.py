@@ -1,6 +1,7 @@
 """Cookies (RFC 6265), in a form that workers can share: one line of text each."""
 
 import re
+import threading
 import time
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
@@ -25,11 +26,6 @@ class Cookie:
     secure: bool
     # Seconds since the epoch; 0 for as long as the crawl lasts.
     expires: int
-
-    @property
-    def site(self) -> str:
-        """The registrable domain, which names its jar."""
-        return domain_of(self.domain.lstrip("."))
 
     @property
     def key(self) -> str:
@@ -102,13 +98,17 @@ class Jar:
         cookies = (Cookie.from_line(line) for line in lines.split("\n") if line)
         self._cookies = {cookie.key: cookie for cookie in cookies}
 
-    def header(self, url: str) -> str:
+    def header(self, url: str, given: str = "") -> str:
+        """Return the Cookie header. Of a `given` one, it keeps what the jar does not have."""
         fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url)]
         fitting.sort(key=lambda cookie: -len(cookie.path))
-        return "; ".join(f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting)
+        names = {cookie.name for cookie in fitting}
+        pairs = [p.strip() for p in given.split(";") if p.partition("=")[0].strip() not in names]
+        pairs += [f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting]
+        return "; ".join(filter(None, pairs))
 
-    def is_news(self, cookie: Cookie) -> bool:
-        """Whether it is worth sharing. Many sites set the same cookie on every page."""
+    def differs(self, cookie: Cookie) -> bool:
+        """Whether the cookie is worth storing. Many sites set the same cookie on every page."""
         old = self._cookies.get(cookie.key)
         if old is None or old.value != cookie.value:
             return True
@@ -125,3 +125,33 @@ class Jar:
             merged[cookie.key] = cookie
         lines = "\n".join(cookie.line() for cookie in merged.values())
         return Jar(lines[-MAX_JAR_SIZE:].partition("\n")[2] if len(lines) > MAX_JAR_SIZE else lines)
+
+
+def new_cookies(jar: Jar, set_cookie_headers: list[str], url: str) -> list[Cookie]:
+    """Return the cookies of a response that change the jar."""
+    cookies = (parse_cookie(header, url) for header in set_cookie_headers)
+    return [cookie for cookie in cookies if cookie and jar.differs(cookie)]
+
+
+def jar_key(url: str, name: str = "") -> str:
+    """Return the key of the jar for a URL. `name` is Scrapy's `cookiejar`, as text."""
+    return f"{domain_of(urls.hostname_of(url))} {name}".rstrip()
+
+
+class Jars:
+    """A crawl's cookies, in one process. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._jars: dict[str, Jar] = {}
+        self._lock = threading.Lock()
+
+    def __bool__(self) -> bool:
+        """False while the crawl has no cookie at all."""
+        return bool(self._jars)
+
+    def get(self, key: str, version: int = 0) -> Jar:
+        return self._jars.get(key) or Jar()
+
+    def store(self, key: str, cookies: list[Cookie]) -> None:
+        with self._lock:
+            self._jars[key] = self.get(key).updated(cookies)

@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from crawler_project.fetch.decoding import ACCEPT_ENCODING
-from crawler_project.model.http import Fetch
 from crawler_project.options import Options, Selection
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import ALL_NETWORKS
@@ -13,14 +11,21 @@ from crawler_project.rules.robots import products_in
 from crawler_project.rules.scope import Scope
 
 CACHE_SIZE = 16384
+_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 class Recent:
-    """The URLs that this worker most recently knew the crawl to have, in bounded memory."""
+    """The tasks that this worker most recently knew the crawl to have, in bounded memory.
+
+    A task is given by its `rules.tasks.cache_key`, which for a link is its URL.
+    """
 
     def __init__(self) -> None:
-        self._young: set[str] = set()
-        self._old: set[str] = set()
+        self._young: set[str | bytes] = set()
+        self._old: set[str | bytes] = set()
+
+    def __contains__(self, key: str | bytes) -> bool:
+        return key in self._young or key in self._old
 
     def unknown(self, candidates: Iterable[str]) -> list[str]:
         young, old = self._young, self._old
@@ -28,13 +33,10 @@ class Recent:
         young.update(old.intersection(missed))
         return [url for url in missed if url not in old]
 
-    def update(self, known: Iterable[str]) -> None:
+    def update(self, known: Iterable[str | bytes]) -> None:
         self._young.update(known)
         if len(self._young) > CACHE_SIZE:
             self._old, self._young = self._young, set()
-
-    def clear(self) -> None:
-        self._old, self._young = set(), set()
 
 
 class Rules:
@@ -45,7 +47,8 @@ class Rules:
         self.round = round_number
         self.scope = Scope(options.scope)
         self.known = Recent()
-        self.products = products_in(options.user_agent)
+        self.robots_user_agent = options.robots_user_agent or options.user_agent
+        self.products = products_in(self.robots_user_agent)
         self.selections = [Selection.parse(text) for text in options.select]
         # A 304 is of use only if the page was last read under the same options.
         reading = (
@@ -58,13 +61,8 @@ class Rules:
         self.reading_mark = urls.fingerprint(repr(reading))[:3].hex()
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
-        self._headers = {
-            "User-Agent": options.user_agent,
-            "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-            "Accept-Encoding": ACCEPT_ENCODING,
-        }
         pairs = (line.split(":", 1) for line in options.header)
-        self._credentials = {name.title(): value.strip() for name, value in pairs}
+        self._headers = {name.title(): value.strip() for name, value in pairs}
         self._verdicts: dict[str, str] = {}
         self.widen(entries)
 
@@ -110,21 +108,14 @@ class Rules:
         return self.cut(url) or ("depth" if depth > self.options.max_depth else "")
 
     def headers(self, url: str) -> dict[str, str]:
-        if not self.scope.is_seeded(url):
-            return dict(self._headers)
-        headers = self._headers | self._credentials
-        if authorization := self.scope.authorization(url):
-            headers.setdefault("Authorization", authorization)
+        """Return `Accept`; and for a seed's own host, `--header` and the seed's userinfo."""
+        headers = {"Accept": _ACCEPT}
+        if self.scope.is_seeded(url):
+            if authorization := self.scope.authorization(url):
+                headers["Authorization"] = authorization
+            headers |= self._headers
         return headers
 
-    def fetch(self, url: str, headers: dict[str, str]) -> Fetch:
-        options = self.options
-        networks = ALL_NETWORKS if options.allow_private else self.scope.allowed_networks(url)
-        return Fetch(
-            url,
-            list(headers.items()),
-            options.timeout,
-            options.max_size,
-            options.insecure,
-            networks,
-        )
+    def allowed_networks(self, url: str) -> frozenset[str]:
+        """Return the kinds of non-public address at which the URL's host may be."""
+        return ALL_NETWORKS if self.options.allow_private else self.scope.allowed_networks(url)

@@ -1,13 +1,16 @@
 """Where a redirect leads, and whether the next hop is taken."""
 
 import re
+from typing import Any
 from urllib.parse import quote
 
 from ada_url import URL, join_url, replace_url
 
 from crawler_project.model.http import FetchError, Reply
 from crawler_project.model.task import Task
-from crawler_project.rules import urls
+from crawler_project.rules import tasks, urls
+
+_ABOUT_THE_BODY = {f"Content-{x}" for x in ("Type", "Length", "Encoding", "Language", "Location")}
 
 
 def location(url: str, reply: Reply) -> str | None:
@@ -23,23 +26,48 @@ def location(url: str, reply: Reply) -> str | None:
         return join_url(url, written) if URL.can_parse(written, url) else None
 
 
-def next_hop(task: Task, target: str, set_cookie: bool, max_redirects: int) -> Task:
+def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
     """Return the task for a redirect's target; raise FetchError if the chain ends here."""
-    chain = (*task.chain, task.url)
+    chain, status = (*task.chain, task.url), reply.status or 302
     if len(chain) > max_redirects:
         raise FetchError("redirects", f"more than {max_redirects} in a row (--max-redirects)")
-    # A hop stands in for the link that started the chain, so it has that link's referrer.
-    hop = Task(target, task.depth, task.referrer, priority=1, chain=chain, sitemap=task.sitemap)
-    hop.before = task.before
     page = urls.identity(target)
     visits = sum(urls.identity(url) == page for url in chain)
-    if visits > 1 + set_cookie:
+    if visits > 1 + bool(reply.values("set-cookie")):
         raise FetchError("redirects", "they go round in a loop")
-    if visits:
+
+    # A hop stands in for the link that started the chain, so it has that link's referrer.
+    hop = Task(target, task.depth, task.referrer, priority=1, chain=chain, sitemap=task.sitemap)
+    hop.chain_statuses, hop.before = (*task.chain_statuses, status), task.before
+    hop.after_post = task.after_post or task.method not in ("GET", "HEAD")
+    if task.request:
+        hop.request = _request_after(task, target, status) or None
+        hop.key = tasks.request_key(target, hop.request or {})
+    if hop.request and hop.request.get("dont_filter"):
+        hop.key = tasks.unfiltered_key(hop, tasks.id_of(task))
+    elif visits:
         # A cookie gate, or a server that insists on its own spelling. The seen set
         # has this page already, so the hop gets a key that only this chain can have.
-        hop.key = " ".join((*chain, target))
-        hop.replaces = target in chain
-        if hop.replaces and task.before:
+        hop.key = " ".join((*chain, hop.key or target))
+        if target in chain and task.before:
             hop.key += " " + task.before.fetched_at  # each round passes the gate anew
+    elif hop.after_post and hop.method == "GET":
+        # After a login, a page that was seen before may look different.
+        hop.key = f"after POST {hop.key or page}"
+    hop.replaces = hop.key is not None and (not visits or target in chain or bool(task.request))
     return hop
+
+
+def _request_after(task: Task, target: str, status: int) -> dict[str, Any]:
+    """Return the stored request as a browser would send it on (RFC 9110, 15.4)."""
+    dropped, headers = {"url", "cookies", "headers"}, set[str]()
+    if (status == 303 and task.method != "HEAD") or (status < 303 and task.method == "POST"):
+        dropped |= {"method", "body"}
+        headers |= _ABOUT_THE_BODY
+    if urls.origin_of(target) != urls.origin_of(task.url):
+        headers |= {"Authorization", "Cookie"}
+    stored = task.request or {}
+    request = {name: value for name, value in stored.items() if name not in dropped}
+    if kept := {k: v for k, v in stored.get("headers", {}).items() if k.title() not in headers}:
+        request["headers"] = kept
+    return request

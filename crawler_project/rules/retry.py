@@ -6,7 +6,7 @@ import time
 
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import HostNews
+from crawler_project.model.outcome import HostHealth
 from crawler_project.options import Options
 from crawler_project.rules.cookies import http_date
 
@@ -20,6 +20,8 @@ FIRST_CONTACT_PATIENCE = 30.0
 ROBOTS_TIMEOUT = 20.0
 # How far a Retry-After may stretch that patience.
 FIRST_CONTACT_LIMIT = 55.0
+# How often downloader middlewares may ask again for one request, beyond its retries.
+MAX_REISSUES = 20
 # An origin that was given up gets a new chance after this long.
 GIVEN_UP_FOR = 3600.0
 
@@ -29,11 +31,11 @@ PACE_FACTOR, PACE_EXTRA = 1.01, 0.005
 _LONGEST_BACKOFF = 60.0
 _LONGEST_PROBE_GAP = 15.0
 _HOST_STATUSES = frozenset({429, 502, 503, 504, 520, 521, 522, 523, 524})
-_TRANSIENT_STATUSES = _HOST_STATUSES | {408, 500}
+TRANSIENT_STATUSES = _HOST_STATUSES | {408, 500}
 
 
 def is_transient(reply: Reply) -> bool:
-    return reply.error.transient if reply.error else reply.status in _TRANSIENT_STATUSES
+    return reply.error.transient if reply.error else reply.status in TRANSIENT_STATUSES
 
 
 def describe(reply: Reply) -> str:
@@ -57,29 +59,31 @@ def retry_after(reply: Reply, longest: float) -> float | None:
     return min(max(0.0, date - now), longest)
 
 
-def host_news(url: str, reply: Reply, attempt: int, last_retry: bool, options: Options) -> HostNews:
+def host_health(
+    url: str, reply: Reply, attempt: int, last_retry: bool, options: Options
+) -> HostHealth:
     """Judge the host by a page's reply. `last_retry` says that one more try is left."""
     if not is_transient(reply):
         if reply.status is None:
-            return HostNews()
+            return HostHealth()
         worked = reply.error is None and (200 <= reply.status < 300 or reply.status == 304)
-        return HostNews("working", good_url=url if worked else "")
+        return HostHealth("working", good_url=url if worked else "")
 
     probe_at = MANY_PAGES
     if last_retry and options.robots:
         # A narrow crawl never gets to MANY_PAGES, so look at the host before a page's last try.
         about_host = reply.status is None or reply.status in _HOST_STATUSES
         probe_at = 0 if about_host else 2
-    news = HostNews("failing", new_page=attempt == 1, probe_at=probe_at, why=describe(reply))
+    health = HostHealth("failing", new_page=attempt == 1, probe_at=probe_at, why=describe(reply))
     if (asked := retry_after(reply, options.max_hold)) is not None:
-        news.hold, news.why = asked, f"{news.why} with Retry-After"
+        health.hold, health.why = asked, f"{health.why} with Retry-After"
     elif reply.status == 429:
-        news.hold = backoff(attempt)
-    return news
+        health.hold = backoff(attempt)
+    return health
 
 
 def host_check_wait(lease: Lease, reply: Reply, took: float, options: Options) -> float | None:
-    """Return how long the host is held after a failed host check, or None to give it up."""
+    """Return how long the host is held after a failed host check; None gives it up."""
     if reply.error and not reply.error.transient and not lease.answered:
         return None
     patience = options.give_up_after

@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterable
 
 from protego import Protego
 
+from crawler_project.model.http import FetchError
+from crawler_project.model.lease import RobotsRules
+
 # RFC 9309 asks that at least this much be read.
 MAX_SIZE = 500 * 1024
 MAX_REDIRECTS = 5
@@ -17,6 +20,12 @@ _AGENT_LINE = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*(\*(?![^\s#])|[\w-]*)", r
 _RULE_LINE = re.compile(r"\s*(?:dis)?allow|\s*crawl-delay", re.IGNORECASE)
 _WITH_VALUE = re.compile(r"max-[\w-]+\s*:\s*\S*|unavailable_after\s*:")
 _ADDRESSEE = re.compile(r"\s*([a-z][\w-]*)\s*:")
+
+
+def refusal(rules: RobotsRules | None, url: str) -> FetchError | None:
+    """Return the error for a URL that robots.txt forbids."""
+    forbidden = rules and not rules.allows(url)
+    return FetchError("robots", "disallowed by robots.txt") if forbidden else None
 
 
 def products_in(user_agent: str) -> list[str]:

@@ -1,11 +1,11 @@
 """What the seeds grant: where links are followed, credentials sent, private addresses allowed.
 
-A grant is one line of text, a entry. Roots are only ever added, so every worker
-gets the same scope by reading the same list:
+Each grant is a scope entry, one line of text. Entries are only ever added, so every
+worker gets the same scope by reading the same list:
 
-    seed URL [USERINFO]     scope, credentials, and leave if the address is private
+    seed URL [USERINFO]     scope and credentials; a private address allows its network
     wider URL               scope alone: a seed redirected there
-    private DOMAIN KIND     a seed's name turned out to have an address of that kind
+    private DOMAIN NETWORK  a seed's name turned out to have an address in that network
 """
 
 from base64 import b64encode
@@ -14,6 +14,8 @@ from urllib.parse import unquote_to_bytes
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import kind_of
 from crawler_project.rules.domains import domain_of
+
+_NONE: frozenset[str] = frozenset()
 
 
 def _site_of(url: str) -> str:
@@ -33,7 +35,7 @@ class Scope:
         # A seed's host -> whether it was seeded over plain http too.
         self._seeded: dict[str, bool] = {}
         self._userinfo: dict[str, str] = {}
-        self._networks: frozenset[str] = frozenset()
+        self._networks = _NONE
         self._networks_by_domain: dict[str, frozenset[str]] = {}
 
     def entry(self, kind: str, url: str, userinfo: str = "") -> str:
@@ -48,9 +50,8 @@ class Scope:
     def add(self, entry: str) -> None:
         kind, root_url, *more = entry.split(" ")
         if kind == "private":
-            self._networks_by_domain[root_url] = self._networks_by_domain.get(
-                root_url, frozenset()
-            ) | {*more}
+            domain = root_url
+            self._networks_by_domain[domain] = self._networks_by_domain.get(domain, _NONE) | {*more}
             return
         self._sites.add(self._key(root_url))
         if self.mode == "prefix":

@@ -122,6 +122,11 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
 
 
+def same_origin(url: str, other: str) -> bool:
+    """`other` may be any text."""
+    return url is other or other.startswith(origin_of(url) + "/")
+
+
 def folder_of(url: str) -> str:
     """Return the URL up to the last slash of its path."""
     return url[: url.partition("?")[0].rindex("/") + 1]

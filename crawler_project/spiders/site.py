@@ -3,15 +3,23 @@
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
+from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.defer import ensure_awaitable
+from scrapy.utils.spider import iterate_spider_output
 from scrapy_redis.spiders import RedisSpider
 from twisted.python.failure import Failure
 
-from crawler_project.addon import prepare_site_spider
-from crawler_project.worker.job import current_visit
+from crawler_project.addon import enable_for_site_spider
+from crawler_project.rules import tasks
+from crawler_project.worker import config
+from crawler_project.worker.context import RequestContext, current_page
 from crawler_project.worker.linkextractor import LinkExtractor
+from crawler_project.worker.queue import LINK_META
+from crawler_project.worker.requests import request_for_url
 
 
 class SiteSpider(RedisSpider):  # type: ignore[misc]
@@ -28,23 +36,65 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         return None
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Any]:
-        visit = current_visit()
-        if visit is None:
-            return
-        if visit.page:
-            visit.follow(link.url for link in self.link_extractor.extract_links(response))
-        yield visit.record.as_dict()
-        if visit.page and isinstance(response, HtmlResponse) and visit.is_inside:
-            async for output in as_async_generator(self.parse_page(response) or ()):
+        context = current_page()
+        if context is None or context.record is None:  # under `scrapy parse` or `scrapy check`
+            async for output in self._parse_without_a_crawl(response):
                 yield output
+            return
 
-    def parse_failure(self, failure: Failure) -> Iterator[Any]:
-        if visit := current_visit():
-            yield visit.record.as_dict()
+        self._find_links(response, context)
+        yield context.record.as_dict()
+        error = None
+        try:
+            is_wanted = context.is_inside or tasks.is_spiders_own(context.task)
+            if context.page and is_wanted and isinstance(response, HtmlResponse):
+                async for output in await self._output_of_parse_page(response):
+                    yield output
+        except Exception as raised:
+            error = raised
+        # The links come last, so that a request of `parse_page` for the same URL keeps its meta.
+        for request in self._follow_links(context):
+            yield request
+        if error:
+            raise error
+
+    def _find_links(self, response: Response, context: RequestContext) -> None:
+        if context.page:
+            context.unfollowed = [link.url for link in self.link_extractor.extract_links(response)]
+
+    async def _output_of_parse_page(self, response: HtmlResponse) -> AsyncIterator[Any]:
+        output = await ensure_awaitable(iterate_spider_output(self.parse_page(response)))
+        return as_async_generator(output)
+
+    def _follow_links(self, context: RequestContext) -> Iterator[Request]:
+        if self.settings.getbool(config.UNOBSERVED):
+            context.follow(context.unfollowed)  # the same tasks, without making requests
+        else:
+            meta = {} if config.is_set(self.settings, "REFERRER_POLICY") else LINK_META
+            for url in context.links_to_follow(context.unfollowed):
+                context.links.add(url)
+                yield request_for_url(url, meta=meta)
+        context.unfollowed = []
+
+    async def _parse_without_a_crawl(self, response: Response) -> AsyncIterator[Any]:
+        if isinstance(response, HtmlResponse):
+            async for output in await self._output_of_parse_page(response):
+                yield output
+            for link in self.link_extractor.extract_links(response):
+                yield request_for_url(link.url)
+
+    def _record_failure(self, failure: Failure) -> Iterator[Any]:
+        """The errback of requests that have none. It yields the record of a failed URL."""
+        context = current_page()
+        if context and context.record:
+            yield context.record.as_dict()
+            if context.response and not failure.check(IgnoreRequest):  # type: ignore[no-untyped-call]
+                self._find_links(context.response, context)
+                failure.raiseException()  # it came from a spider middleware
 
     def setup_redis(self, crawler: Crawler | None = None) -> None:
         # Not in `update_settings`: `scrapy crawl` lays the project's settings over that again.
-        customised = type(self) is not SiteSpider or hasattr(self, "allowed_domains")
-        prepare_site_spider(self.settings, customised)
+        if not self.settings.frozen:
+            enable_for_site_spider(self.settings)
         self.name = self.settings.get("CRAWL_NAME") or self.name
         super().setup_redis(crawler)

@@ -11,7 +11,8 @@ from typing import Any, Self
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import codec
 
-FORMAT = 1
+# The tables are those of format 1, but a task's line may be in the form of format 2.
+FORMAT = 2
 
 # host, priority, context, line
 Row = tuple[str, str, str, str]
@@ -58,6 +59,8 @@ class Disk:
             raise CrawlError(
                 f"The queue {self.path} is in format {found}. Upgrade crawler-project."
             )
+        if 0 < found < FORMAT:
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         self._db.execute("PRAGMA synchronous = NORMAL")
         name, self.number, call = self._db.execute("SELECT * FROM journal").fetchone()
         # What Redis knows this queue by, also if its folder is moved.

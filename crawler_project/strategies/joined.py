@@ -1,24 +1,34 @@
 """The frontier of threads that share a crawl through Redis."""
 
+import contextlib
 import logging
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
 from crawler_project import strategies
+from crawler_project.errors import printable
 from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Outcome
+from crawler_project.model.outcome import Defer, Outcome
+from crawler_project.rules import tasks
+from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import Seed
+from crawler_project.store.server import Unavailable
 
 logger = logging.getLogger(__name__)
 
+# How long threads wait for a Scrapy worker when only its requests are left.
+_WAIT_FOR_SPIDER = 5.0
+
 
 class JoinedFrontier:
-    """What `MemoryFrontier` is to the threads, made of a worker's keeper."""
+    """What `MemoryFrontier` is to the threads, made of a lease keeper."""
 
     def __init__(
         self, crawl: Crawl, options: dict[str, Any], seed: Seed, threads: int, state: Path
@@ -26,12 +36,24 @@ class JoinedFrontier:
         crawl.open()
         crawl.seeds.check()
         crawl.configure(options)
+
+        def join(crawl: Crawl, worker: str) -> Frontier:
+            frontier = strategies.join(crawl, worker, threads, state)
+            frontier.has_spider = False
+            return frontier
+
         self._changed = threading.Condition()
-        self._keeper = LeaseKeeper(
-            crawl, lambda c, name: strategies.join(c, name, threads, state), self._notify
-        )
+        self._keeper = LeaseKeeper(crawl, join, self._notify)
         self.name = self._keeper.name
         self._stopped = False
+        self._only_deferred_since: float | None = None
+        if spider := crawl.fields("spider")[0]:
+            logger.warning(
+                "The crawl %r has the spider %s. Its callbacks do not see the pages that these "
+                "threads fetch.",
+                crawl.name,
+                printable(spider),
+            )
         new = seeding.add_seeds(crawl, crawl.options(), [seed])
         self._keeper.open()
         if crawl.finished(self.rules.options.max_pages):
@@ -47,6 +69,10 @@ class JoinedFrontier:
     def raw_links(self) -> bool:
         return self._keeper.frontier.raw_links
 
+    @property
+    def jars(self) -> Jars:
+        return self._keeper.frontier.cache.jars
+
     def _notify(self) -> None:
         with self._changed:
             self._changed.notify_all()
@@ -55,10 +81,29 @@ class JoinedFrontier:
         keeper = self._keeper
         with self._changed:
             while not (self._stopped or keeper.finished or keeper.error):
-                if lease := keeper.take():
-                    return lease
-                self._changed.wait(0.5)
+                while lease := keeper.take():
+                    if not tasks.needs_spider(lease.task):
+                        return lease
+                    keeper.end(lease, Outcome(Defer()))
+                if not self._changed.wait(0.5):
+                    with contextlib.suppress(Unavailable):
+                        self._stop_if_only_deferred()
         return None
+
+    def _stop_if_only_deferred(self) -> None:
+        """Leave when all that is left needs a spider, and no Scrapy worker takes it."""
+        snapshots = self._keeper.crawl.snapshot()
+        deferred = sum(each.deferred for each in snapshots)
+        left = sum(each.queued + each.delayed + each.leased + each.found for each in snapshots)
+        if not deferred or left > deferred or self._stopped:
+            self._only_deferred_since = None
+        elif self._only_deferred_since is None:
+            self._only_deferred_since = time.monotonic()
+        elif time.monotonic() - self._only_deferred_since > _WAIT_FOR_SPIDER:
+            logger.warning(
+                "%d requests have callbacks, and are left for a Scrapy worker.", deferred
+            )
+            self.stop()
 
     def start(self, lease: Lease) -> None:
         self._keeper.start(lease)

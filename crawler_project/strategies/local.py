@@ -1,4 +1,4 @@
-"""Strategy Three: Redis says what is new, and each worker keeps its own queue.
+"""The `local` strategy: Redis says what is new, and each worker keeps its own queue.
 
 A task passes through Redis only once its host has room for it. From there on it is
 leased, paced, retried and committed like any other.
@@ -62,7 +62,7 @@ class LocalFrontier(Frontier):
         except sqlite3.Error as error:
             raise CrawlError(f"Cannot use the queue {self._disk.path}: {error}.") from None
 
-    def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
         self._add(codec.grouped(tasks))
         return [], b""
 

@@ -1,4 +1,4 @@
-"""Strategy Two, the workers' side: they fetch, and hand back what they find."""
+"""The `master` strategy, the workers' side: they fetch, and hand back what they find."""
 
 import time
 from collections.abc import Iterator
@@ -28,9 +28,9 @@ class HandbackFrontier(Frontier):
         absent = time.monotonic() - self._last_producer > _PRODUCER_MAY_TAKE
         return "Waiting for a producer. Start `crawler produce`." if absent else ""
 
-    def _place(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
         # The producer's filter knows URLs, and cannot judge a task with a key of its own.
-        groups, _ = super()._place(lease, [task for task in tasks if task.key], [])
+        groups, _ = super()._route(lease, [task for task in tasks if task.key], [])
         vetted = [task for task in tasks if not task.key]
         return groups, _pack_found(raw, vetted) if raw or vetted else b""
 

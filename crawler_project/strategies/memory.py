@@ -8,12 +8,11 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, HostNews, Outcome, Report, Retry
+from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome, Retry
 from crawler_project.model.task import Task
 from crawler_project.rules import retry, robots, urls
-from crawler_project.rules.cookies import Jar
+from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
-from crawler_project.rules.domains import domain_of
 from crawler_project.rules.robots import Robots
 
 
@@ -48,8 +47,8 @@ class MemoryFrontier:
         self._ready: list[tuple[float, int, _Host]] = []
         self._delayed: list[tuple[float, int, Task]] = []
         self._robots: dict[str, tuple[float, Robots]] = {}
-        self._given_up: dict[str, str] = {}
-        self._jars: dict[str, Jar] = {}
+        self._given_up: dict[str, tuple[float, str]] = {}
+        self.jars = Jars()
         self._leased = 0
         self._budget = rules.options.max_pages or float("inf")
         self._stopped = False
@@ -115,8 +114,6 @@ class MemoryFrontier:
                 lease.pace = max(self.rules.options.delay, host.delay)
             if lease.pace or lease.purpose != "page":
                 host.gate = lease
-            if self._jars:
-                lease.cookies = self._jars.get(domain_of(urls.hostname_of(lease.task.url)))
             host.busy, self._leased = host.busy + 1, self._leased + 1
             self._changed.notify()  # somebody else must now watch the clock
         self._list(host)
@@ -126,7 +123,10 @@ class MemoryFrontier:
         options, origin = self.rules.options, urls.origin_of(host.tasks[0].url)
         known = self._robots.get(origin)
         if origin in self._given_up:
-            return None
+            if now - self._given_up[origin][0] < retry.GIVEN_UP_FOR:
+                return None
+            del self._given_up[origin]
+            host.fails = 0
         if (options.robots or options.sitemaps) and not (
             known and now - known[0] < robots.FRESH_FOR
         ):
@@ -144,7 +144,7 @@ class MemoryFrontier:
         task = host.tasks.popleft()
         self._budget -= not task.attempts
         origin = urls.origin_of(task.url)
-        lease = Lease("", task, given_up=self._given_up.get(origin, ""))
+        lease = Lease("", task, given_up=self._given_up.get(origin, (0, ""))[1])
         if self.rules.options.robots and origin in self._robots:
             lease.robots = self._robots[origin][1]
         return lease
@@ -167,16 +167,14 @@ class MemoryFrontier:
             host = self._host_of(lease.task)
             if outcome.scope_entries:
                 self.rules.widen(outcome.scope_entries)
-            for cookie in outcome.cookies:
-                self._jars[cookie.site] = self._jars.get(cookie.site, Jar()).updated([cookie])
-            self._hear(host, outcome.news)
+            self._note_health(host, outcome.health)
             match outcome.step:
                 case Retry(task, delay):
                     heapq.heappush(
                         self._delayed, (time.monotonic() + delay, next(self._order), task)
                     )
-                case Report() as report:
-                    self._report(host, lease, report)
+                case HostChecked() as check:
+                    self._host_checked(host, lease, check)
                 case Done(record) if not record.attempts:
                     self._refund()
             for task in outcome.tasks:
@@ -192,16 +190,16 @@ class MemoryFrontier:
             for host in self._hosts.values():
                 self._list(host)
 
-    def _hear(self, host: _Host, news: HostNews) -> None:
-        if news.health == "working":
-            host.good, host.fails, host.probing = news.good_url or host.good, 0, False
-        elif news.health == "failing" and host.good:
-            host.fails += news.new_page
-            host.probing |= host.fails >= news.probe_at
-        host.next = max(host.next, time.monotonic() + news.hold if news.hold else 0)
+    def _note_health(self, host: _Host, health: HostHealth) -> None:
+        if health.state == "working":
+            host.good, host.fails, host.probing = health.good_url or host.good, 0, False
+        elif health.state == "failing" and host.good:
+            host.fails += health.new_page
+            host.probing |= host.fails >= health.probe_at
+        host.next = max(host.next, time.monotonic() + health.hold if health.hold else 0)
 
-    def _report(self, host: _Host, lease: Lease, report: Report) -> None:
-        if report.result == "silent":
+    def _host_checked(self, host: _Host, lease: Lease, check: HostChecked) -> None:
+        if check.result == "silent":
             host.tries += 1
             return
         host.tries, host.since = 0, None
@@ -209,12 +207,12 @@ class MemoryFrontier:
         if lease.purpose == "probe":
             host.probing = False
             host.fails = 0 if lease.task.url == host.good else host.fails
-        if report.result == "given-up":
+        if check.result == "given-up":
             lost = [origin] if lease.purpose == "robots" else [f"http://{name}", f"https://{name}"]
-            self._given_up |= dict.fromkeys(lost, report.text)
+            self._given_up |= dict.fromkeys(lost, (time.monotonic(), check.text))
         elif lease.purpose == "robots":
             self._robots[origin] = (
                 time.monotonic(),
-                Robots(report.text, self.rules.options.user_agent),
+                Robots(check.text, self.rules.robots_user_agent),
             )
-            host.delay = max(host.delay, report.crawl_delay)
+            host.delay = max(host.delay, check.crawl_delay)

@@ -1,4 +1,4 @@
-"""Strategy Two, the master's side: the one program that makes tasks and decides what is new."""
+"""The `master` strategy, the producer's side: it makes tasks, and decides what is new."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ from crawler_project.errors import printable
 from crawler_project.frontier import codec
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.keeper import worker_name
+from crawler_project.frontier.workers import worker_name
 from crawler_project.model.task import Task
 from crawler_project.rules import urls
 from crawler_project.seeds.sources import Source
@@ -169,7 +169,7 @@ class Producer:
                 continue
             entries.append(self._cache.rules.scope.entry("seed", seed.url, seed.userinfo))
             tasks.append(task)
-        self._crawl.share(entries)
+        self._crawl.widen_scope(entries)
         self._cursor += len(items)
         exhausted = len(items) < wanted
         self._queue(tasks, cut, [], _EXHAUSTED if exhausted else str(self._cursor))

@@ -1,14 +1,17 @@
 """A crawler of plain threads."""
 
+import asyncio
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler_project.errors import UsageError, printable
-from crawler_project.fetch.decoding import decode
+from crawler_project.fetch.client import tls_context
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
@@ -16,20 +19,19 @@ from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
-from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
-from crawler_project.rules import urls
+from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
 from crawler_project.strategies import STATE
+from crawler_project.strategies.downloads import ThreadDownloader
 from crawler_project.strategies.memory import MemoryFrontier
-from crawler_project.strategies.pool import Pool
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
 
-_WATCH_EVERY = 0.05
+_JOIN_EVERY = 0.05
 
 
 class WebCrawler:
@@ -83,15 +85,18 @@ class WebCrawler:
         self._reset()
         check_files(self._frontier.rules.options)
         self._seed(seed)
-        self._pool, self._files = Pool(self._num_workers), WorkerFiles(self._frontier.name)
+        self._files, tls = WorkerFiles(self._frontier.name), cache(tls_context)
+        self._downloaders = [
+            ThreadDownloader(self._files, tls, self._num_workers) for _ in range(self._num_workers)
+        ]
         threads = [
-            threading.Thread(target=self._worker, name=f"crawler-{n}")
-            for n in range(self._num_workers)
+            threading.Thread(target=self._worker, args=[downloader], name=f"crawler-{n}")
+            for n, downloader in enumerate(self._downloaders)
         ]
         try:
             for thread in threads:
                 thread.start()
-            self._watch(threads)
+            self._join(threads)
         finally:
             self._stop(threads)
         if self._failure:
@@ -129,61 +134,58 @@ class WebCrawler:
             self._visited.add(key)
         return new
 
-    def _worker(self) -> None:
+    def _worker(self, downloader: ThreadDownloader) -> None:
         try:
-            while lease := self._frontier.get():
-                outcome = self._visit(lease) if lease.purpose == "page" else self._check_host(lease)
-                if self._stopping.is_set():
-                    outcome = Outcome(Release(), outcome.sent_at)
-                elif not self._redis_url:  # in Redis, claiming is part of the commit
-                    found = outcome.tasks
-                    outcome.tasks = [
-                        t
-                        for t in found
-                        if (self._claim_key(t.key) if t.key else self._claim(t.url))
-                    ]
-                    self._frontier.rules.known.update([task.url for task in found])
-                self._frontier.end(lease, outcome)
+            with contextlib.closing(downloader):
+                while lease := self._frontier.get():
+                    work = self._check_host if lease.is_host_check else self._crawl_page
+                    try:
+                        outcome = work(lease, downloader)
+                    except asyncio.CancelledError:
+                        outcome = Outcome(Release(), time.monotonic())
+                    if not self._redis_url:  # in Redis, claiming is part of the commit
+                        self._keep_new_tasks(outcome)
+                    self._frontier.end(lease, outcome)
         except BaseException as error:  # such as a full disk: the crawl cannot go on
             self._failure = self._failure or error
             self._frontier.stop()
 
-    def _request(self, trip: LeaseContext) -> Reply:
-        fetch = trip.fetch()
-        if extras := trip.task.request:  # a JSON seed, or a request of a Scrapy worker's
-            fetch.method, fetch.body = (
-                extras.get("method", "GET"),
-                extras.get("body", "").encode("latin-1"),
-            )
-            fetch.headers += [
-                (name, ", ".join(values)) for name, values in extras.get("headers", {}).items()
-            ]
-        reply = self._pool.get(fetch, trip.sent)
-        self._files.archive(trip.rules, fetch, reply)
-        decode(reply, fetch.max_size)
-        return reply
+    def _keep_new_tasks(self, outcome: Outcome) -> None:
+        found = outcome.tasks
+        for task in outcome.seen:
+            self._claim(task.url)
+        outcome.tasks = [t for t in found if self._claim_key(t.key or urls.identity(t.url))]
+        self._frontier.rules.known.update([task.url for task in found])
 
-    def _check_host(self, lease: Lease) -> Outcome:
-        errand = HostCheckContext(self._frontier.rules, lease, self._frontier.start)
-        while not errand.receive(self._request(errand)):
+    def _check_host(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
+        frontier = self._frontier
+        context = HostCheckContext(frontier.rules, lease, frontier.start)
+        while not context.receive(downloader.get(context, context.url, frontier.jars)):
             if self._stopping.wait(lease.pace):
                 break
-        return errand.outcome
+        return context.close()
 
-    def _visit(self, lease: Lease) -> Outcome:
-        frontier, reply = self._frontier, Reply()
-        visit = PageContext(
+    def _crawl_page(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
+        frontier, url = self._frontier, lease.task.url
+        context = PageContext(
             frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links
         )
-        if refusal := visit.refusal():
-            visit.refuse(refusal)
-        elif not visit.receive(reply := self._request(visit)) or self._stopping.is_set():
-            return visit.outcome
-        if visit.page:
-            visit.follow(visit.page.links)
-        self._files.keep(visit)
-        self._announce(visit.record, reply.body)
-        return visit.outcome
+        if refusal := context.refusal() or robots.refusal(lease.robots, url):
+            reply = Reply(error=refusal)
+        else:
+            reply = downloader.get(context, url, frontier.jars)
+            most_retries = context.rules.options.retries
+            if retry.is_transient(reply) and lease.task.retries < most_retries:
+                context.retry(lease.task, most_retries)
+                return context.close()
+        context.redirect(url, reply)
+        record = context.receive(url, reply)
+        context.read(url, reply)
+        if context.page:
+            context.follow(context.page.links)
+        self._files.write_markdown(context)
+        self._announce(record, reply.body)
+        return context.close()
 
     def _announce(self, record: Record, body: bytes) -> None:
         problem = record.error or (f"HTTP {record.status}" if (record.status or 0) >= 400 else None)
@@ -198,15 +200,16 @@ class WebCrawler:
             if problem:
                 self.errors[record.url] = problem
 
-    def _watch(self, threads: list[threading.Thread]) -> None:
-        while alive := [thread for thread in threads if thread.is_alive()]:
-            self._pool.cut_off(everything=self._stopping.is_set())
-            alive[0].join(_WATCH_EVERY)
+    def _join(self, threads: list[threading.Thread]) -> None:
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(_JOIN_EVERY)  # a join without a limit may miss Ctrl-C
 
     def _stop(self, threads: list[threading.Thread]) -> None:
         self._stopping.set()
         self._frontier.stop()
-        self._watch(threads)
-        self._pool.close()
+        for downloader in self._downloaders:
+            downloader.cancel()
+        self._join(threads)
         self._files.close()
         self._frontier.close()

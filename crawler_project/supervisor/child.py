@@ -51,7 +51,7 @@ def _work(config: dict[str, Any]) -> int:
 
     from crawler_project.seeds.sources import load
     from crawler_project.spiders.site import SiteSpider
-    from crawler_project.worker.config import REDIS_IS_CHECKED
+    from crawler_project.worker.config import STARTED_BY_RUN
 
     spider = load(config["spider"]) if config["spider"] else SiteSpider
     if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
@@ -61,7 +61,7 @@ def _work(config: dict[str, Any]) -> int:
         "LOG_LEVEL": "WARNING",
         "LOG_FORMAT": "%(message)s",
         "LOG_VERSIONS": [],
-        REDIS_IS_CHECKED: True,
+        STARTED_BY_RUN: True,
     }
     for name, value in (own | config["settings"]).items():
         _set(settings, name, value)

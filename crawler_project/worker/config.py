@@ -1,9 +1,8 @@
 """What Scrapy's and scrapy-redis's settings mean for a crawl."""
 
 import logging
-from typing import Any, Self
+from typing import Any, TypeVar
 
-import redis
 from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
@@ -11,14 +10,18 @@ from scrapy.utils.misc import load_object
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.seedkey import Kind, SeedKey
 from crawler_project.options import OPTIONS, clean_options
+from crawler_project.store.clients import GroupRedis
 from crawler_project.store.server import Server
 
 logger = logging.getLogger(__name__)
 
-# Settings by which the project's own parts tell the scheduler that the spider is `site` or
-# a subclass of it, and that `crawler run` has already warned of Redis's configuration.
-BY_THE_RULES = "_CRAWL_BY_THE_RULES"
-REDIS_IS_CHECKED = "_CRAWL_REDIS_IS_CHECKED"
+T = TypeVar("T")
+
+# Internal settings. The spider is `SiteSpider` or a subclass; no code of the user's can see
+# its requests; `crawler run` started this worker, and says some things itself.
+SITE_SPIDER = "_CRAWL_SITE_SPIDER"
+UNOBSERVED = "_CRAWL_UNOBSERVED"
+STARTED_BY_RUN = "_CRAWL_STARTED_BY_RUN"
 
 # Scrapy's settings that become options of the crawl, where the user has set them.
 _EQUIVALENTS = {
@@ -26,40 +29,30 @@ _EQUIVALENTS = {
     "CONCURRENT_REQUESTS_PER_DOMAIN": "per_host",
     "ROBOTSTXT_OBEY": "robots",
     "USER_AGENT": "user_agent",
+    "ROBOTSTXT_USER_AGENT": "robots_user_agent",
     "DOWNLOAD_TIMEOUT": "timeout",
     "RETRY_TIMES": "retries",
     "DEPTH_LIMIT": "max_depth",
     "DOWNLOAD_MAXSIZE": "max_size",
+    "REDIRECT_MAX_TIMES": "max_redirects",
+    "URLLENGTH_LIMIT": "max_url_length",
 }
-_ZERO_IS_NO_LIMIT = ("per_host", "max_depth", "max_size", "timeout")
-_MEANINGLESS = (
-    "SCHEDULER_FLUSH_ON_START",
-    "SCHEDULER_QUEUE_CLASS",
-    "SCHEDULER_QUEUE_KEY",
-    "SCHEDULER_SERIALIZER",
-    "SCHEDULER_DUPEFILTER_KEY",
-    "SCHEDULER_IDLE_BEFORE_CLOSE",
-)
+_ZERO_IS_NO_LIMIT = ("per_host", "max_depth", "max_size", "timeout", "max_url_length")
 
 
-class RoutedRedis(redis.Redis):
-    """`spider.server` where REDIS_URL is one that redis-py does not read, such as a Cluster's."""
+def is_site_spider(settings: BaseSettings) -> bool:
+    return settings.getbool(SITE_SPIDER)
 
-    _url: str
-    _server: Server | None = None
 
-    @classmethod
-    def from_url(cls, url: str, **kwargs: Any) -> Self:
-        client = cls(protocol=2)
-        client._url = url
-        return client
+def own_spider(spider: Spider) -> str:
+    """Return the name of the spider's class, unless it is the plain `site` spider."""
+    kind = type(spider)
+    return "" if kind.__module__.startswith("crawler_project.spiders.site") else kind.__name__
 
-    def execute_command(self, *args: Any, **options: Any) -> Any:
-        self._server = self._server or Server(self._url)
-        reply = self._server.call(str(args[1]) if args[1:] else "", *args)
-        options.pop("keys", None)
-        convert = dict.get(self.response_callbacks, args[0].upper())
-        return convert(reply, **options) if convert else reply
+
+def extended(theirs: type, ours: type[T]) -> type[T]:
+    """Return a user's class, changed so that its calls of `super()` reach ours."""
+    return theirs if issubclass(theirs, ours) else type(theirs.__name__, (theirs, ours), {})
 
 
 def is_set(settings: BaseSettings, name: str) -> bool:
@@ -76,7 +69,7 @@ def crawl_of(spider: Spider) -> Crawl:
         if (value := settings.get(f"REDIS_{key.upper()}"))
     }
     url = settings.get("REDIS_URL") or params.pop("url", None)
-    if (client := params.pop("redis_cls", RoutedRedis)) is not RoutedRedis:
+    if (client := params.pop("redis_cls", GroupRedis)) is not GroupRedis:
         params["redis_cls"] = load_object(client)
     server = Server(url, **params)
 
@@ -90,7 +83,7 @@ def crawl_of(spider: Spider) -> Crawl:
     return Crawl(server, name, SeedKey(server, key, kind))
 
 
-def options_in(settings: BaseSettings, by_the_rules: bool) -> dict[str, Any]:
+def options_in(settings: BaseSettings) -> dict[str, Any]:
     """Return the options that this worker's settings ask for."""
     wanted = {
         option: settings[name]
@@ -101,7 +94,9 @@ def options_in(settings: BaseSettings, by_the_rules: bool) -> dict[str, Any]:
     }
     if not settings.getbool("RETRY_ENABLED") and is_set(settings, "RETRY_ENABLED"):
         wanted["retries"] = 0
-    if not by_the_rules:  # Scrapy's defaults stay the spider's
+    if is_set(settings, "DOWNLOAD_VERIFY_CERTIFICATES"):
+        wanted["insecure"] = not settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
+    if not is_site_spider(settings):  # Scrapy's defaults stay the spider's
         wanted.setdefault("robots", False)
         wanted["user_agent"] = (
             settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"] or "Scrapy"
@@ -128,18 +123,3 @@ def apply_options(crawl: Crawl, wanted: dict[str, Any]) -> None:
                 option.show(value),
                 option.show(current),
             )
-
-
-def warn_of_leftovers(settings: BaseSettings, spider: Spider, crawl: Crawl) -> None:
-    """Speak of what stock scrapy-redis would have used, and this frontier does not."""
-    for name in _MEANINGLESS:
-        if settings.get(name):
-            logger.warning("%s has no meaning for this frontier and is ignored.", name)
-    key = settings.get("SCHEDULER_QUEUE_KEY", "%(spider)s:requests") % {"spider": spider.name}
-    if crawl.server.call(key, "EXISTS", key):
-        logger.warning(
-            "%s holds a queue of stock scrapy-redis, which is pickled and will not be read. "
-            "To drain it, run a worker without this add-on until the key is gone; to drop it, "
-            "delete the key.",
-            key,
-        )

@@ -1,72 +1,177 @@
-"""The download handler of the `site` spider."""
+"""The download handler of `SiteSpider`."""
 
+import logging
+import ssl
 import time
+from functools import lru_cache
 from ipaddress import ip_address
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
+from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
+from twisted.python.failure import Failure
 
+from crawler_project.errors import CrawlError
 from crawler_project.extract.page import is_html
-from crawler_project.fetch.client import Client
-from crawler_project.fetch.decoding import decode
-from crawler_project.model.http import Reply
-from crawler_project.worker.scheduler import dispatcher_of
+from crawler_project.fetch.client import Client, Listener, tls_context
+from crawler_project.fetch.decoding import decode, start_of
+from crawler_project.model.http import Fetch, Reply
+from crawler_project.processing.context import LeaseContext
+from crawler_project.rules import urls
+from crawler_project.worker import compat, config
+from crawler_project.worker.replies import exception_for
+from crawler_project.worker.worker import worker_of
+
+logger = logging.getLogger(__name__)
 
 
 class DownloadHandler(BaseDownloadHandler):
     """Keeps a crawl's guards, which Scrapy's handlers have no place for.
 
     It judges the address before connecting, limits the body before and after
-    decompression, and says when the request went out, for the host's delay.
+    decompression, archives the exchange, and says when the request went out.
+    Its meta keys, signals and exceptions are those of Scrapy's handlers.
     """
 
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        bind = crawler.settings.get("DOWNLOAD_BIND_ADDRESS")
-        self._client = Client((bind, 0) if isinstance(bind, str) else bind)
-        self._dispatcher = dispatcher_of(crawler)
+        settings = crawler.settings
+        self._worker = worker_of(crawler)
+        self._client = Client(self._tls_context)
+        self._bind_address = settings["DOWNLOAD_BIND_ADDRESS"]
+        self._warn_size = settings.getint("DOWNLOAD_WARNSIZE")
+        self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        self._decompress = settings.getbool("COMPRESSION_ENABLED")
+
+    def _tls_context(self, insecure: bool) -> ssl.SSLContext:
+        context, settings = tls_context(insecure), self.crawler.settings
+        if version := settings["DOWNLOAD_TLS_MIN_VERSION"]:
+            context.minimum_version = _tls_version(version)
+        if version := settings["DOWNLOAD_TLS_MAX_VERSION"]:
+            context.maximum_version = _tls_version(version)
+        if config.is_set(settings, "DOWNLOADER_CLIENT_TLS_CIPHERS"):
+            context.set_ciphers(settings["DOWNLOADER_CLIENT_TLS_CIPHERS"] or "DEFAULT")
+        return context
 
     async def download_request(self, request: Request) -> Response:
-        dispatcher, began = self._dispatcher, time.monotonic()
-        job = dispatcher.jobs.get(request)
-        fetch = job.fetch if job and job.fetch else dispatcher.rules.fetch(request.url, {})
+        context = self._worker.slots[request]
+        fetch = self._fetch(request, context)
+        listener = _SignalSender(self.crawler, request, context)
+        reply = await self._client.get(fetch, listener)
+        try:
+            self._worker.files.archive(context.rules, fetch, reply)
+        except CrawlError as error:
+            self._worker.fail(error)
+
+        flags = []
+        if listener.stop:
+            flags.append("download_stopped")
+        elif fetch.keep_partial and reply.error and reply.error.code == "truncated":
+            flags.append("dataloss")
+            reply.error = None
+        if not self._decompress:
+            reply.body = reply.payload
+        elif flags:
+            reply.body = start_of(reply, fetch.max_size)
+        else:
+            decode(reply, fetch.max_size)
+        if reply.error:
+            raise exception_for(reply)
+        response = self._response(request, reply, flags)
+        if listener.stop and listener.stop.fail:
+            listener.stop.response = response
+            raise listener.stop
+        return response
+
+    def _fetch(self, request: Request, context: LeaseContext) -> Fetch:
+        meta, url = request.meta, request.url
+        fetch = context.fetch(url if url == context.task.url else urls.resolve(url) or url)
         fetch.method, fetch.body = request.method, request.body
         fetch.headers = [
-            (name.decode(), value.decode(errors="ignore"))
+            (name.decode("latin-1"), value.decode("latin-1"))
             for name, values in dict.items(request.headers)
             for value in values
         ]
-        on_sent = job.trip.sent if job else lambda: None
-        reply = await self._client.get(fetch, request.meta.get("proxy"), on_sent)
-        request.meta["download_latency"] = time.monotonic() - began
-        dispatcher.archive(fetch, reply)
-        decode(reply, fetch.max_size)
-        if job:
-            job.reply = reply
-        if reply.error:
-            raise reply.error.bare()
-        response = _response(request.url, reply)
-        if job:
-            job.response = response
+        fetch.timeout = meta.get("download_timeout") or fetch.timeout
+        if (max_size := meta.get("download_maxsize")) is not None:
+            fetch.max_size = max_size or 2**62  # 0 is no limit
+        fetch.keep_partial = not meta.get("download_fail_on_dataloss", self._fail_on_dataloss)
+        if proxy := meta.get("proxy"):
+            fetch.proxy = proxy if "://" in proxy else "http://" + proxy
+        if address := meta.get("bindaddress") or self._bind_address:
+            fetch.local_address = (address, 0) if isinstance(address, str) else tuple(address)
+        return fetch
+
+    def _response(self, request: Request, reply: Reply, flags: list[str]) -> Response:
+        headers, url, body = _headers(reply), request.url, reply.body
+        if self._decompress and dict.pop(headers, b"Content-Encoding", None):
+            self.crawler.stats.inc_value("httpcompression/response_bytes", len(body))
+            self.crawler.stats.inc_value("httpcompression/response_count")
+        if 0 < (warn_size := request.meta.get("download_warnsize", self._warn_size)) < len(body):
+            logger.warning(
+                "Received %d bytes, more than the download warn size (%d), for %s.",
+                len(body),
+                warn_size,
+                request,
+            )
+        html = is_html(reply.header("content-type"), body)
+        kind = HtmlResponse if html else responsetypes.from_args(headers, url, body=body)
+        response = kind(url, reply.status or 0, body=body, flags=flags, protocol=reply.protocol)
+        response.headers, response.certificate = headers, reply.certificate
+        response.ip_address = _ip_address(reply.address) if reply.address else None
         return response
 
     async def close(self) -> None:
         await self._client.close()
 
 
-def _response(url: str, reply: Reply) -> Response:
+class _SignalSender(Listener):
+    def __init__(self, crawler: Crawler, request: Request, context: LeaseContext) -> None:
+        self._crawler = crawler
+        self._request = request
+        self._context = context
+        self._began = time.monotonic()
+        self.stop: StopDownload | None = None
+
+    def sent(self) -> None:
+        self._context.sent()
+
+    def head_received(self, reply: Reply) -> bool:
+        self._request.meta["download_latency"] = time.monotonic() - self._began
+        if not compat.has_receivers(self._crawler, signals.headers_received):
+            return False
+        stated = reply.header("content-length")
+        length = int(stated) if stated.isdecimal() else None
+        return self._send(signals.headers_received, headers=_headers(reply), body_length=length)
+
+    def part_received(self, part: bytes) -> bool:
+        return self._send(signals.bytes_received, data=part)
+
+    def _send(self, signal: object, **arguments: object) -> bool:
+        results = self._crawler.signals.send_catch_log(
+            signal, request=self._request, spider=self._crawler.spider, **arguments
+        )
+        for _, result in results:
+            if isinstance(result, Failure) and isinstance(result.value, StopDownload):
+                self.stop = result.value
+        return self.stop is not None
+
+
+_ip_address = lru_cache(maxsize=4096)(ip_address)
+
+
+def _headers(reply: Reply) -> Headers:
     headers = Headers()
-    for name, value in reply.headers:
+    for name, value in reply.headers:  # `appendlist` would check and convert each of them again
         dict.setdefault(headers, name.encode("latin-1").title(), []).append(value.encode("latin-1"))
-    dict.pop(headers, b"Content-Encoding", None)
-    html = is_html(reply.header("content-type"), reply.body)
-    kind = HtmlResponse if html else responsetypes.from_args(headers, url, body=reply.body)
-    response = kind(url, reply.status or 0, body=reply.body, protocol=reply.protocol)
-    response.headers = headers
-    response.ip_address = ip_address(reply.address) if reply.address else None
-    return response
+    return headers
+
+
+def _tls_version(name: str) -> ssl.TLSVersion:
+    """`name` is as in Scrapy's settings, such as "TLSv1.2"."""
+    return ssl.TLSVersion[name.removesuffix(".0").replace(".", "_")]

@@ -8,7 +8,7 @@ from scrapy.link import Link
 
 from crawler_project.extract.page import Page, is_html
 from crawler_project.rules import urls
-from crawler_project.worker.job import current_visit
+from crawler_project.worker.context import current_page
 
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 
@@ -62,10 +62,10 @@ class LinkExtractor:
         )
 
     def extract_links(self, response: Response) -> list[Link]:
-        visit = current_visit()
-        if visit and visit.page and visit.task.url == response.url:
-            page = visit.page
-            found = visit.within_limits(page.links)
+        context = current_page()
+        if context and context.page and context.response is response:
+            page = context.page
+            found = context.within_limits(page.links)
         else:
             content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
             url = urls.resolve(response.url)

@@ -1,4 +1,6 @@
-"""What Scrapy's downloader gives, as a `Reply`."""
+"""Scrapy's responses and exceptions as the `Reply` that the rules read, and back."""
+
+from dataclasses import replace
 
 from scrapy import exceptions
 from scrapy.http import Response
@@ -17,22 +19,56 @@ _CODES: tuple[tuple[type[BaseException], str, bool], ...] = (
     (exceptions.DownloadFailedError, "connection", True),
     (OSError, "connection", True),
 )
+_EXCEPTIONS: dict[str, type[Exception]] = {
+    "timeout": exceptions.DownloadTimeoutError,
+    "dns": exceptions.CannotResolveHostError,
+    "truncated": exceptions.ResponseDataLossError,
+    "too-large": exceptions.DownloadCancelledError,
+    **dict.fromkeys(("connection", "tls", "decode"), exceptions.DownloadFailedError),
+}
+
+
+def exception_for(reply: Reply) -> Exception:
+    """Return the exception that errbacks know for the reply's error. It carries the reply."""
+    assert reply.error
+    kind = _EXCEPTIONS.get(reply.error.code, exceptions.IgnoreRequest)
+    if reply.error.details == "Connection refused":
+        kind = exceptions.DownloadConnectionRefusedError
+    error = kind(str(reply.error))
+    vars(error)["crawl_reply"] = replace(reply, body=b"")
+    return error
+
+
+def own_reply(error: BaseException) -> Reply | None:
+    """Return the reply of an exception that `exception_for` made."""
+    reply: Reply | None = vars(error).get("crawl_reply")
+    return reply
 
 
 def reply_of(result: Response | BaseException) -> Reply:
     if isinstance(result, Response):
         headers = [
             (name.decode("latin-1"), value.decode("latin-1"))
-            for name, values in result.headers.items()
+            for name, values in dict.items(result.headers)
             for value in values
         ]
-        return Reply(result.status, headers, result.body, result.body)
-    if isinstance(result, FetchError):
-        return Reply(error=result)
-    details = printable(str(result)) or type(result).__name__
+        address = str(result.ip_address) if result.ip_address else None
+        return Reply(result.status, headers, result.body, result.body, address=address)
+    if isinstance(result, exceptions.StopDownload):
+        stopped = FetchError("ignored", "a signal handler stopped the download")
+        return Reply(result.response.status if result.response else None, error=stopped)
+    return own_reply(result) or Reply(error=_error_of(result))
+
+
+def _error_of(error: BaseException) -> FetchError:
+    details = printable(str(error)) or type(error).__name__
     for kind, code, transient in _CODES:
-        if isinstance(result, kind):
-            return Reply(error=FetchError(code, details, transient=transient))
-    if type(result).__module__.startswith("twisted."):
-        return Reply(error=FetchError("connection", details, transient=True))
-    return Reply(error=FetchError("crashed", f"{type(result).__name__}: {details}"))
+        if isinstance(error, kind):
+            return FetchError(code, details, transient=transient)
+    if type(error).__module__.startswith("twisted."):
+        return FetchError("connection", details, transient=True)
+    return FetchError("crashed", describe(error))
+
+
+def describe(error: BaseException) -> str:
+    return printable(f"{type(error).__name__}: {error}".removesuffix(": "))

@@ -1,4 +1,4 @@
-"""The end of a worker whose event loop is stuck."""
+"""Stopping in time after SIGTERM or Ctrl-C, even if the event loop is blocked."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ GRACE = 7.0
 def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool]) -> None:
     """Keep the deadline after SIGTERM or Ctrl-C even if a callback blocks the event loop."""
 
-    def last_resort() -> None:
+    def exit_if_stuck() -> None:
         if is_stuck():
             logger.error("A callback or pipeline is blocking this worker. Handing its tasks back.")
             keeper.close()
@@ -31,7 +31,7 @@ def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool]) -> None:
             return
 
         def handle(received: int, frame: FrameType | None) -> None:
-            timer = threading.Timer(GRACE + 0.5, last_resort)
+            timer = threading.Timer(GRACE + 0.5, exit_if_stuck)
             timer.daemon = True
             timer.start()
             scrapys(received, frame)

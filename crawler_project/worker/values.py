@@ -1,7 +1,12 @@
-"""Python values as JSON, so that a request's meta and cb_kwargs travel without pickle."""
+"""Python values as JSON, so that a request's meta and cb_kwargs travel without pickle.
+
+Only with CRAWL_PICKLE is a value pickled, and only one that JSON cannot hold.
+"""
 
 import dataclasses
+import pickle
 import sys
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -26,6 +31,7 @@ _SCALARS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     UUID: (str, UUID),
     PosixPath: (str, PosixPath),
 }
+_EXACT = {type(None), bool, int, float, str, bytes, list, dict, *_CONTAINERS.values()}
 _READERS = {kind.__name__: read for kind, (_, read) in _SCALARS.items()}
 
 
@@ -48,19 +54,34 @@ def loaded_class(path: str) -> type:
     return found
 
 
-def to_json(value: Any, where: str, depth: int = 0) -> Any:
-    """`where` is how a user would write the value's place, such as "meta"."""
+def to_json(value: Any, where: str, may_pickle: bool = False) -> Any:
+    """`where` is how a user would name the value, such as "meta"."""
+    try:
+        return _to_json(value, where, 0, exact=may_pickle)
+    except Unpackable as error:
+        if not may_pickle:
+            raise Unpackable(f"{error}. Set CRAWL_PICKLE = True to pickle it") from None
+    try:
+        return {_TAG: "pickle", "value": b64encode(pickle.dumps(value)).decode()}
+    except Exception as error:
+        raise Unpackable(f"{where} cannot be pickled ({error})") from None
+
+
+def _to_json(value: Any, where: str, depth: int, exact: bool) -> Any:
+    """With `exact`, refuse a value that might not come back as the type that it is."""
     kind = type(value)
+    if exact and kind not in _EXACT:
+        raise Unpackable(f"{where} is a {kind.__qualname__}")
     if depth > MAX_NESTING:
         raise Unpackable(f"{where[:80]}... is nested over {MAX_NESTING} deep, or contains itself")
     if isinstance(value, Enum):
-        return {_TAG: class_path(kind), "value": to_json(value.value, where, depth + 1)}
+        return {_TAG: class_path(kind), "value": _to_json(value.value, where, depth + 1, exact)}
     if value is None or isinstance(value, str | int | float):
         return value
     if kind in _SCALARS:
         return {_TAG: kind.__name__, "value": _SCALARS[kind][0](value)}
     if isinstance(value, list | tuple | set | frozenset):
-        items = [to_json(item, f"{where}[{n}]", depth + 1) for n, item in enumerate(value)]
+        items = [_to_json(item, f"{where}[{n}]", depth + 1, exact) for n, item in enumerate(value)]
         if isinstance(value, list):
             return items
         return {
@@ -71,8 +92,8 @@ def to_json(value: Any, where: str, depth: int = 0) -> Any:
         raise Unpackable(f"{where} is a {kind.__module__}.{kind.__qualname__}")
     entries = [
         [
-            to_json(key, f"a key of {where}", depth + 1),
-            to_json(item, f"{where}[{key!r}]", depth + 1),
+            _to_json(key, f"a key of {where}", depth + 1, exact),
+            _to_json(item, f"{where}[{key!r}]", depth + 1, exact),
         ]
         for key, item in ItemAdapter(value).items()
     ]
@@ -89,7 +110,11 @@ def _named(kind: type, where: str) -> str:
     return class_path(kind)
 
 
-def from_json(data: Any) -> Any:
+def from_json(data: Any, may_unpickle: bool = False) -> Any:
+    if isinstance(data, dict) and data.get(_TAG) == "pickle":
+        if not may_unpickle:
+            raise ValueError("it is pickled, and this worker does not have CRAWL_PICKLE = True")
+        return pickle.loads(b64decode(data["value"]))
     if isinstance(data, list):
         return [from_json(item) for item in data]
     if not isinstance(data, dict):

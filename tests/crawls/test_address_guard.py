@@ -6,9 +6,8 @@ import socket
 import pytest
 
 from crawler_project import WebCrawler
-from crawler_project.fetch.client import Client
+from crawler_project.fetch.client import Client, Listener
 from crawler_project.model.http import Fetch
-from crawler_project.strategies.pool import Pool
 from tests.support.site import links
 
 
@@ -27,46 +26,40 @@ def dns(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     monkeypatch.setattr(socket.socket, "connect", connect)
-    monkeypatch.setattr("crawler_project.strategies.pool.getproxies", dict)
+    monkeypatch.setattr("crawler_project.strategies.downloads.getproxies", dict)
     return names
 
 
-@pytest.fixture(params=["aiohttp", "urllib3"])
-def get(request):
-    async def with_aiohttp(fetch):
+def get(url, *networks):
+    async def download():
         client = Client()
         try:
-            return await client.get(fetch, None, lambda: None)
+            fetch = Fetch(url, [], 5, 1000, allowed_networks=frozenset(networks))
+            return await client.get(fetch, Listener())
         finally:
             await client.close()
 
-    def get(url, *leave):
-        fetch = Fetch(url, [], 5, 1000, allowed_networks=frozenset(leave))
-        if request.param == "aiohttp":
-            return asyncio.run(with_aiohttp(fetch))
-        return Pool(1).get(fetch, lambda: None)
-
-    return get
+    return asyncio.run(download())
 
 
 @pytest.mark.parametrize("addresses", [["127.0.0.1"], ["10.1.2.3", "169.254.1.1"]])
-def test_name_with_only_private_addresses_is_not_connected_to(get, dns, site, addresses):
+def test_name_with_only_private_addresses_is_not_connected_to(dns, site, addresses):
     dns["inner.test"] = addresses
     assert get(f"http://inner.test:{site.port}/").error.code == "blocked-address"
     assert site.log == []
 
 
-def test_address_in_the_url_is_judged_too(get, dns, site):
+def test_address_in_the_url_is_judged_too(dns, site):
     dns["127.0.0.1"] = ["127.0.0.1"]
     assert (get(site.url).error.code, site.log) == ("blocked-address", [])
 
 
-def test_leave_is_for_one_kind_of_address(get, dns, site):
+def test_allowing_one_network_allows_no_other(dns, site):
     dns["inner.test"] = ["10.1.2.3", "127.0.0.1"]
     assert get(f"http://inner.test:{site.port}/", "loopback").status == 404
 
 
-def test_unknown_name(get, dns):
+def test_unknown_name(dns):
     assert get("http://unknown.test/").error.code == "dns"
 
 

@@ -93,10 +93,8 @@ def test_kinds_of_address(address, kind):
 def test_only_a_private_seed_gives_leave_and_only_for_its_kind():
     public = rules_for("http://a.test/")
     public.widen([public.scope.entry("wider", "http://127.0.0.1/")])
-    assert public.fetch("http://127.0.0.1/", {}).allowed_networks == set()
-    assert rules_for("http://127.0.0.1/").fetch("http://b.test/", {}).allowed_networks == {
-        "loopback"
-    }
+    assert public.allowed_networks("http://127.0.0.1/") == set()
+    assert rules_for("http://127.0.0.1/").allowed_networks("http://b.test/") == {"loopback"}
 
 
 @pytest.mark.parametrize(
@@ -203,7 +201,7 @@ def test_full_jar_drops_its_oldest_cookies():
 )
 def test_retry_after(status, headers, hold):
     reply = Reply(status, list(headers.items()))
-    assert retry.host_news("http://a.test/", reply, 1, False, Options()).hold == hold
+    assert retry.host_health("http://a.test/", reply, 1, False, Options()).hold == hold
 
 
 def test_backoff_doubles_with_jitter():

@@ -10,8 +10,9 @@ from scrapy.http import HtmlResponse, JsonRequest, Response
 from scrapy.utils.test import get_crawler
 
 from crawler_project import LinkExtractor
+from crawler_project.model.task import Task
 from crawler_project.worker.dupefilter import DupeFilter
-from crawler_project.worker.requests import pack_request, unpack_request
+from crawler_project.worker.requests import RequestCodec
 from crawler_project.worker.values import Unpackable, from_json
 
 
@@ -53,9 +54,10 @@ def test_request_comes_back_whole():
         priority=-3,
         cb_kwargs={"v": values},
     )
-    back = unpack_request(
-        request.url, json.loads(json.dumps(pack_request(request, spider))), spider
-    )
+    codec, task = RequestCodec(spider), Task(request.url)
+    task.request = json.loads(json.dumps(codec.pack(request, task, {})))
+    back = codec.unpack(task)
+    assert back.meta.pop("depth") == 0
     assert back.to_dict(spider=spider) == request.to_dict(spider=spider)
     assert list(map(type, back.cb_kwargs["v"])) == list(map(type, values))
 
@@ -69,7 +71,8 @@ def test_what_cannot_be_packed_is_named():
         ({"callback": lambda _: None}, "callback .*lambda.* is not a method of the spider"),
     ]:
         with pytest.raises(Unpackable, match=said):
-            pack_request(scrapy.Request("http://a.test/", **arguments), Shop())
+            request = scrapy.Request("http://a.test/", **arguments)
+            RequestCodec(Shop()).pack(request, Task(request.url), {})
 
 
 @pytest.mark.parametrize("path", ["subprocess:Popen", "this:anything"])

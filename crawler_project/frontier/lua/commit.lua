@@ -1,10 +1,12 @@
--- leased -> done. The links, the record and the free slot land together or not at all.
---   ARGV    crawl id, then for each lease: its ack, record, the URL whose earlier
---           record it replaces, counters, entry for retry-failed, links for the producer, groups
+-- leased -> done. The links, the record, the items and the free slot land together or not at all.
+--   ARGV    crawl id, then for each lease: its ack, record, the URL whose earlier record it
+--           replaces, counters, entry for retry-failed, links for the producer, task id,
+--           items, warnings (a line of "code example" for each), groups
 --   Result  the tokens that came too late
 --include leases
 --include links
 --include counters
+--include warnings
 
 even_when_full()
 local late = {}
@@ -12,6 +14,7 @@ while more() do
   local token = ARGV[taken + 1]
   local lease, age = read_ack()
   local record, replaces, counts, failure, found = text(), text(), text(), text(), text()
+  local id, items, warnings = text(), text(), text()
   if lease then
     end_lease(lease, age)
     add_groups(true)
@@ -22,6 +25,14 @@ while more() do
     end
     if failure ~= '' then call('RPUSH', K.failed, failure) end
     if found ~= '' then call('XADD', K.found, '*', 'f', found) end
+    -- The items of a failed page are kept apart, so that its next try can replace them.
+    if replaces ~= '' then call('HDEL', K.failed_items, id) end
+    if items ~= '' and failure ~= '' then
+      call('HSET', K.failed_items, id, items)
+    elseif items ~= '' then
+      call('XADD', K.items, '*', 'i', items)
+    end
+    for code, example in string.gmatch(warnings, '(%S+) ([^\n]*)') do add_example(code, example) end
   else
     skip_groups()
     late[#late + 1] = token

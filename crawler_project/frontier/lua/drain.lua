@@ -1,8 +1,9 @@
--- Delete the records up to one that has been read. If that one is not there, Redis has lost
--- its last writes, and the records before that position may be new ones.
---   ARGV    crawl id, the position of the last record read, the position after it
+-- Delete records or items up to one that has been read. If that one is not there, Redis has
+-- lost its last writes, and the entries before that position may be new ones.
+--   ARGV    crawl id, "records" or "items", the last position read, the position after it
 --include shard
 
+local stream = text() == 'items' and K.items or K.records
 local last, after = text(), text()
-if #call('XRANGE', K.records, last, last) == 0 then return 0 end
-return call('XTRIM', K.records, 'MINID', after)
+if #call('XRANGE', stream, last, last) == 0 then return 0 end
+return call('XTRIM', stream, 'MINID', after)

@@ -1,15 +1,15 @@
 -- queued -> leased, for hosts that are ready and have a free slot; and delayed -> queued.
---   ARGV    crawl id, batch token, worker, tasks wanted, holds none?, never had one?,
---           options version, per host, delay, fetch robots.txt?, lease time,
+--   ARGV    crawl id, the arguments of grants.lua, batch token, worker, tasks wanted,
+--           holds none?, never had one?, has the spider?, options version,
 --           allowance (-1: none), count refunds?
 --   Result  a line of numbers (see `reply`), then the leases
 --include queue
+--include grants
 
 local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
 
 local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
-local version, per_host, delay, fetch_robots, lease_time = number(), number(), number(), flag(), number()
-local allowance, count_refunds = number(), flag()
+local has_spider, version, allowance, count_refunds = flag(), number(), number(), flag()
 
 local paused, stored_version, cookies, reset_time, parked, turn, turn_ends =
   unpack(call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends'))
@@ -39,6 +39,9 @@ if allowance >= 0 then
 end
 local may_serve = budget > 0 or shard.owed + shard.delayed > 0
 local due = shard.delayed > 0 and call('ZRANGEBYSCORE', K.delayed, 0, now, 'LIMIT', 0, MOST_DUE) or {}
+if has_spider and shard.delayed > 0 and #due == 0 then
+  due = call('ZRANGEBYSCORE', K.delayed, DEFERRED, DEFERRED, 'LIMIT', 0, math.min(wanted, MOST_DUE))
+end
 local names = may_serve and call('ZRANGEBYSCORE', K.ready, 0, now, 'LIMIT', 0, wanted) or {}
 if parked == '1' and budget > 0 and #names == 0 then
   names = call('ZRANGEBYSCORE', K.ready, PARKED, PARKED, 'LIMIT', 0, wanted)
@@ -58,34 +61,6 @@ if #due > 0 then
   shard.delayed = shard.delayed - #due
 end
 
-local leases, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
-
--- `facts` is: when robots.txt was fetched, failed host checks, ms since the first, given-up error.
-local function grant(host, purpose, context, line, facts, pace)
-  local id = string.format('%s:%d', token, #batch + 1)
-  if pace > 0 or purpose ~= 'page' then host.gate, host.pace = id, pace end
-  local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
-    .. (pace > 0 and pace or '0') .. ' ' .. facts
-  batch[#batch + 1] = lease
-  leases[#leases + 1] = id
-  leases[#leases + 1] = lease
-  deadlines[#deadlines + 1] = deadline
-  deadlines[#deadlines + 1] = id
-  host.busy, shard.leased = host.busy + 1, shard.leased + 1
-end
-
--- Returns the purpose and the task of the host check that must come before this origin's pages.
-local function host_check_for(host, scheme)
-  if scheme == 'x' then return nil end
-  if fetch_robots and host[scheme] + 0 <= math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
-    return 'robots', scheme .. '/robots.txt'
-  end
-  local trouble = host.trouble
-  if trouble and trouble.probing == 1 then
-    return 'probe', trouble.fails >= $MANY_PAGES and host.good or scheme .. '/robots.txt'
-  end
-end
-
 -- Leases the task, or the host check that it waits for. Returns whether the task was taken.
 local function offer(host, context, line)
   local scheme, fresh = string.sub(line, 1, 1), string.sub(context, 1, 1) == '<'
@@ -94,29 +69,22 @@ local function offer(host, context, line)
     call('HSET', K.meta, 'parked', 1)
     return false
   end
-  local pace, fetched, trouble = math.max(delay, host.delay + 0), host[scheme] or '0', host.trouble
-  if trouble and string.find(trouble.lost, scheme, 1, true) then
-    grant(host, 'page', context, line, '0 0 0 ' .. trouble.error, 0)
-  else
-    local purpose, errand = host_check_for(host, scheme)
-    if purpose then
-      trouble = trouble_of(host)
-      if trouble.since == 0 then trouble.since = now end
-      local answered = (purpose == 'probe' or fetched + 0 > reset_time) and 1 or 0
-      local facts = string.format('%d %d %d ', answered, trouble.tries, now - trouble.since)
-      grant(host, purpose, '<0 ', errand, facts, pace)
+  local id = string.format('%s:%d', token, #batch + 1)
+  local check = grant_host_check(id, host, scheme, reset_time)
+  if check then
+    batch[#batch + 1] = check
+    return false
+  end
+  local deaths = fresh and 0 or deaths_in(context)
+  if deaths >= $SUSPECT_DEATHS and deaths < $FATAL_DEATHS and not is_given_up(host, scheme) then
+    -- It may be what kills workers. It runs alone, so that no other task is blamed.
+    wanted = 0
+    if not idle or #batch > 0 then
+      quarantine, host.score = 1, 1
       return false
     end
-    if not fresh and deaths_in(context) >= $SUSPECT_DEATHS and deaths_in(context) < $FATAL_DEATHS then
-      -- It may be what kills workers. It runs alone, so that no other task is blamed.
-      wanted = 0
-      if not idle or #batch > 0 then
-        quarantine, host.score = 1, 1
-        return false
-      end
-    end
-    grant(host, 'page', context, line, fetched .. ' 0 0 ', pace)
   end
+  batch[#batch + 1] = grant_request(id, host, 'page', context, line)
   if fresh then
     budget, shard.spent = budget - 1, shard.spent + 1
   else
@@ -161,16 +129,9 @@ for _, name in ipairs(names) do
   if #batch >= wanted then break end
   local host = host_named(name)
   host.score = now  -- to the back of the line
-  local trouble = host.trouble
-  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(reset_time, now - $GIVEN_UP_FOR) then
-    host.trouble = nil
-  end
+  forget_old_trouble(host, reset_time)
   while host.next <= now and has_room(host) and serve_chunk(host) do end
   if host.busy >= per_host then host.full = '1' end
-end
-if #batch > 0 then
-  call('HSET', K.leases, unpack(leases))
-  call('ZADD', K.deadlines, unpack(deadlines))
 end
 save()
 

@@ -1,6 +1,8 @@
 -- leased -> delayed.
---   ARGV    crawl id, then for each lease: its ack, ms to wait, context, task
+--   ARGV    crawl id, then for each lease: its ack, ms to wait (-1: until a worker that has
+--           the spider asks), context, task
 --include leases
+--include queue
 
 even_when_full()
 while more() do
@@ -8,7 +10,8 @@ while more() do
   local wait, context, line = number(), text(), text()
   if lease then
     end_lease(lease, age)
-    call('ZADD', K.delayed, now + wait, table.concat({ lease.token, lease.host.name, context, line }, '\n'))
+    local entry = table.concat({ lease.token, lease.host.name, context, line }, '\n')
+    call('ZADD', K.delayed, wait < 0 and DEFERRED or now + wait, entry)
     shard.delayed = shard.delayed + 1
   end
 end

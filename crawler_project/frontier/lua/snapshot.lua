@@ -6,7 +6,8 @@
 local held = 0
 for _, count in ipairs(call('HVALS', K.held)) do held = held + count end
 return {
-  shard.discovered, shard.queued + held, shard.delayed, shard.leased, shard.owed,
+  shard.discovered, shard.queued + held, shard.delayed,
+  call('ZCOUNT', K.delayed, $DEFERRED, $DEFERRED), shard.leased, shard.owed,
   shard.spent - shard.refunded, call('XLEN', K.found), call('ZCOUNT', K.feeds, now, '+inf'),
   shard.moves, now, call('HGETALL', K.counters),
 }

@@ -1,6 +1,9 @@
--- Ack a lease. Its token is the fence: once the lease is gone, by whatever way,
+-- Ending a lease. Its token is the fence: once the lease is gone, by whatever way,
 -- a call that names the token changes nothing.
 --include hosts
+
+-- Ends the text of a lease that has given its host's slot back early.
+local NO_SLOT = '\nno slot'
 
 local ended = {}
 
@@ -8,7 +11,8 @@ local function find_lease(token)
   local stored = call('HGET', K.leases, token)
   if not stored then return nil end
   local name = string.sub(stored, 1, string.find(stored, '\n', 1, true) - 1)
-  return { token = token, host = host_named(name), stored = stored }
+  local has_slot = string.sub(stored, -#NO_SLOT) ~= NO_SLOT
+  return { token = token, host = host_named(name), stored = stored, has_slot = has_slot }
 end
 
 -- Returns the lease's purpose, context and task.
@@ -27,9 +31,13 @@ local function open_gate(lease, age)
   end
 end
 
-local function end_lease(lease, age)
+local function free_slot(lease, age)
   open_gate(lease, age)
-  lease.host.busy, lease.host.full = lease.host.busy - 1, '0'
+  if lease.has_slot then lease.host.busy, lease.host.full = lease.host.busy - 1, '0' end
+end
+
+local function end_lease(lease, age)
+  free_slot(lease, age)
   shard.leased, shard.moves = shard.leased - 1, shard.moves + 1
   call('HDEL', K.leases, lease.token)
   ended[#ended + 1] = lease.token

@@ -8,6 +8,9 @@
 -- been leased, and from then on with the number of deaths that they were in flight in.
 --include hosts
 
+-- The score, among delayed tasks, of those that wait for a worker that has the spider.
+local DEFERRED = $DEFERRED
+
 local CHUNK_SIZE, FIRST = 760, '00000000'
 
 -- Lua hashes every string that it makes, so a chunk is put together only once.

@@ -11,7 +11,7 @@ local COUNTERS = {
   'clock',     -- the time that leases live by; heartbeat.lua moves it
 }
 
-local stored = call('HMGET', K.meta, 'id', unpack(COUNTERS))
+local stored = call('HMGET', K.meta, 'crawl', unpack(COUNTERS))
 if stored[1] ~= text() then
   return redis.error_reply('GONE the crawl is not there')
 end

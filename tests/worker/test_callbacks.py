@@ -1,49 +1,12 @@
-"""What crawler_project/worker/engine.py assumes of Scrapy, and what it makes possible."""
+"""Callbacks and pipelines that are slow, hang or kill their worker."""
 
-import ast
-import hashlib
-import inspect
 import signal
-import textwrap
 
 import pytest
-from scrapy.core.downloader import Downloader
-from scrapy.core.engine import ExecutionEngine
-from scrapy.core.scraper import Scraper
-from scrapy.crawler import AsyncCrawlerRunner
-from scrapy.downloadermiddlewares import cookies
 
 from tests.support.cluster import read_lines
 from tests.support.site import links
 from tests.support.waiting import wait_until
-
-# The functions that engine.py stands in for or relies on. When one changes, read the
-# change, make engine.py follow it, and then put the new digest here.
-RELIED_ON = {
-    ExecutionEngine._start_scheduled_requests: "8f06bb75",
-    ExecutionEngine._start_scheduled_request: "3ce7ec48",
-    ExecutionEngine._download: "8a9d269f",
-    ExecutionEngine._handle_downloader_output: "02424eee",
-    ExecutionEngine.close_spider_async: "53824590",
-    Downloader.fetch: "e52892fa",
-    Downloader._enqueue_request: "99bcc5ea",
-    Downloader._download: "3acad5da",
-    Scraper.enqueue_scrape: "b857ce11",
-    Scraper._scrape: "dc1a307a",
-    Scraper.handle_spider_output_async: "f7b20f3f",
-    AsyncCrawlerRunner._done: "1865d17b",
-    cookies._is_public_domain: "0635ae93",
-}
-
-
-def digest(function):
-    code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
-    return hashlib.sha256("".join(filter(str.isalnum, code)).encode()).hexdigest()[:8]
-
-
-@pytest.mark.parametrize("function", RELIED_ON, ids=lambda function: function.__qualname__)
-def test_scrapys_private_parts_are_as_they_were(function):
-    assert digest(function) == RELIED_ON[function]
 
 
 def test_users_middlewares_pipelines_and_signals_see_every_page(cluster, project, site):

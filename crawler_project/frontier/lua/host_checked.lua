@@ -1,4 +1,4 @@
--- The end of a host check: a robots.txt, or a probe of a host that has been failing.
+-- The end of a robots fetch, or of a probe of a host that has been failing.
 --   ARGV    crawl id, then for each lease: its ack, result, robots.txt or error, Crawl-delay
 --include leases
 

@@ -1,0 +1,30 @@
+-- Lease one of a host's slots for a download that is not in the queue, such as a pipeline's.
+--   ARGV    crawl id, the arguments of grants.lua, token, host, task
+--   Result  the ms to wait before the request, and the lease, which may be for the robots
+--           fetch or the probe that must come first; or only the ms after which to ask again
+--include grants
+
+-- The lease is given this long before the host is ready, so that queued pages do not
+-- always get there first.
+local AHEAD, BUSY_POLL = 300, 20
+
+local token, host, line = text(), host_named(text()), text()
+local wait = math.max(0, host.next - now)
+
+-- The reply to this very call may have been lost: answer with the same lease.
+local lease = call('HGET', K.leases, token)
+if lease then return { wait, lease } end
+
+local paused, reset_time = unpack(call('HMGET', K.meta, 'paused', 'reset_time'))
+if paused == '1' then return { AHEAD } end
+if wait > AHEAD then return { math.min(wait - AHEAD, 1000) } end
+if host.gate ~= '' or host.busy >= per_host then return { BUSY_POLL } end
+
+even_when_full()
+reset_time = tonumber(reset_time) or 0
+forget_old_trouble(host, reset_time)
+lease = grant_host_check(token, host, string.sub(line, 1, 1), reset_time)
+  or grant_request(token, host, 'download', '<0 ', line)
+if host.busy >= per_host then host.full = '1' end
+save()
+return { wait, lease }

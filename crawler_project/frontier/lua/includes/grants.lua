@@ -1,0 +1,64 @@
+-- Giving out leases. A lease is stored, and returned, as five lines:
+--
+--   host, purpose, context, task, and the numbers that `codec.unpack_lease` reads
+--
+--   ARGV  per host, delay, fetch robots.txt?, lease time
+--include hosts
+
+local per_host, delay, fetch_robots, lease_time = number(), number(), flag(), number()
+local granted, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
+
+local function grant(token, host, purpose, context, line, facts, pace)
+  if pace > 0 or purpose == 'robots' or purpose == 'probe' then host.gate, host.pace = token, pace end
+  local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
+    .. (pace > 0 and pace or '0') .. ' ' .. facts
+  granted[#granted + 1] = token
+  granted[#granted + 1] = lease
+  deadlines[#deadlines + 1] = deadline
+  deadlines[#deadlines + 1] = token
+  host.busy, shard.leased = host.busy + 1, shard.leased + 1
+  return lease
+end
+
+-- A host that was given up gets a new chance after a while, or after `reset_time`.
+local function forget_old_trouble(host, reset_time)
+  local trouble = host.trouble
+  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(reset_time, now - $GIVEN_UP_FOR) then
+    host.trouble = nil
+  end
+end
+
+local function is_given_up(host, scheme)
+  return host.trouble and string.find(host.trouble.lost, scheme, 1, true)
+end
+
+-- Leases the robots fetch or the probe that must come first at this origin, if one must.
+local function grant_host_check(token, host, scheme, reset_time)
+  if scheme == 'x' or is_given_up(host, scheme) then return nil end
+  local purpose, line, trouble = 'robots', scheme .. '/robots.txt', host.trouble
+  if not fetch_robots or host[scheme] + 0 > math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
+    if not (trouble and trouble.probing == 1) then return nil end
+    purpose, line = 'probe', trouble.fails >= $MANY_PAGES and host.good or line
+  end
+  trouble = trouble_of(host)
+  if trouble.since == 0 then trouble.since = now end
+  local answered = (purpose == 'probe' or host[scheme] + 0 > reset_time) and 1 or 0
+  local facts = string.format('%d %d %d ', answered, trouble.tries, now - trouble.since)
+  return grant(token, host, purpose, '<0 ', line, facts, math.max(delay, host.delay + 0))
+end
+
+-- Leases a page or a download. At an origin that was given up, it carries the error.
+local function grant_request(token, host, purpose, context, line)
+  local scheme = string.sub(line, 1, 1)
+  if is_given_up(host, scheme) then
+    return grant(token, host, purpose, context, line, '0 0 0 ' .. host.trouble.error, 0)
+  end
+  local facts = (host[scheme] or '0') .. ' 0 0 '
+  return grant(token, host, purpose, context, line, facts, math.max(delay, host.delay + 0))
+end
+
+savers[#savers + 1] = function()
+  if #granted == 0 then return end
+  call('HSET', K.leases, unpack(granted))
+  call('ZADD', K.deadlines, unpack(deadlines))
+end

@@ -1,0 +1,101 @@
+"""The downloads of one thread of `WebCrawler`: the shared HTTP client, on a loop of its own."""
+
+import asyncio
+import contextlib
+import ssl
+import time
+from collections.abc import Callable
+from urllib.request import getproxies, proxy_bypass
+
+from crawler_project.fetch.client import Client, Listener
+from crawler_project.fetch.decoding import ACCEPT_ENCODING, decode
+from crawler_project.model.http import Fetch, Reply
+from crawler_project.outputs.files import WorkerFiles
+from crawler_project.processing.context import LeaseContext
+from crawler_project.rules import tasks, urls
+from crawler_project.rules.cookies import Jar, Jars, jar_key, new_cookies
+from crawler_project.store.server import Unavailable
+
+_ASK_REDIS_EVERY = 0.5
+
+
+class _SentListener(Listener):
+    def __init__(self, context: LeaseContext) -> None:
+        self._context = context
+
+    def sent(self) -> None:
+        self._context.sent()
+
+
+class ThreadDownloader:
+    """Adds the headers, cookies and proxy that middlewares add in a Scrapy worker."""
+
+    def __init__(
+        self, files: WorkerFiles, tls: Callable[[bool], ssl.SSLContext], threads: int
+    ) -> None:
+        self._files = files
+        self._client = Client(tls, threads)
+        self._loop = asyncio.new_event_loop()
+        self._proxies = getproxies()
+        self._cancelled = False
+        self._download: asyncio.Task[Reply] | None = None
+
+    def get(self, context: LeaseContext, url: str, jars: Jars) -> Reply:
+        """Raise asyncio.CancelledError after `cancel`."""
+        fetch = self._fetch(context, url, jars)
+        self._download = self._loop.create_task(self._get(fetch, context))
+        reply = self._loop.run_until_complete(self._download)
+        self._files.archive(context.rules, fetch, reply)
+        decode(reply, fetch.max_size)
+        if (headers := reply.values("set-cookie")) and (
+            cookies := new_cookies(self._jar(context, url, jars), headers, url)
+        ):
+            jars.store(jar_key(url), cookies)
+        context.downloaded(url, reply)
+        return reply
+
+    async def _get(self, fetch: Fetch, context: LeaseContext) -> Reply:
+        if self._cancelled:
+            raise asyncio.CancelledError
+        return await self._client.get(fetch, _SentListener(context))
+
+    def _fetch(self, context: LeaseContext, url: str, jars: Jars) -> Fetch:
+        fetch, task = context.fetch(url), context.task
+        headers = {
+            "User-Agent": context.rules.options.user_agent,
+            "Accept-Encoding": ACCEPT_ENCODING,
+            "Referer": tasks.referer_of(task) or "",
+            **context.headers(url),
+        }
+        if task.request:  # a JSON seed
+            fetch.method, fetch.body = task.method, task.request.get("body", "").encode("latin-1")
+            headers |= {k: ", ".join(v) for k, v in task.request.get("headers", {}).items()}
+        if jars:
+            headers["Cookie"] = self._jar(context, url, jars).header(url, headers.get("Cookie", ""))
+        fetch.headers = [(name, value) for name, value in headers.items() if value]
+        proxy = self._proxies.get(url.partition(":")[0])
+        if proxy and not proxy_bypass(urls.host_of(url)):
+            fetch.proxy = proxy if "://" in proxy else "http://" + proxy
+        return fetch
+
+    def _jar(self, context: LeaseContext, url: str, jars: Jars) -> Jar:
+        while not self._cancelled:
+            try:
+                return jars.get(jar_key(url), context.lease.cookies_version)
+            except Unavailable:
+                time.sleep(_ASK_REDIS_EVERY)
+        raise asyncio.CancelledError
+
+    def cancel(self) -> None:
+        """End the download under way, and refuse any other. May be called from any thread."""
+        self._cancelled = True
+        with contextlib.suppress(RuntimeError):  # the loop is closed
+            self._loop.call_soon_threadsafe(self._cancel_download)
+
+    def _cancel_download(self) -> None:
+        if self._download:
+            self._download.cancel()
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._client.close())
+        self._loop.close()

@@ -1,0 +1,81 @@
+"""The end of the request path: make the record, run the callback and pipelines, commit."""
+
+import logging
+
+from scrapy import Request, signals
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from crawler_project.errors import CrawlError, printable
+from crawler_project.worker import compat
+from crawler_project.worker.context import Cancellable, RequestContext, context_of, current_page
+from crawler_project.worker.replies import describe
+from crawler_project.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+# A cancelled callback or pipeline gets this long to return before Scrapy stops waiting for it.
+_UNWIND_WITHIN = 0.2
+
+
+class Committer:
+    """Commits a page once its callback or errback has run and its items have left the pipelines."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._feeds = compat.Feeds(worker.crawler)
+        compat.wrap_scraping(worker.crawler, self._scrape)
+        worker.crawler.signals.connect(self._spider_error, signals.spider_error)
+        worker.crawler.signals.connect(self._warn_of_unsafe_feeds, signals.engine_started)
+
+    async def _scrape(
+        self, scrape: compat.Scrape, result: Response | Failure, request: Request
+    ) -> None:
+        context = context_of(request)
+        if context is None:
+            self._worker.fail(compat.unsupported("how a request reaches the scraper"))
+        elif not context.cancelled:
+            try:
+                self._make_record(context, result)
+                with Cancellable(context, after=_UNWIND_WITHIN):
+                    await scrape(result, request)
+            except Exception as error:
+                logger.exception("Error while handling %s", request)
+                context.fail(describe(error))
+            self._commit(context)
+
+    def _make_record(self, context: RequestContext, result: Response | Failure) -> None:
+        if isinstance(result, Response):
+            context.response, context.requested = result, True
+            context.receive(context.url_of(result), context.reply_of(result))
+            return
+        context.response = None
+        reply = context.reply_of(result.value or RuntimeError())
+        context.receive(context.url_of(context.request), reply)
+        if reply.error and reply.error.code == "crashed" and not context.refusal():
+            context.warn("callback-error", reply.error.details)
+
+    def _commit(self, context: RequestContext) -> None:
+        if context.unfollowed and context.record and context.record.error:
+            context.follow(context.unfollowed)  # a spider middleware raised before they passed
+        try:
+            self._feeds.flush()
+        except OSError as error:
+            self._worker.fail(CrawlError(f"Cannot write the feed: {error.strerror}."))
+        self._worker.end(context)
+
+    def _spider_error(self, failure: Failure) -> None:
+        text = describe(failure.value or RuntimeError())
+        if context := current_page():
+            context.fail(text)
+        else:
+            self._worker.keeper.warn("callback-error", f"start: {text}")
+
+    def _warn_of_unsafe_feeds(self) -> None:
+        for uri in self._feeds.unsafe():
+            logger.warning(
+                "The feed %s cannot be flushed before a commit, so a kill can cost items. "
+                "`crawler export --items FILE` has them all.",
+                printable(uri),
+            )
+            self._worker.keeper.warn("unsafe-feed", uri)

@@ -1,0 +1,106 @@
+"""Where a worker differs from plain Scrapy. Each difference is logged when a user meets it.
+
+docs/scrapy.md has the table.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter
+from scrapy.dupefilters import RFPDupeFilter as ScrapyDupeFilter
+from scrapy.utils.misc import load_object
+from scrapy_redis.dupefilter import RFPDupeFilter
+
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.worker import compat, config
+from crawler_project.worker.dupefilter import DupeFilter
+
+logger = logging.getLogger(__name__)
+
+_IGNORED = "has no meaning for this frontier and is ignored"
+_EACH_WORKER = "holds for each worker by itself, not for the cluster"
+# What is said of a setting that the user has set, by the start of its name.
+SETTINGS = {
+    "SCHEDULER_FLUSH_ON_START": _IGNORED,
+    "SCHEDULER_QUEUE_": _IGNORED,
+    "SCHEDULER_SERIALIZER": _IGNORED,
+    "SCHEDULER_DUPEFILTER_KEY": _IGNORED,
+    "SCHEDULER_IDLE_BEFORE_CLOSE": _IGNORED,
+    "SCHEDULER_DISK_QUEUE": _IGNORED,
+    "SCHEDULER_MEMORY_QUEUE": _IGNORED,
+    "SCHEDULER_PRIORITY_QUEUE": _IGNORED,
+    "SCHEDULER_START_": _IGNORED,
+    "JOBDIR": "keeps only `spider.state`: the queue and the seen set are in Redis",
+    "DOWNLOAD_DELAY_JITTER": "is ignored: a host's delay is exact",
+    "RANDOMIZE_DOWNLOAD_DELAY": "is ignored: a host's delay is exact",
+    "RETRY_PRIORITY_ADJUST": "is ignored: a retry waits 1, 2, 4... seconds, and then goes first",
+    "ROBOTSTXT_PARSER": "is ignored: all workers read robots.txt by RFC 9309",
+    "DEPTH_PRIORITY": "orders the requests of each host; hosts take turns",
+    "CONCURRENT_REQUESTS_PER_IP": _EACH_WORKER,
+    "AUTOTHROTTLE_ENABLED": _EACH_WORKER,
+    "DOWNLOAD_SLOTS": _EACH_WORKER,
+    "CLOSESPIDER_": _EACH_WORKER,
+}
+_OWN_CLIENT = "is ignored by the HTTP client of SiteSpider"
+SITE_SPIDER_SETTINGS = {
+    "HTTPERROR_": "is ignored: SiteSpider's callbacks get every response",
+    "METAREFRESH_": "is ignored: SiteSpider follows a meta refresh as a link",
+    "REDIRECT_PRIORITY_ADJUST": "is ignored: a redirect's target goes before other links",
+    "DNS": _OWN_CLIENT,
+    "TWISTED_DNS_RESOLVER": _OWN_CLIENT,
+    "DOWNLOADER_CLIENTCONTEXTFACTORY": _OWN_CLIENT,
+    "DOWNLOADER_CLIENT_TLS_METHOD": _OWN_CLIENT,
+    "DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING": _OWN_CLIENT,
+}
+
+
+def log_at_start(crawler: Crawler, crawl: Crawl) -> None:
+    for sentence in (*_in_settings(crawler), *_in_components(crawler), *_in_redis(crawler, crawl)):
+        logger.warning(sentence)
+
+
+def log_once(crawler: Crawler, name: str, sentence: str) -> None:
+    """Log a difference the first time that it is met, and count it every time."""
+    if not crawler.stats.get_value(f"differences/{name}"):
+        logger.warning(sentence)
+    crawler.stats.inc_value(f"differences/{name}")
+
+
+def _in_settings(crawler: Crawler) -> Iterator[str]:
+    settings = crawler.settings
+    table = SETTINGS | (SITE_SPIDER_SETTINGS if config.is_site_spider(settings) else {})
+    for name in settings:
+        if config.is_set(settings, name) and settings[name]:
+            yield from (f"{name} {text}." for key, text in table.items() if name.startswith(key))
+
+
+def _in_components(crawler: Crawler) -> Iterator[str]:
+    if compat.has_receivers(crawler, signals.request_dropped):
+        yield (
+            "request_dropped is sent only for the duplicates that this worker knows of. "
+            "Redis drops the others in the commit."
+        )
+    dupefilter = load_object(crawler.settings["DUPEFILTER_CLASS"])
+    known = (BaseDupeFilter, ScrapyDupeFilter, RFPDupeFilter, DupeFilter)
+    is_ours = issubclass(dupefilter, RFPDupeFilter) and any(
+        dupefilter.request_seen is kind.request_seen for kind in known
+    )
+    if dupefilter not in known and not is_ours:
+        yield (
+            f"{dupefilter.__name__}.request_seen is asked, and then Redis has the last word. If "
+            "it remembers requests by itself, a page that is fetched again after a kill loses them."
+        )
+
+
+def _in_redis(crawler: Crawler, crawl: Crawl) -> Iterator[str]:
+    assert crawler.spider
+    pattern = crawler.settings.get("SCHEDULER_QUEUE_KEY", "%(spider)s:requests")
+    key = pattern % {"spider": crawler.spider.name}
+    if crawl.server.call(key, "EXISTS", key):
+        yield (
+            f"{key} holds a queue of stock scrapy-redis, which is pickled and will not be read. "
+            "To drain it, run a worker without this add-on until the key is gone; to drop it, "
+            "delete the key."
+        )

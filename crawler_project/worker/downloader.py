@@ -1,0 +1,92 @@
+"""Scrapy's downloader, told about leases. The add-on names it in the setting DOWNLOADER."""
+
+import asyncio
+import logging
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from scrapy import Request, Spider
+from scrapy.core.downloader import Downloader as ScrapyDownloader
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.utils.httpobj import urlparse_cached
+from twisted.internet.defer import Deferred, fail
+
+from crawler_project.model.http import FetchError, Reply
+from crawler_project.model.outcome import Release
+from crawler_project.rules.retry import MAX_REISSUES
+from crawler_project.worker.context import RequestContext, context_of
+from crawler_project.worker.middlewares.retry import most_retries
+from crawler_project.worker.replies import exception_for
+from crawler_project.worker.worker import worker_of
+
+logger = logging.getLogger(__name__)
+
+_UNPACED = {"concurrency": 2**31, "delay": 0}
+
+
+class Downloader(ScrapyDownloader):
+    """Sees how each download ends, after all the middlewares.
+
+    A response or an error goes on to the spider, and `commit.py` ends the lease. A request
+    that a middleware returned goes to the scheduler instead, so its lease is ended here.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._worker = worker_of(crawler)
+        self._users_slots = self.per_slot_settings
+        self._throttled = crawler.settings.getbool("AUTOTHROTTLE_ENABLED")
+        # For downloads outside the queue: how many requests came before this one.
+        self._reissues: WeakKeyDictionary[Request, int] = WeakKeyDictionary()
+
+    def get_slot_key(self, request: Request) -> str:
+        """The frontier paces each host, so the host's slot here must not pace it again."""
+        key = super().get_slot_key(request)
+        if key not in self.slots and not self._throttled:
+            is_host = key == urlparse_cached(request).hostname
+            self.per_slot_settings = ({key: _UNPACED} if is_host else {}) | self._users_slots
+        return key
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        context = context_of(request)
+        if context and (refusal := context.refusal()):
+            return fail(exception_for(Reply(error=refusal)))
+        download = super().fetch(request)
+        if context:
+            context.cancellers.append(download.cancel)
+        return download.addBoth(self._fetched, request, context)
+
+    def _fetched(self, result: Any, request: Request, context: RequestContext | None) -> Any:
+        if (holder := self._worker.slots.pop(request, None)) and holder.lease.purpose == "download":
+            self._worker.end(holder)
+        if context:
+            context.cancellers.clear()
+        if isinstance(result, Request):
+            self._limit_reissues(request, result, context)
+            if context:
+                context.reissue = result
+                # The engine passes it to the scheduler as soon as this method returns.
+                asyncio.get_running_loop().call_soon(self._end_reissued, context)
+        return result
+
+    def _limit_reissues(self, old: Request, new: Request, context: RequestContext | None) -> None:
+        """Stop a middleware that would ask again for ever. Redirects have a limit of their own."""
+        if context:
+            count = context.task.reissues + context.task.retries
+        else:
+            count = self._reissues.pop(old, 0)
+            is_redirect = new.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0)
+            self._reissues[new] = count + (not is_redirect)
+        if count >= MAX_REISSUES + most_retries(old, self._worker):
+            why = f"a downloader middleware asked again {count} times"
+            logger.error("Gave up on %s: %s. RETRY_TIMES raises this limit.", old, why)
+            raise exception_for(Reply(error=FetchError("crashed", why)))
+
+    def _end_reissued(self, context: RequestContext) -> None:
+        if not context.record and isinstance(context.outcome.step, Release):
+            # The new request is a task of its own, or it was dropped. Record the old one.
+            dropped = Reply(error=FetchError("ignored", "the request in its place was dropped"))
+            reply = context.reply_of(context.response) if context.response else dropped
+            context.receive(context.url_of(context.request), reply)
+        self._worker.end(context)

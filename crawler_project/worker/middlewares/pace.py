@@ -1,0 +1,74 @@
+import asyncio
+import time
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.utils.misc import load_object
+
+from crawler_project.model.http import Reply
+from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.hostcheck import HostCheckContext
+from crawler_project.rules import urls
+from crawler_project.worker import slots
+from crawler_project.worker.context import context_of, current
+from crawler_project.worker.handler import DownloadHandler
+from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
+from crawler_project.worker.replies import exception_for, reply_of
+
+
+class PaceMiddleware(WorkerMiddleware):
+    """Lets a request out only with one of its host's slots, and judges the host by the result.
+
+    A leased request has its slot already. Any other download waits here for one.
+    This is the last middleware, so a response from a cache needs none.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
+        # Our handler says when a request has gone out. For others, it is taken to go at once.
+        self._says_when_sent = tuple(
+            f"{scheme}:"
+            for scheme in ("http", "https")
+            if handlers[scheme] and issubclass(load_object(handlers[scheme]), DownloadHandler)
+        )
+
+    async def process_request(self, request: Request) -> None:
+        if (url := http_url(request)) is None:
+            return
+        holder = self._own_slot(request, url) or await self._wait_for_slot(request, url)
+        self.worker.slots[request] = holder
+        if page := context_of(request):
+            page.requested = True
+        if not url.startswith(self._says_when_sent):
+            holder.sent()
+
+    def _own_slot(self, request: Request, url: str) -> LeaseContext | None:
+        if page := context_of(request):
+            return page if page.has_slot and urls.same_origin(url, page.task.url) else None
+        check = current.get()
+        return check if isinstance(check, HostCheckContext) else None
+
+    async def _wait_for_slot(self, request: Request, url: str) -> LeaseContext:
+        # From here on the downloader ends the lease, however the download ends.
+        holder = self.worker.slots[request] = await slots.acquire(self.worker, url)
+        if refusal := holder.refusal():
+            raise exception_for(Reply(error=refusal))
+        await asyncio.sleep(holder.lease.not_before - time.monotonic())
+        return holder
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if page := context_of(request):
+            page.response = response
+        self._judge_host(request, response)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._judge_host(request, exception)
+
+    def _judge_host(self, request: Request, result: Response | Exception) -> None:
+        if (holder := self.worker.slots.get(request)) and not holder.refusal():
+            page = context_of(request)
+            reply = page.reply_of(result) if page else reply_of(result)
+            holder.downloaded(http_url(request) or "", reply)

@@ -1,0 +1,43 @@
+"""Leases for downloads that are not in the queue, such as those of a media pipeline."""
+
+import asyncio
+
+from crawler_project.frontier.frontier import Waiter
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Outcome, Release
+from crawler_project.processing.context import LeaseContext
+from crawler_project.worker import hostchecks
+from crawler_project.worker.context import current_page
+from crawler_project.worker.worker import Worker
+
+
+async def acquire(worker: Worker, url: str) -> LeaseContext:
+    """Wait for one of the host's slots. The caller must pass the result to `worker.end`.
+
+    If the host's robots.txt or a probe is due, this worker may have to fetch that first.
+    """
+    page = current_page()
+    if page and page.has_slot:  # or pages could hold all the slots that their downloads need
+        page.has_slot = False
+        worker.keeper.frontier.vacate(page.lease, page.outcome.sent_at)
+    while (lease := await _next_lease(worker, url, page.lease if page else None)).is_host_check:
+        worker.spawn(hostchecks.run(worker, lease))
+    return LeaseContext(worker.rules, lease, worker.keeper.start)
+
+
+async def _next_lease(worker: Worker, url: str, parent: Lease | None) -> Lease:
+    granted: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
+
+    def deliver(lease: Lease) -> None:
+        if granted.cancelled():
+            worker.keeper.end(lease, Outcome(Release()))
+        else:
+            granted.set_result(lease)
+
+    worker.keeper.acquire(Waiter(url, parent, lambda lease: worker.call_soon(deliver, lease)))
+    try:
+        return await granted
+    except asyncio.CancelledError:
+        if not granted.cancelled():  # the lease came in the same turn of the loop
+            worker.keeper.end(granted.result(), Outcome(Release()))
+        raise

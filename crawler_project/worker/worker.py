@@ -1,0 +1,145 @@
+"""One Scrapy process's part in a crawl: its leases, as the event loop sees them."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from crawler_project import strategies
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.keeper import LeaseKeeper
+from crawler_project.frontier.seeding import EntryReader
+from crawler_project.model.lease import Lease
+from crawler_project.model.outcome import Outcome, Release
+from crawler_project.outputs.files import WorkerFiles
+from crawler_project.processing.context import LeaseContext
+from crawler_project.rules.crawl import Rules
+from crawler_project.worker import config
+from crawler_project.worker.context import RequestContext
+
+logger = logging.getLogger(__name__)
+
+_workers: WeakKeyDictionary[Crawler, "Worker"] = WeakKeyDictionary()
+
+
+def worker_of(crawler: Crawler) -> "Worker":
+    """Return what the scheduler, the queue and the middlewares of one crawler share."""
+    if crawler not in _workers:
+        _workers[crawler] = Worker(crawler)
+    return _workers[crawler]
+
+
+class Worker:
+    """Only `crawler` and `slots` may be used before `join`."""
+
+    crawl: Crawl
+    keeper: LeaseKeeper
+    files: WorkerFiles
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.joined = False
+        # Changes whenever a finished crawl is started again.
+        self.run = ""
+        self.pages: dict[Lease, RequestContext] = {}
+        # For each request that is past the middlewares: the lease whose slot it uses.
+        self.slots: dict[Request, LeaseContext] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._crawl_id = ""
+        self._flush_due = False
+
+    @property
+    def rules(self) -> Rules:
+        return self.keeper.frontier.rules
+
+    def join(
+        self, crawl: Crawl, reader: EntryReader | None, encoding: str, on_change: Callable[[], None]
+    ) -> None:
+        """Raise CrawlError if the crawl cannot be joined. `on_change` runs on the event loop."""
+        self.crawl, self._loop = crawl, asyncio.get_running_loop()
+        self._reads_seeds = reader is not None
+        self.keeper = LeaseKeeper(
+            crawl,
+            self._join_frontier,
+            lambda: self.call_soon(on_change),
+            lambda lease: self.call_soon(self._cancel_hung, lease),
+            reader,
+            encoding,
+        )
+        self.files = WorkerFiles(self.keeper.name)
+        self.keeper.open()
+        self.joined = True
+
+    def _join_frontier(self, crawl: Crawl, name: str) -> Frontier:
+        settings = self.crawler.settings
+        if crawl.id != self._crawl_id:  # the first time, or after a reset
+            assert self.crawler.spider
+            config.apply_options(crawl, config.options_in(settings))
+            crawl.announce_spider(config.own_spider(self.crawler.spider), self._reads_seeds)
+            self.run, self._crawl_id = crawl.current_run(), crawl.id
+        concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
+        state = Path(settings.get("CRAWL_STATE") or strategies.STATE)
+        return strategies.join(crawl, name, concurrency, state)
+
+    def call_soon(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Run a function on the event loop. May be called from any thread."""
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(function, *arguments)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run work that no page waits for. `hand_back` cancels it."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def begin(self, lease: Lease) -> RequestContext:
+        keeper = self.keeper
+        context = self.pages[lease] = RequestContext(
+            self.rules, lease, keeper.start, keeper.name, keeper.frontier.raw_links
+        )
+        return context
+
+    def end(self, context: LeaseContext) -> None:
+        """Send the lease's outcome to Redis: for a page, this is its commit."""
+        if isinstance(context, RequestContext) and not self._forget(context):
+            return  # it was cancelled
+        self.keeper.end(context.lease, context.close(), flush=False)
+        if not self._flush_due:  # leases that end in the same turn of the loop share a round trip
+            self._flush_due = True
+            self._loop.call_soon(self._flush)
+
+    def _forget(self, context: RequestContext) -> bool:
+        context.ended = True
+        context.forget_response()
+        return self.pages.pop(context.lease, None) is not None
+
+    def _flush(self) -> None:
+        self._flush_due = False
+        self.keeper.flush()
+
+    def _cancel_hung(self, lease: Lease) -> None:
+        """The lease is no longer renewed, so Redis takes it back and counts a death."""
+        if context := self.pages.get(lease):
+            self._forget(context)
+            context.cancel()
+
+    def hand_back(self) -> None:
+        """Cancel all that is in flight, and return its tasks to the queue."""
+        for context in list(self.pages.values()):
+            self._forget(context)
+            context.cancel()
+            self.keeper.end(context.lease, Outcome(Release(), context.outcome.sent_at))
+        for task in self._tasks:
+            task.cancel()
+
+    def fail(self, error: Exception) -> None:
+        """Stop without committing what is in flight, because its results would be incomplete."""
+        self.keeper.fail(error)
+        self.hand_back()
