@@ -1,6 +1,7 @@
 """The spider `site`: crawls whatever is pushed to `site:start_urls`."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from scrapy import Request
@@ -58,8 +59,18 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         if error:
             raise error
 
+    @cached_property
+    def _unobserved(self) -> bool:
+        return bool(self.settings.getbool(config.UNOBSERVED))
+
+    @cached_property
+    def _link_meta(self) -> dict[str, str]:
+        return {} if config.is_set(self.settings, "REFERRER_POLICY") else LINK_META
+
     def _find_links(self, response: Response, context: RequestContext) -> None:
-        if context.page:
+        if context.page and self._unobserved:
+            context.follow(context.page.links)  # the same tasks, without making requests
+        elif context.page:
             context.unfollowed = [link.url for link in self.link_extractor.extract_links(response)]
 
     async def _output_of_parse_page(self, response: HtmlResponse) -> AsyncIterator[Any]:
@@ -67,13 +78,9 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         return as_async_generator(output)
 
     def _follow_links(self, context: RequestContext) -> Iterator[Request]:
-        if self.settings.getbool(config.UNOBSERVED):
-            context.follow(context.unfollowed)  # the same tasks, without making requests
-        else:
-            meta = {} if config.is_set(self.settings, "REFERRER_POLICY") else LINK_META
-            for url in context.links_to_follow(context.unfollowed):
-                context.links.add(url)
-                yield request_for_url(url, meta=meta)
+        for url in context.links_to_follow(context.unfollowed):
+            context.links.add(url)
+            yield request_for_url(url, meta=self._link_meta)
         context.unfollowed = []
 
     async def _parse_without_a_crawl(self, response: Response) -> AsyncIterator[Any]:

@@ -4,10 +4,12 @@ A task's `request` has only what its other fields do not imply. So a request for
 link is stored as no more than its URL.
 """
 
+import re
 from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.utils.httpobj import urlparse_cached
+from w3lib.url import safe_url_string
 
 from crawler_project.model.task import Task
 from crawler_project.rules import tasks
@@ -15,6 +17,7 @@ from crawler_project.worker.values import Unpackable, class_path, from_json, loa
 
 MAX_BODY_SIZE = 8 * 2**20
 
+_NEEDS_NO_ESCAPES = re.compile(r"[\w./:~-]*", re.ASCII).fullmatch
 _DEFAULTS = {"method": "GET", "encoding": "utf-8"}
 # What one worker's downloader has noted is of no use to another. The task counts the retries.
 _NOT_STORED = ("download_latency", "retry_times")
@@ -30,11 +33,11 @@ class Added(bytes):
 
 def request_for_url(url: str, kind: type[Request] = Request, **arguments: Any) -> Request:
     """Return a request for exactly this URL, which Scrapy might otherwise escape anew."""
-    request = kind(url, **arguments)
-    if request.url == url:
-        return request
-    arguments["meta"] = {**arguments.get("meta", {}), "verbatim_url": True}
-    return kind(url, **arguments)
+    meta = arguments.pop("meta", {})
+    request = kind(url, meta={**meta, "verbatim_url": True}, **arguments)
+    if "verbatim_url" not in meta and (_NEEDS_NO_ESCAPES(url) or safe_url_string(url) == url):
+        del request.meta["verbatim_url"]  # a spider may copy the meta to other requests
+    return request
 
 
 def method_name(spider: Spider, method: Any, role: str) -> str:

@@ -1,13 +1,83 @@
-"""Work that the plain `site` spider skips, because no code of a user's could observe it."""
+"""Work that the plain `site` spider skips, because no code of a user's could observe it.
 
-from scrapy import Spider
+The requests that are sent, the records and the feeds are the same either way.
+"""
+
+import logging
+from typing import Any
+
+from scrapy import Spider, signals
+from scrapy.logformatter import LogFormatter, LogFormatterResult
 from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
-from crawler_project.worker import config
+from crawler_project.worker import compat, config
+from crawler_project.worker.dupefilter import DupeFilter
+from crawler_project.worker.middlewares.cancel import CancelMiddleware
+
+# A setting whose name starts like this can bring in a user's code, or act on link requests.
+_OBSERVING_SETTINGS = (
+    "DEFAULT_REQUEST_HEADERS",
+    "DEPTH_",
+    "DOWNLOAD_HANDLERS",
+    "DOWNLOADER",
+    "EXTENSIONS",
+    "ITEM_P",
+    "LOG_FORMATTER",
+    "REFER",
+    "REQUEST_FINGERPRINTER_CLASS",
+    "SPIDER_MIDDLEWARES",
+    "STATS_CLASS",
+    "URLLENGTH_LIMIT",
+)
+# What `scrapy crawl site -a NAME=VALUE` can set that acts on requests.
+_OBSERVING_ATTRIBUTES = ("allowed_domains", "start_urls")
+# A script that runs the spider can connect to these.
+_OBSERVING_SIGNALS = (signals.request_scheduled, signals.request_dropped)
+# These act only on requests that a callback yields, or on settings that are not set.
+_IDLE_MIDDLEWARES: dict[str, tuple[Any, ...]] = {
+    "DOWNLOADER_MIDDLEWARES_BASE": (
+        "scrapy.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware",
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware",
+    ),
+    "SPIDER_MIDDLEWARES_BASE": (
+        "scrapy.spidermiddlewares.depth.DepthMiddleware",
+        "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware",
+        "scrapy.spidermiddlewares.start.StartSpiderMiddleware",
+        CancelMiddleware,
+    ),
+}
 
 
 def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
-    import os
+    if _is_observed(spider, settings):
+        return
+    settings.set(config.UNOBSERVED, True, "addon")  # the spider then makes no request for a link
+    for name, middlewares in _IDLE_MIDDLEWARES.items():
+        settings[name].update(dict.fromkeys(middlewares))
+    if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
+        settings.set("LOG_FORMATTER", _NoDebugLines, "addon")
 
-    if os.environ.get("UNOBS"):
-        settings.set(config.UNOBSERVED, True, "addon")
+
+def _is_observed(spider: Spider, settings: BaseSettings) -> bool:
+    return bool(
+        config.own_spider(spider)
+        or any(getattr(spider, name, None) for name in _OBSERVING_ATTRIBUTES)
+        or len(settings.getdict("ADDONS")) > 1
+        or load_object(settings["DUPEFILTER_CLASS"]) is not DupeFilter
+        or any(
+            name.startswith(_OBSERVING_SETTINGS) and config.is_set(settings, name)
+            for name in settings
+        )
+        or any(compat.has_receivers(spider.crawler, signal) for signal in _OBSERVING_SIGNALS)
+    )
+
+
+class _NoDebugLines(LogFormatter):
+    """Does not prepare the two DEBUG lines of each page, which the log would not show."""
+
+    def crawled(self, *args: Any) -> LogFormatterResult | None:  # type: ignore[override]
+        return None
+
+    def scraped(self, *args: Any) -> LogFormatterResult | None:  # type: ignore[override]
+        return None
