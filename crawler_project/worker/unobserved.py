@@ -6,9 +6,12 @@ The requests that are sent, the records and the feeds are the same either way.
 import logging
 from typing import Any
 
-from scrapy import Spider, signals
+from scrapy import Request, Spider, signals
+from scrapy.downloadermiddlewares.stats import DownloaderStats, get_status_size
+from scrapy.http import Headers, Response
 from scrapy.logformatter import LogFormatter, LogFormatterResult
 from scrapy.settings import BaseSettings
+from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.misc import load_object
 
 from crawler_project.worker import compat, config
@@ -47,6 +50,7 @@ _IDLE_MIDDLEWARES: dict[str, tuple[Any, ...]] = {
         CancelMiddleware,
     ),
 }
+_SCRAPYS_STATS = "scrapy.downloadermiddlewares.stats.DownloaderStats"
 
 
 def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
@@ -55,6 +59,9 @@ def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
     settings.set(config.UNOBSERVED, True, "addon")  # the spider then makes no request for a link
     for name, middlewares in _IDLE_MIDDLEWARES.items():
         settings[name].update(dict.fromkeys(middlewares))
+    downloader_middlewares = settings["DOWNLOADER_MIDDLEWARES_BASE"]
+    downloader_middlewares[_QuickStats] = downloader_middlewares[_SCRAPYS_STATS]
+    downloader_middlewares[_SCRAPYS_STATS] = None
     if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         settings.set("LOG_FORMATTER", _NoDebugLines, "addon")
 
@@ -81,3 +88,30 @@ class _NoDebugLines(LogFormatter):
 
     def scraped(self, *args: Any) -> LogFormatterResult | None:  # type: ignore[override]
         return None
+
+
+class _QuickStats(DownloaderStats):
+    """Scrapy's counts, without writing out each request and its headers to measure them."""
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        url = urlparse_cached(request)
+        target = len(request.url) - len(url.scheme) - len("://") - len(url.netloc)
+        start = len(f"{request.method}  HTTP/1.1\r\nHost: {url.hostname}\r\n\r\n") + target
+        self.stats.inc_value("downloader/request_count")
+        self.stats.inc_value(f"downloader/request_method_count/{request.method}")
+        size = start + _size_of(request.headers) + len(request.body)
+        self.stats.inc_value("downloader/request_bytes", size)
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Response:
+        self.stats.inc_value("downloader/response_count")
+        self.stats.inc_value(f"downloader/response_status_count/{response.status}")
+        size = get_status_size(response.status) + _size_of(response.headers) + len(b"\r\n")
+        self.stats.inc_value("downloader/response_bytes", size + len(response.body))
+        return response
+
+
+def _size_of(headers: Headers) -> int:
+    """Each value is a line, with ": " and a line ending."""
+    return sum([len(k) + len(v) + 4 for k, values in dict.items(headers) for v in values])
