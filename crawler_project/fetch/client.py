@@ -15,8 +15,8 @@ from yarl import URL
 
 from crawler_project.fetch import failures
 from crawler_project.fetch.payload import receiving
-from crawler_project.fetch.sockets import Connections, LenientConnector, Resolver
-from crawler_project.model.http import Fetch, FetchError, Headers, Reply
+from crawler_project.fetch.sockets import Connections, Latin1Request, LenientConnector, Resolver
+from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import check_address
 
@@ -90,14 +90,6 @@ def _as_written(url: str) -> URL:
     return parsed
 
 
-def _for_aiohttp(headers: Headers) -> Headers:
-    """aiohttp sends header text as UTF-8, so bytes that are not UTF-8 cannot be sent."""
-    return [
-        (name, value if value.isascii() else value.encode("latin-1").decode(errors="ignore"))
-        for name, value in headers
-    ]
-
-
 def tls_context(insecure: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if insecure else ssl.create_default_context()
     if insecure:
@@ -128,6 +120,7 @@ class Client:
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
                 auto_decompress=False,
+                request_class=Latin1Request,
                 response_class=_Response,
                 skip_auto_headers=("Content-Type", "Accept-Encoding", "User-Agent"),
                 max_line_size=MAX_HEADER_SIZE,
@@ -155,7 +148,7 @@ class Client:
         return attempt.reply
 
     async def _get(self, fetch: Fetch, reply: Reply, listener: Listener) -> None:
-        headers, for_proxy = _for_aiohttp(fetch.headers), None
+        headers, for_proxy = fetch.headers, None
         is_https = fetch.url.startswith("https:")
         if fetch.proxy:
             failures.check_literal_address(fetch)

@@ -1,14 +1,16 @@
-"""What aiohttp needs for the open web: parallel lookups, leniency, a cap on idle connections."""
+"""What aiohttp needs for the open web: parallel lookups, odd headers, a cap on idle sockets."""
 
 import asyncio
 import contextlib
 import resource
 import socket
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+from aiohttp import ClientRequest, ClientResponse
 from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection, TCPConnector
@@ -83,6 +85,34 @@ class LenientConnector(TCPConnector):
         super().__init__(**arguments)
         protocol: type[ResponseHandler] = _LenientProtocol
         self._factory = partial(protocol, loop=asyncio.get_running_loop())  # aiohttp has no hook
+
+
+class Latin1Request(ClientRequest):
+    """Sends each character of a header as one byte, so that a cookie goes back as it came."""
+
+    async def send(self, conn: Connection) -> ClientResponse:
+        if conn.protocol is not None and not "".join(self.headers.values()).isascii():
+            conn.protocol.transport = cast(asyncio.Transport, _Latin1Head(conn.protocol))
+        return await super().send(conn)
+
+
+class _Latin1Head:
+    """Stands in for a transport until the head is written, which aiohttp encodes as UTF-8."""
+
+    def __init__(self, protocol: ResponseHandler) -> None:
+        self._protocol = protocol
+        self._transport: Any = protocol.transport
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        self._protocol.transport = self._transport
+        head, blank_line, body = bytes(data).partition(b"\r\n\r\n")
+        self._transport.write(head.decode().encode("latin-1") + blank_line + body)
+
+    def writelines(self, parts: Iterable[bytes]) -> None:
+        self.write(b"".join(parts))
 
 
 class Connections:

@@ -105,6 +105,14 @@ def test_cookie_gate_is_passed_and_leaves_one_record(crawl_site, site):
     assert (records[site.url]["status"], records[site.origin + "/in"]["title"]) == (200, "ok=1")
 
 
+@pytest.mark.parametrize("value", [b"caf\xe9", "café".encode()])
+def test_cookie_goes_back_byte_for_byte(crawl_site, site, value):
+    head = b"HTTP/1.1 307 Go\r\nLocation: /next\r\nSet-Cookie: a=%s\r\n\r\n" % value
+    site.pages = {"/": Answer(raw=head), "/next": links("/last"), "/last": ""}
+    crawl_site(site.url)
+    assert [hit.headers["cookie"].encode("latin-1") for hit in site.hits[1:]] == [b"a=" + value] * 2
+
+
 def test_seeds_redirect_widens_the_scope_but_gets_no_credentials(crawl_site, site, make_site):
     other = make_site("127.0.0.2").grow_tree(3)
     site.pages["/"] = redirect(other.url)
