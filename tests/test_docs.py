@@ -10,7 +10,7 @@ from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS
 from crawler_project.options import OPTIONS
 from tests.support.cluster import ROOT, read_lines
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {path: path.read_text() for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 REFERENCE = PAGES[ROOT / "docs/reference.md"]
 
 
