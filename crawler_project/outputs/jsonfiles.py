@@ -1,11 +1,11 @@
-"""Records as JSON Lines, plain or gzipped, and as a JSON array."""
+"""Records or items as JSON Lines, plain or gzipped, and as a JSON array."""
 
 import gzip
 import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from crawler_project.model.record import Record
 from crawler_project.outputs.atomic import open_output
@@ -14,11 +14,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # JSON allows these in a string, but some readers end a line at them.
 _LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+# Python writes NaN and Infinity, which JSON does not have.
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+
+Row = Record | dict[str, Any]
 
 
-def json_line(record: Record) -> bytes:
-    """Return the record as one line of UTF-8, with its newline."""
-    text = _encode(record.as_dict())
+def parse_item(stored: bytes) -> dict[str, Any]:
+    item: dict[str, Any] = _decode(stored.decode())
+    return item
+
+
+def json_line(row: Row) -> bytes:
+    """Return the record or item as one line of UTF-8, with its newline."""
+    text = _encode(row.as_dict() if isinstance(row, Record) else row)
     if not text.isascii():
         text = _LINE_BREAK.sub(lambda char: f"\\u{ord(char[0]):04x}", encodable(text))
     return text.encode() + b"\n"
@@ -29,31 +38,31 @@ def encodable(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def dump_lines(file: BinaryIO | gzip.GzipFile, records: Iterable[Record]) -> int:
+def dump_lines(file: BinaryIO | gzip.GzipFile, rows: Iterable[Row]) -> int:
     count = 0
-    for record in records:
-        file.write(json_line(record))
+    for row in rows:
+        file.write(json_line(row))
         count += 1
     return count
 
 
-def write_lines(path: Path, records: Iterable[Record]) -> int:
+def write_lines(path: Path, rows: Iterable[Row]) -> int:
     with open_output(path) as file:
-        return dump_lines(file, records)
+        return dump_lines(file, rows)
 
 
-def write_gzipped_lines(path: Path, records: Iterable[Record]) -> int:
+def write_gzipped_lines(path: Path, rows: Iterable[Row]) -> int:
     # The empty name keeps the temporary file's name out of the gzip header.
     with open_output(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-        return dump_lines(packed, records)
+        return dump_lines(packed, rows)
 
 
-def write_array(path: Path, records: Iterable[Record]) -> int:
+def write_array(path: Path, rows: Iterable[Row]) -> int:
     count = 0
     with open_output(path) as file:
         file.write(b"[")
-        for record in records:
-            file.write((b",\n" if count else b"\n") + json_line(record).rstrip())
+        for row in rows:
+            file.write((b",\n" if count else b"\n") + json_line(row).rstrip())
             count += 1
         file.write(b"\n]\n")
     return count

@@ -1,104 +1,126 @@
-"""Records as rows of a table: CSV, Parquet and SQLite."""
+"""Writing a table as CSV, Parquet or SQLite."""
 
 import csv
 import errno
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.model.record import FIELDS, Record
 from crawler_project.outputs.atomic import is_stream, open_output
+from crawler_project.outputs.columns import Table
 from crawler_project.outputs.jsonfiles import encodable
 
 ROW_GROUP_SIZE = 20_000
+# A group is held in memory, so it ends early if its texts have this many characters.
+ROW_GROUP_TEXT = 64_000_000
 
-_INTEGERS = ("depth", "status", "size", "attempts")
+_SQL_TYPES = {bool: "BOOLEAN", int: "INTEGER", float: "REAL", str: "TEXT"}
 
-Cell = str | int | None
-
-
-@dataclass(frozen=True, slots=True)
-class Columns:
-    """A record's fields, then `data_NAME` for each selected field, then `change`."""
-
-    data_fields: Sequence[str]
-    changes: bool
-
-    @property
-    def names(self) -> list[str]:
-        selected = [f"data_{encodable(name)}" for name in self.data_fields]
-        return [*FIELDS, *selected, *(["change"] if self.changes else [])]
-
-    def row(self, record: Record) -> list[Cell]:
-        values = [getattr(record, name) for name in FIELDS]
-        values += map((record.data or {}).get, self.data_fields)
-        if self.changes:
-            values.append(record.change)
-        return list(map(_cell, values))
+Cell = str | int | float | None
 
 
-def _cell(value: Cell | list[str]) -> Cell:
-    if isinstance(value, list):
-        value = json.dumps(value, ensure_ascii=False)
-    return encodable(value) if isinstance(value, str) else value
+def _text(value: Any) -> str:
+    return encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
-def write_csv(path: Path, records: Iterable[Record], columns: Columns) -> int:
+def _typed_rows(table: Table) -> Iterator[list[Cell]]:
+    converters = [_text if kind is str else kind for kind in table.columns.values()]
+    for row in table.rows:
+        yield [
+            None if value is None else convert(value)
+            for convert, value in zip(converters, row, strict=True)
+        ]
+
+
+def _distinct(names: Iterable[str], fold: Callable[[str], object] = str) -> list[str]:
+    """Return names that can be written, with a number after any that `fold` makes a repeat."""
+    wanted = [encodable(name).replace("\0", "\ufffd") for name in names]
+    reserved, distinct = set(map(fold, wanted)), []
+    used: set[object] = set()
+    for name in wanted:
+        chosen, number = name, 1
+        while fold(chosen) in (used if number == 1 else reserved):
+            number += 1
+            chosen = f"{name}_{number}"
+        used.add(fold(chosen))
+        reserved.add(fold(chosen))
+        distinct.append(chosen)
+    return distinct
+
+
+def write_csv(path: Path, table: Table) -> int:
     count = 0
     with io.TextIOWrapper(open_output(path), encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(columns.names)
-        for record in records:
-            writer.writerow(map(_as_text, columns.row(record)))
+        writer.writerow(map(_csv_cell, _distinct(table.columns)))
+        for row in table.rows:
+            writer.writerow(map(_csv_cell, row))
             count += 1
     return count
 
 
-def _as_text(cell: Cell) -> Cell:
+def _csv_cell(value: Any) -> str:
     """Keep a spreadsheet from running a page's words as a formula."""
-    if isinstance(cell, str) and (
-        cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    if isinstance(value, str) and (
+        value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))
     ):
-        return "'" + cell
-    return cell
+        value = "'" + value
+    return "" if value is None else _text(value)
 
 
-def write_parquet(path: Path, records: Iterable[Record], columns: Columns) -> int:
+def write_parquet(path: Path, table: Table) -> int:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
     schema = pa.schema(
-        (name, pa.int64() if name in _INTEGERS else pa.string()) for name in columns.names
+        (name, types[kind])
+        for name, kind in zip(_distinct(table.columns), table.columns.values(), strict=True)
     )
-    rows = map(columns.row, records)
     count = 0
     with open_output(path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        while group := list(islice(rows, ROW_GROUP_SIZE)):
+        for group in _row_groups(_typed_rows(table)):
             writer.write_table(pa.table(list(zip(*group, strict=True)), schema=schema))
             count += len(group)
     return count
 
 
-def write_sqlite(path: Path, records: Iterable[Record], columns: Columns) -> int:
+def _row_groups(rows: Iterable[list[Cell]]) -> Iterator[list[list[Cell]]]:
+    group, size = [], 0
+    for row in rows:
+        group.append(row)
+        size += sum(len(cell) for cell in row if isinstance(cell, str))
+        if len(group) == ROW_GROUP_SIZE or size >= ROW_GROUP_TEXT:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def write_sqlite(path: Path, table: Table) -> int:
     import sqlite3  # some builds of Python have none
 
+    # SQLite ignores the case of ASCII letters in a name.
+    names = _distinct(table.columns, lambda name: name.encode().lower())
     definitions = ", ".join(
-        '"{}" {}'.format(name.replace('"', '""'), "INTEGER" if name in _INTEGERS else "TEXT")
-        for name in columns.names
+        '"{}" {}'.format(name.replace('"', '""'), _SQL_TYPES[kind])
+        for name, kind in zip(names, table.columns.values(), strict=True)
     )
-    insert = f"INSERT INTO records VALUES ({', '.join('?' * len(columns.names))})"
+    insert = f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(names))})"
     try:
         with closing(sqlite3.connect(path)) as database:
             # No journal is needed, since a file that fails is thrown away.
             database.execute("PRAGMA journal_mode = OFF")
-            database.execute(f"CREATE TABLE records ({definitions})")
-            count = database.executemany(insert, map(columns.row, records)).rowcount
-            database.execute("CREATE INDEX records_by_url ON records (url)")
+            database.execute(f"CREATE TABLE {table.name} ({definitions})")
+            count = database.executemany(insert, _typed_rows(table)).rowcount
+            if column := table.index:
+                database.execute(
+                    f"CREATE INDEX {table.name}_by_{column} ON {table.name} ({column})"
+                )
             database.commit()
     except sqlite3.OperationalError as error:
         is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
