@@ -1,4 +1,4 @@
-"""The `crawler` command. No module that it loads imports Scrapy; only `worker` does."""
+"""The `crawler` command. It parses flags and prints, and loads no module that imports Scrapy."""
 
 import logging
 import os

@@ -1,75 +1,18 @@
-"""What the commands share: naming a crawl, reaching it, and its options as flags."""
+"""What the commands share: the flags that name a crawl, and its options as flags."""
 
-import contextlib
 import functools
-import os
-import shlex
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import OPTIONS, Option, clean_options
-from crawler_project.store import embedded
-from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
+from crawler_project.target import Target
 
 INTERRUPTED = 130
 
 Command = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Target:
-    """Where a crawl is, as the user named it."""
-
-    redis: str | None
-    name: str
-    state: Path | None
-
-    def flags(self) -> str:
-        """Return the flags that name this place again, without any password."""
-        words: list[str] = []
-        if self.redis and self.redis != os.environ.get("REDIS_URL"):
-            words += "--redis", printable(self.redis)
-        if self.state:
-            words += "--state", str(self.state)
-        if self.name != "site":
-            words += "--name", self.name
-        return "".join(" " + shlex.quote(word) for word in words)
-
-    @contextlib.contextmanager
-    def url(self, create: bool) -> Iterator[str]:
-        if self.redis or not self.state:
-            yield self.redis or DEFAULT_URL
-        elif running := embedded.running_in(self.state):
-            yield running
-        elif create or (self.state / "redis.lock").exists():
-            with embedded.on_disk(self.state) as url:
-                yield url
-        else:
-            raise CrawlError(f"{self.state} holds no crawl.")
-
-    @contextlib.contextmanager
-    def crawl(self, create: bool = False, missing_ok: bool = False) -> Iterator[Crawl]:
-        with self.url(create) as url, contextlib.closing(Server(url)) as server:
-            crawl = Crawl(server, self.name)
-            try:
-                found = crawl.find()
-            except Unavailable as error:
-                raise CrawlError(
-                    f"{error} Start it, or name another with --redis or REDIS_URL."
-                ) from None
-            if create:
-                crawl.open()
-            elif not (found or missing_ok):
-                raise CrawlError(f"There is no crawl named {self.name!r} at {server.name}.")
-            yield crawl
 
 
 def with_target(command: Command) -> Command:
@@ -92,7 +35,7 @@ def with_target(command: Command) -> Command:
         "--state",
         metavar="DIR",
         type=click.Path(path_type=Path),
-        help="Where a private Redis, or the local strategy's queues, are kept.",
+        help="Where the embedded Redis, or the local strategy's queues, are kept.",
     )
     @functools.wraps(command)
     def wrapper(redis: str | None, name: str, state: Path | None, **others: Any) -> Any:
@@ -149,21 +92,6 @@ def with_options(command: Command) -> Command:
     for option in reversed(OPTIONS.values()):
         wrapper = _flag(option)(wrapper)  # type: ignore[assignment]
     return wrapper
-
-
-def stop_signal() -> threading.Event:
-    """Return an event that the first SIGTERM or Ctrl-C sets. A second one interrupts."""
-    stop = threading.Event()
-
-    def handle(*_: object) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.default_int_handler)
-        # From a thread, because the interrupted code may hold the event's lock.
-        threading.Thread(target=stop.set).start()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop
 
 
 def say(text: str) -> None:

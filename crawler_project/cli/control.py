@@ -8,15 +8,16 @@ from typing import Any
 
 import click
 
-from crawler_project.cli.common import CommandWithOptions, Target, say, with_options, with_target
+from crawler_project import service
+from crawler_project.cli.common import CommandWithOptions, say, with_options, with_target
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.model.status import Status
 from crawler_project.options import OPTIONS
 from crawler_project.reports import text
-from crawler_project.reports.status import read_status
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Unavailable
+from crawler_project.target import Target
 
 
 @click.command()
@@ -29,7 +30,7 @@ def status(target: Target, as_json: bool, watch: bool) -> None:
         outage = Outage()
         while True:
             try:
-                now = read_status(crawl)
+                now = service.status(crawl)
             except Unavailable as error:
                 if not watch:
                     raise
@@ -38,9 +39,10 @@ def status(target: Target, as_json: bool, watch: bool) -> None:
             outage.over("status")
             if watch and not as_json:
                 click.clear()
-            click.echo(
-                json.dumps(dataclasses.asdict(now)) if as_json else "\n".join(text.full(now))
-            )
+            if as_json:
+                click.echo(json.dumps(dataclasses.asdict(now)))
+            else:
+                click.echo("\n".join(text.full(now, target.flags())))
             if not watch or now.state == "finished":
                 return
             time.sleep(1)
@@ -51,7 +53,7 @@ def status(target: Target, as_json: bool, watch: bool) -> None:
 def pause(target: Target) -> None:
     """Stop all workers from starting requests, within a second."""
     with target.crawl(create=not target.state) as crawl:
-        crawl.pause()
+        service.pause(crawl)
     click.echo(f"Paused. Go on with: crawler resume{target.flags()}")
 
 
@@ -60,7 +62,7 @@ def pause(target: Target) -> None:
 def resume(target: Target) -> None:
     """Let a paused crawl go on."""
     with target.crawl() as crawl:
-        crawl.resume()
+        service.resume(crawl)
     click.echo("Resumed.")
 
 
@@ -73,8 +75,7 @@ def configure(target: Target, options: dict[str, Any]) -> None:
     A repeatable option is replaced as a whole; give it an empty text to clear it.
     """
     with target.crawl(create=bool(options), missing_ok=True) as crawl:
-        crawl.configure(options)
-        current = crawl.options()
+        current = service.configure(crawl, options)
     for name in options or OPTIONS:
         click.echo(
             f"{OPTIONS[name].flag[2:]:16}{OPTIONS[name].show(getattr(current, name))}".rstrip()
@@ -86,9 +87,9 @@ def configure(target: Target, options: dict[str, Any]) -> None:
 def retry_failed(target: Target) -> None:
     """Queue the failed URLs again, and give hosts that were given up a new chance."""
     with target.crawl() as crawl:
-        count = crawl.retry_failed()
+        count = service.retry_failed(crawl)
         click.echo(f"Queued {count} failed URLs again.")
-        if count and not read_status(crawl).workers:
+        if count and not service.status(crawl).workers:
             say(f"No worker is running. Start one with: crawler run{target.flags()}")
 
 
@@ -96,10 +97,11 @@ def retry_failed(target: Target) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @with_target
 def reset(target: Target, yes: bool) -> None:
-    """Delete this crawl: its queue, seen set, records, options and seeds."""
+    """Delete this crawl: its queue, seen set, records, items, options and seeds."""
     with target.crawl(missing_ok=True) as crawl:
         if not yes:
-            question = f"Delete the crawl {crawl.name!r} and its {read_status(crawl).done} records?"
+            done = service.status(crawl).done
+            question = f"Delete the crawl {crawl.name!r} and its {done} records?"
             try:
                 agreed = click.confirm(question, err=True)
             except click.Abort:
@@ -110,8 +112,7 @@ def reset(target: Target, yes: bool) -> None:
                 ) from None
             if not agreed:
                 raise CrawlError("Nothing was deleted.")
-        crawl.seeds.delete()
-        crawl.reset()
+        service.reset(crawl)
     click.echo(f"Deleted the crawl {target.name!r}.")
 
 
@@ -120,15 +121,13 @@ class _Watched:
     crawl: Crawl
 
     def status(self) -> Status:
-        return read_status(self.crawl)
+        return service.status(self.crawl)
 
     def pause(self) -> None:
-        self.crawl.open()
-        self.crawl.pause()
+        service.pause(self.crawl)
 
     def resume(self) -> None:
-        self.crawl.open()
-        self.crawl.resume()
+        service.resume(self.crawl)
 
 
 @click.command()

@@ -1,21 +1,22 @@
-"""The master program of Strategy Two."""
+"""The producer of the master strategy."""
 
 from typing import Any
 
 import click
 
+from crawler_project import service
 from crawler_project.cli.common import (
     INTERRUPTED,
     CommandWithOptions,
-    Target,
     say,
-    stop_signal,
     with_options,
     with_target,
 )
 from crawler_project.errors import UsageError
 from crawler_project.seeds.sources import open_source
 from crawler_project.strategies.producer import QUEUE_SIZE, Producer
+from crawler_project.supervisor.signals import stop_signal
+from crawler_project.target import Target
 
 
 @click.command(cls=CommandWithOptions)
@@ -59,7 +60,7 @@ def produce(
         raise UsageError("A producer is of use only with --strategy master.")
     source = open_source(template, ids, generator)
     with target.crawl(create=True) as crawl:
-        crawl.configure(options)
+        service.configure(crawl, options)
         stop = stop_signal()
         Producer(crawl, source, options.get("dedupe"), queue_size).run(stop, keep_alive)
     if stop.is_set():

@@ -1,5 +1,6 @@
 """A crawl's status in words."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from crawler_project.errors import printable
@@ -25,6 +26,7 @@ _REASONS = {
 }
 _SKIPS = {"robots": "disallowed by robots.txt", "ignored": "ignored by a middleware"}
 _ERRORS_SHOWN = 5
+_COMMAND = re.compile(r"`crawler [^`]+(?=`)")
 
 
 def _counts(counts: Mapping[str, int], words: Mapping[str, str]) -> str:
@@ -33,8 +35,11 @@ def _counts(counts: Mapping[str, int], words: Mapping[str, str]) -> str:
     )
 
 
-def account(status: Status) -> Iterator[str]:
-    """Yield the lines that say what became of every URL."""
+def account(status: Status, flags: str = "") -> Iterator[str]:
+    """Yield the lines that say what became of every URL, and then the warnings.
+
+    `flags` name the crawl, and are added to each command that a warning advises.
+    """
     yield (
         f"{status.discovered} discovered = {status.fetched} fetched + {status.failed} failed"
         f" + {status.skipped} skipped + {status.left} still queued"
@@ -51,7 +56,8 @@ def account(status: Status) -> Iterator[str]:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
     for warning in status.warnings:
-        yield f"Warning {warning.code} ({warning.count}): {warning.message}"
+        message = _COMMAND.sub(lambda command: command[0] + flags, warning.message)
+        yield f"Warning {warning.code} ({warning.count}): {message}"
         yield from (f"    {example}" for example in warning.examples)
 
 
@@ -66,9 +72,14 @@ def progress(status: Status) -> str:
     return f"{line}; {status.notes[0]}" if status.notes else line
 
 
-def full(status: Status) -> Iterator[str]:
+def full(status: Status, flags: str = "") -> Iterator[str]:
     yield f"The crawl {status.name!r} is {_STATES[status.state]}."
-    yield from account(status)
+    yield from account(status, flags)
+    if status.by_status:
+        counts = ", ".join(f"{count} x {code}" for code, count in status.by_status.items())
+        yield f"By HTTP status: {counts}"
+    if status.items:
+        yield f"Items: {status.items}"
     if status.left:
         yield (
             f"Still queued: {status.queued} waiting, {status.delayed} to be retried, "

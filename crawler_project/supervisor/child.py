@@ -1,6 +1,6 @@
 """A process that `crawler run` starts: a Scrapy worker, or the producer.
 
-Its config come as one line of JSON on standard input, which keeps passwords out of
+Its worker config comes as one line of JSON on standard input, which keeps passwords out of
 the process list. That pipe closes when `run` ends, however it ends.
 """
 
@@ -11,9 +11,10 @@ import signal
 import sys
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.supervisor.config import NO_SEEDS, WorkerConfig
 
 if TYPE_CHECKING:
     from scrapy.settings import Settings
@@ -44,18 +45,19 @@ def _set(settings: "Settings", name: str, value: object) -> None:
         raise UsageError(f"-s {name} cannot be used: {printable(str(error))}") from None
 
 
-def _work(config: dict[str, Any]) -> int:
+def _work(config: WorkerConfig) -> int:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.utils.project import get_project_settings
 
     from crawler_project.seeds.sources import load
     from crawler_project.spiders.site import SiteSpider
+    from crawler_project.supervisor.start_check import StartCheck
     from crawler_project.worker.config import STARTED_BY_RUN
 
-    spider = load(config["spider"]) if config["spider"] else SiteSpider
+    spider = load(config.spider) if config.spider else SiteSpider
     if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
-        raise UsageError(f"{config['spider']} is not a subclass of crawler_project.SiteSpider.")
+        raise UsageError(f"{config.spider} is not a subclass of crawler_project.SiteSpider.")
     settings = get_project_settings()
     own = {
         "LOG_LEVEL": "WARNING",
@@ -63,27 +65,29 @@ def _work(config: dict[str, Any]) -> int:
         "LOG_VERSIONS": [],
         STARTED_BY_RUN: True,
     }
-    for name, value in (own | config["settings"]).items():
+    for name, value in (own | config.settings).items():
         _set(settings, name, value)
+    check = StartCheck(spider) if config.needs_start else None
     process = AsyncCrawlerProcess(settings)
     process.crawl(spider)
     process.start()
-    return int(process.bootstrap_failed)
+    return NO_SEEDS if check and check.found_no_seeds else int(process.bootstrap_failed)
 
 
-def _produce(config: dict[str, Any]) -> int:
-    from crawler_project.cli.common import Target, stop_signal
+def _produce(config: WorkerConfig) -> int:
     from crawler_project.strategies.producer import Producer
+    from crawler_project.supervisor.signals import stop_signal
+    from crawler_project.target import Target
 
-    settings = config["settings"]
+    settings = config.settings
     with Target(settings["REDIS_URL"], settings["CRAWL_NAME"], None).crawl() as crawl:
-        Producer(crawl, dedupe=config["dedupe"]).run(stop_signal(), keep_alive=True)
+        Producer(crawl, dedupe=config.dedupe).run(stop_signal(), keep_alive=True)
     return 0
 
 
 def main() -> int:
-    config = json.loads(sys.stdin.readline() or sys.exit(1))
-    threading.Thread(target=_follow_the_parent, args=[config["private"]], daemon=True).start()
+    config = WorkerConfig(**json.loads(sys.stdin.readline() or sys.exit(1)))
+    threading.Thread(target=_follow_the_parent, args=[config.embedded], daemon=True).start()
     try:
         return _produce(config) if sys.argv[1] == "producer" else _work(config)
     except CrawlError as error:

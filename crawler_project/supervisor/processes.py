@@ -1,6 +1,7 @@
 """The local processes of `crawler run`."""
 
 import contextlib
+import dataclasses
 import json
 import signal
 import subprocess
@@ -8,9 +9,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO
 
 from crawler_project.errors import CrawlError, UsageError
+from crawler_project.supervisor.config import NO_SEEDS, NoSeeds, WorkerConfig
 
 MOST_RESTARTS = 50
 _TIME_TO_STOP = 9.5
@@ -19,16 +21,16 @@ _TIME_TO_STOP = 9.5
 class Supervisor:
     """Starts processes by role ("worker" or "producer"), and replaces those that are killed."""
 
-    def __init__(self, config: dict[str, Any], say: Callable[[str], None]) -> None:
-        self._config = json.dumps(config) + "\n"
+    def __init__(self, config: WorkerConfig, say: Callable[[str], None]) -> None:
+        self._config = json.dumps(dataclasses.asdict(config)) + "\n"
         self._say = say
-        self._members: dict[subprocess.Popen[str], str] = {}
+        self._processes: dict[subprocess.Popen[str], str] = {}
         self._relays: list[threading.Thread] = []
         self._restarts = 0
 
     @property
     def has_workers(self) -> bool:
-        return "worker" in self._members.values()
+        return "worker" in self._processes.values()
 
     def start(self, role: str) -> None:
         process = subprocess.Popen(
@@ -44,7 +46,7 @@ class Supervisor:
         with contextlib.suppress(BrokenPipeError):
             process.stdin.write(self._config)
             process.stdin.flush()
-        self._members[process] = role
+        self._processes[process] = role
         self._relays.append(
             threading.Thread(target=self._relay, args=[process.stdout], daemon=True)
         )
@@ -57,10 +59,12 @@ class Supervisor:
 
     def check(self) -> None:
         """Raise CrawlError if a process has failed; it has said why itself."""
-        for process, role in list(self._members.items()):
+        for process, role in list(self._processes.items()):
             if (code := process.poll()) is None:
                 continue
-            del self._members[process]
+            del self._processes[process]
+            if code == NO_SEEDS:
+                raise NoSeeds
             if code > 0 or (code < 0 and self._restarts == MOST_RESTARTS):
                 raise (UsageError if code == 2 else CrawlError)(
                     f"A {role} failed, so this run ends."
@@ -71,15 +75,15 @@ class Supervisor:
                 self.start(role)
 
     def stop(self) -> None:
-        for process in self._members:
+        for process in self._processes:
             process.terminate()
         deadline = time.monotonic() + _TIME_TO_STOP
         try:
-            for process in self._members:
+            for process in self._processes:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(max(0.0, deadline - time.monotonic()))
         finally:
-            for process in self._members:
+            for process in self._processes:
                 process.kill()
                 process.wait()
         for relay in self._relays:

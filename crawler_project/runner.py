@@ -1,0 +1,264 @@
+"""A whole crawl from start to end: its Redis, its seeds, its workers and its files."""
+
+import contextlib
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from crawler_project import service
+from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.frontier import health, rounds, seeding
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.model.status import Status
+from crawler_project.options import Options
+from crawler_project.outputs.files import check_files
+from crawler_project.seed_input import Seeding, is_unseeded
+from crawler_project.store import embedded
+from crawler_project.store.outage import Outage
+from crawler_project.store.server import Gone, Server, Unavailable
+from crawler_project.supervisor.config import NoSeeds, WorkerConfig
+from crawler_project.supervisor.processes import Supervisor
+from crawler_project.target import Target, other_crawls
+
+_POLL = 0.05
+_LOOK_FOR_ITEMS_EVERY = 0.5
+
+
+class Progress(Protocol):
+    def tick(self, status: Callable[[], Status]) -> None:
+        """Called many times a second. Call `status` only when it is to be shown."""
+
+    def say(self, line: str) -> None:
+        """Take a message, from any thread."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run is asked to do."""
+
+    seeds: Seeding
+    outputs: service.Outputs
+    options: dict[str, Any] = field(default_factory=dict)
+    # Scrapy settings for the workers.
+    settings: dict[str, Any] = field(default_factory=dict)
+    spider: str | None = None
+    workers: int = 1
+    new_round: bool = False
+
+
+class Run:
+    """Inside `opened`: `work` unless `finished` is set, then `conclude`, then `write_results`.
+
+    With neither a Redis nor a state folder named, the state is in a temporary folder. That
+    is deleted afterwards, unless `can_resume` or `can_retry` is set.
+    """
+
+    crawl: Crawl
+
+    def __init__(self, target: Target, plan: Plan, say: Callable[[str], None]) -> None:
+        """Raise CrawlError for what can be found wrong without Redis."""
+        # Once the run is opened, this names the temporary folder too.
+        self.target = target
+        self.finished = False
+        # The run has ended before its files were written, and the crawl is kept.
+        self.can_resume = False
+        # The temporary state is kept, because the spider's code failed on some pages.
+        self.can_retry = False
+        self._plan = plan
+        self._say = say
+        self._temporary = not (target.redis or target.state)
+        self._in_memory = self._temporary and not embedded.server_program()
+        self._created = False
+        self._check()
+
+    @property
+    def flags(self) -> str:
+        """The flags with which a later command finds the crawl; empty if it will be deleted."""
+        is_kept = not self._temporary or self.can_retry or (self.can_resume and not self.finished)
+        return self.target.flags() if is_kept else ""
+
+    def _check(self) -> None:
+        plan = self._plan
+        if self._temporary and plan.new_round:
+            raise UsageError("--again needs a kept crawl: name it with --state or --redis.")
+        if self._temporary and not (plan.seeds.given or plan.spider):
+            raise UsageError("Give a URL to crawl, or name a crawl with --redis or --state.")
+        if not (self.target.redis or plan.workers):
+            raise UsageError("--workers 0 follows other workers, so it needs their --redis.")
+        if plan.outputs.items and plan.options.get("keep_items") is False:
+            raise UsageError("--items needs the items to be kept. Leave out --no-keep-items.")
+        plan.outputs.check()
+        if plan.seeds.given and plan.seeds.is_empty:
+            raise CrawlError("There is no seed to crawl.")
+        if plan.workers:
+            check_files(Options(**plan.options))
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """Start Redis if need be, and open, configure and seed the crawl."""
+        with self._redis() as self._url, contextlib.closing(Server(self._url)) as server:
+            self.crawl = Crawl(server, self.target.name)
+            self._open_crawl()
+            self._prepare()
+            self.can_resume = not self._in_memory
+            try:
+                self.finished = service.is_finished(self.crawl)
+                yield
+            except Gone:
+                self.can_resume = False
+                raise
+
+    @contextlib.contextmanager
+    def _redis(self) -> Iterator[str]:
+        if self.target.redis:
+            yield self.target.redis
+        elif self.target.state:
+            with embedded.on_disk(self.target.state) as url:
+                yield url
+        else:
+            state = Path(tempfile.mkdtemp(prefix="crawler-state-"))
+            self.target = replace(self.target, state=state)
+            try:
+                with self._fake_redis() if self._in_memory else embedded.on_disk(state) as url:
+                    yield url
+            finally:
+                if not (self.can_resume or self.can_retry):
+                    shutil.rmtree(state, ignore_errors=True)
+
+    def _fake_redis(self) -> contextlib.AbstractContextManager[str]:
+        from crawler_project.store.fake import in_memory
+
+        self._say(
+            "No redis-server is on PATH, so this crawl is slower and cannot be resumed. "
+            + embedded.HOW_TO_INSTALL
+        )
+        return in_memory()
+
+    def _open_crawl(self) -> None:
+        crawl, target = self.crawl, self.target
+        try:
+            self._created = not crawl.find()
+        except Unavailable as error:
+            raise CrawlError(
+                f"{error} Start it, or leave out --redis and REDIS_URL to use an embedded one."
+            ) from None
+        if self._created and not (target.redis or self._plan.seeds.given or self._plan.spider):
+            raise UsageError(
+                f"{target.state} holds no crawl named {target.name!r}. "
+                f"Give a URL to start one.{other_crawls(crawl.server)}"
+            )
+        crawl.open()
+        crawl.seeds.check()
+        if target.redis:
+            for risk in health.risks(crawl):
+                self._say(risk)
+        else:
+            crawl.reclaim_all()  # this Redis has just started, so no worker is alive
+
+    def _prepare(self) -> None:
+        crawl, plan = self.crawl, self._plan
+        if not plan.new_round:
+            service.check_not_drained_to(crawl, plan.outputs)
+            if plan.outputs.items and not crawl.options().keep_items and service.status(crawl).done:
+                self._say("The crawl has not kept items so far, so its earlier pages have none.")
+        crawl.configure(plan.options | ({"keep_items": True} if plan.outputs.items else {}))
+        if plan.new_round and not rounds.begin_round(crawl):
+            self._say("The last round is not finished, so it goes on.")
+        has_news = service.seed(crawl, plan.seeds)
+        if plan.seeds.refused or plan.seeds.new > 1:
+            self._say(str(plan.seeds))
+        if not has_news:
+            self._say(seeding.all_known(self.target.flags()))
+
+    def work(self, stop: threading.Event, progress: Progress) -> None:
+        """Run the workers until the crawl is finished, they have ended, or `stop` is set."""
+        supervisor = Supervisor(self._worker_config(), progress.say)
+        try:
+            for _ in range(self._plan.workers):
+                supervisor.start("worker")
+            if self._plan.workers and self.crawl.options().strategy == "master":
+                supervisor.start("producer")
+            self._watch(supervisor, stop, progress)
+        except NoSeeds:
+            self.can_resume = False
+            if self._created:
+                service.reset(self.crawl)
+            raise UsageError(
+                f"There is nothing to crawl: {printable(self._plan.spider or '')} has no "
+                "`start_urls`, and no `start` that yields a request. Give a URL."
+            ) from None
+        finally:
+            supervisor.stop()
+
+    def _worker_config(self) -> WorkerConfig:
+        plan, target = self._plan, self.target
+        settings = plan.settings | {"REDIS_URL": self._url, "CRAWL_NAME": target.name}
+        settings |= {"CRAWL_STATE": str(target.state)} if target.state else {}
+        return WorkerConfig(
+            settings,
+            plan.spider,
+            plan.options.get("dedupe"),
+            embedded=not target.redis,
+            # In a Redis that is named, workers may join first and be seeded from elsewhere.
+            needs_start=bool(plan.spider and not target.redis and is_unseeded(self.crawl)),
+        )
+
+    def _watch(self, supervisor: Supervisor, stop: threading.Event, progress: Progress) -> None:
+        workers, outage = self._plan.workers, Outage()
+        look_for_items_at = float("inf") if self._plan.outputs.items else 0.0
+        while not stop.wait(_POLL):
+            supervisor.check()
+            try:
+                self.finished = service.is_finished(self.crawl)
+                if self.finished:
+                    return
+                if time.monotonic() >= look_for_items_at:
+                    look_for_items_at = time.monotonic() + _LOOK_FOR_ITEMS_EVERY
+                    if any(shard.counters.get("items") for shard in self.crawl.snapshot()):
+                        look_for_items_at = float("inf")
+                        progress.say(f"The spider yields items. {self._how_to_get_items(False)}")
+                progress.tick(lambda: service.status(self.crawl))
+                outage.over("run")
+            except Unavailable as error:
+                stop.wait(_POLL if workers else outage.note("run", error))
+            if workers and not supervisor.has_workers:
+                return
+
+    def conclude(self) -> Status:
+        """Return the final status, and decide whether temporary state is kept for a retry."""
+        status = service.status(self.crawl)
+        has_folder = self._temporary and not self._in_memory
+        self.can_retry = self.finished and has_folder and "callback" in status.failed_by
+        return status
+
+    def write_results(self, status: Status) -> Iterator[str]:
+        """Write the files, unless the run is to be resumed. Yield sentences on what is where."""
+        if self.finished or self._in_memory:
+            yield from map(str, service.export(self.crawl, self._plan.outputs))
+            self.can_resume = False
+        if status.items and not self._plan.outputs.items:
+            advice = self._how_to_get_items(self.can_resume or self.can_retry)
+            yield f"The spider yielded {status.items} items. {advice}"
+
+    def _how_to_get_items(self, state_is_kept: bool) -> str:
+        if state_is_kept or not self._temporary:
+            export = f"crawler export --items FILE{self.target.flags()}"
+            return f"They are kept with the crawl. To write them: {export}"
+        return (
+            "Unless a feed or pipeline of yours saves them, they are deleted with this run's "
+            "temporary state. To write them, run with --items FILE."
+        )
+
+
+def crawled_nothing(status: Status) -> bool:
+    """A page on which only the spider's code failed did come, so it counts as crawled."""
+    return not (status.fetched or status.failed_by.get("callback"))
+
+
+def is_flawless(status: Status) -> bool:
+    return not (status.warnings or status.failed)

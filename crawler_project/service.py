@@ -1,0 +1,170 @@
+"""What can be done to a crawl. The command line only parses flags, calls these, and prints.
+
+`Target.crawl` opens or creates a crawl, and `runner.Run` works on one until it ends.
+"""
+
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.items import read_items
+from crawler_project.frontier.records import read_records
+from crawler_project.frontier.streams import Stream
+from crawler_project.model.status import Status
+from crawler_project.options import Options, Selection
+from crawler_project.outputs import drained, followed_file, formats
+from crawler_project.reports.status import read_status
+from crawler_project.seed_input import Seeding
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files to write."""
+
+    records: Path | None = None
+    items: Path | None = None
+
+    @property
+    def paths(self) -> dict[Stream, Path]:
+        both: dict[Stream, Path | None] = {"records": self.records, "items": self.items}
+        return {stream: path for stream, path in both.items() if path}
+
+    @property
+    def uses_stdout(self) -> bool:
+        return any(map(formats.is_stdout, self.paths.values()))
+
+    def check(self, follow: bool = False) -> None:
+        """Raise now what would otherwise stop the export after the whole crawl."""
+        for stream, path in self.paths.items():
+            formats.check_output(path)
+            if follow:
+                followed_file.check_suffix(path, stream)
+        if self.records and self.items and formats.is_same_output(self.records, self.items):
+            raise UsageError(
+                f"The records (-o) and the items cannot both go to {_shown(self.items)}. "
+                "Name another file for one of them."
+            )
+
+
+@dataclass(frozen=True)
+class Written:
+    """What an export has written to one file. `note` says what is missing from it, and why."""
+
+    stream: Stream
+    path: Path
+    count: int
+    note: str = ""
+
+    def __str__(self) -> str:
+        return f"Wrote {self.count} {self.stream} to {_shown(self.path)}.{self.note}"
+
+
+def status(crawl: Crawl) -> Status:
+    return read_status(crawl)
+
+
+def is_finished(crawl: Crawl) -> bool:
+    return crawl.finished(crawl.options().max_pages) is not None
+
+
+def configure(crawl: Crawl, changes: Mapping[str, Any]) -> Options:
+    """Store the changes, and return all the crawl's options."""
+    crawl.configure(changes)
+    return crawl.options()
+
+
+def seed(crawl: Crawl, seeds: Seeding) -> bool:
+    """Add the seeds. Return False if the crawl knew them all, and so stays finished."""
+    seeds.into(crawl)
+    return not (seeds.known and not seeds.new and is_finished(crawl))
+
+
+def pause(crawl: Crawl) -> None:
+    """A crawl that does not exist yet is created, so that it starts paused."""
+    crawl.open()
+    crawl.pause()
+
+
+def resume(crawl: Crawl) -> None:
+    crawl.open()
+    crawl.resume()
+
+
+def retry_failed(crawl: Crawl) -> int:
+    """Queue the failed URLs again, and return how many they were."""
+    return crawl.retry_failed()
+
+
+def reset(crawl: Crawl) -> None:
+    """Delete the crawl and its seed key."""
+    crawl.seeds.delete()
+    crawl.reset()
+
+
+def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
+    """Write what the crawl has by now. Each file is written as its result is asked for."""
+    check_not_drained_to(crawl, outputs)
+    if outputs.records:
+        names = dict.fromkeys(Selection.parse(text).name for text in crawl.options().select)
+        later_round = crawl.fields("round")[0] != "1"
+        count = formats.write_records(
+            outputs.records, read_records(crawl), data_fields=list(names), changes=later_round
+        )
+        yield Written("records", outputs.records, count, missing_records(crawl))
+    if outputs.items:
+        count = formats.write_items(outputs.items, read_items(crawl))
+        yield Written("items", outputs.items, count, _missing_items(crawl, count))
+
+
+def follow(
+    crawl: Crawl, outputs: Outputs, drain: bool, stop: threading.Event
+) -> tuple[bool, list[Written]]:
+    """Append to the files as results come. The first value is False if `stop` ended that."""
+    from crawler_project.outputs import follow  # it needs sqlite3, which some builds lack
+
+    followers: dict[Stream, follow.Follower] = {}
+    if outputs.records:
+        followers["records"] = follow.RecordFollower(crawl, outputs.records, drain)
+    if outputs.items:
+        followers["items"] = follow.ItemFollower(crawl, outputs.items, drain)
+    finished = follow.follow(crawl, list(followers.values()), stop)
+    return finished, [
+        Written(stream, each.file.path, each.written) for stream, each in followers.items()
+    ]
+
+
+def check_not_drained_to(crawl: Crawl, outputs: Outputs) -> None:
+    """Refuse to replace the file that has the only copy of drained items."""
+    for path in outputs.paths.values():
+        if path.exists() and drained.stored_name(path) == drained.items_file(crawl):
+            raise CrawlError(
+                f"Items were drained to {_shown(path)}, and replacing it would lose them. "
+                "Add to it with `crawler export --follow --items`, or name another file."
+            )
+
+
+def missing_records(crawl: Crawl) -> str:
+    """Return a sentence, after a space, on records that Redis no longer has; or an empty text."""
+    path = drained.records_file(crawl)
+    return f" Records that were drained to {path} are not among them." if path else ""
+
+
+def _missing_items(crawl: Crawl, count: int) -> str:
+    note = ""
+    if path := drained.items_file(crawl):
+        note += f" Items that were drained to {path} are not among them."
+    if crawl.fields("migrated_from")[0]:
+        note += " Pages fetched before the crawl was migrated from format 1 stored no items."
+    if not crawl.options().keep_items:
+        note += " The crawl does not keep items. Turn that on with --keep-items."
+    if not (note or count):
+        note = " The crawl has no items: they are what a spider of your own yields (--spider)."
+    return note
+
+
+def _shown(path: Path) -> str:
+    return "standard output" if formats.is_stdout(path) else printable(str(path), 4096)

@@ -1,0 +1,75 @@
+"""Where a crawl is, as the user named it, and how to reach it."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from crawler_project.errors import CrawlError, printable
+from crawler_project.frontier import registry
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.store import embedded
+from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
+
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    redis: str | None
+    name: str
+    state: Path | None
+
+    def flags(self) -> str:
+        """Return the flags that name this target again, without any password."""
+        words: list[str] = []
+        if self.redis and self.redis != os.environ.get("REDIS_URL"):
+            words += "--redis", printable(self.redis)
+        if self.state:
+            words += "--state", str(self.state)
+        if self.name != "site":
+            words += "--name", self.name
+        return "".join(" " + shlex.quote(word) for word in words)
+
+    @contextlib.contextmanager
+    def url(self, create: bool) -> Iterator[str]:
+        if self.redis or not self.state:
+            yield self.redis or DEFAULT_URL
+        elif running := embedded.running_in(self.state):
+            yield running
+        elif create or (self.state / "redis.lock").exists():
+            with embedded.on_disk(self.state) as url:
+                yield url
+        else:
+            raise CrawlError(f"{self.state} holds no crawl.")
+
+    @contextlib.contextmanager
+    def crawl(self, create: bool = False, missing_ok: bool = False) -> Iterator[Crawl]:
+        """Open the crawl. One that does not exist is an error, unless an argument allows it."""
+        with self.url(create) as url, contextlib.closing(Server(url)) as server:
+            crawl = Crawl(server, self.name)
+            try:
+                found = crawl.find()
+            except Unavailable as error:
+                raise CrawlError(
+                    f"{error} Start it, or name another with --redis or REDIS_URL."
+                ) from None
+            if create:
+                crawl.open()
+            elif not (found or missing_ok):
+                where = f"in {self.state}" if self.state and not self.redis else f"at {server.name}"
+                raise CrawlError(
+                    f"There is no crawl named {self.name!r} {where}.{other_crawls(server)}"
+                )
+            yield crawl
+
+
+def other_crawls(server: Server) -> str:
+    """Return a sentence, after a space, that lists the crawls in this Redis; or an empty text."""
+    if not (names := registry.names(server)):
+        return ""
+    listed = ", ".join(repr(name) for name in names[:_NAMES_SHOWN])
+    more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
+    return f" Choose one with --name: {listed}{more}."
