@@ -132,8 +132,11 @@ def follow(
     if outputs.items:
         followers["items"] = follow.ItemFollower(crawl, outputs.items, drain)
     finished = follow.follow(crawl, list(followers.values()), stop)
+    has_no_items = finished and outputs.items and not status(crawl).items
+    notes = {"items": _missing_items(crawl, 0)} if has_no_items else {}
     return finished, [
-        Written(stream, each.file.path, each.written) for stream, each in followers.items()
+        Written(stream, each.file.path, each.written, notes.get(stream, ""))
+        for stream, each in followers.items()
     ]
 
 

@@ -54,7 +54,7 @@ def export(
             return 0
         finished, files = service.follow(crawl, outputs, drain, stop_signal())
     for written in files:
-        say(f"Added {written.count} {written.stream} to {written.path}.")
+        say(f"Added {written.count} {written.stream} to {written.path}.{written.note}")
     return 0 if finished else INTERRUPTED
 
 
