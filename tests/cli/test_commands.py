@@ -79,7 +79,7 @@ def test_reset_asks_and_deletes_only_this_crawl(cluster, redis_server):
     assert redis_server.client.keys() == [b"site:somebody-elses"]
 
 
-@pytest.mark.parametrize("key", ["site:start_urls", "site:{site}:v1:queue", "site:{site}:meta"])
+@pytest.mark.parametrize("key", ["site:start_urls", "site:{site}:v2:queue", "site:{site}:meta"])
 def test_key_of_the_wrong_type(cluster, redis_server, site, key):
     redis_server.client.set(key, "mine")
     done = cluster.command("run", site.url, exits=1)
