@@ -26,7 +26,7 @@ from crawler_project.supervisor.processes import Supervisor
 from crawler_project.target import Target, other_crawls
 
 _POLL = 0.05
-_LOOK_FOR_ITEMS_EVERY = 0.5
+_CHECK_ITEMS_EVERY = 0.5
 
 
 class Progress(Protocol):
@@ -169,10 +169,10 @@ class Run:
         crawl.configure(plan.options | ({"keep_items": True} if plan.outputs.items else {}))
         if plan.new_round and not rounds.begin_round(crawl):
             self._say("The last round is not finished, so it goes on.")
-        has_news = service.seed(crawl, plan.seeds)
+        has_work = service.seed(crawl, plan.seeds)
         if plan.seeds.refused or plan.seeds.new > 1:
             self._say(str(plan.seeds))
-        if not has_news:
+        if not has_work:
             self._say(seeding.all_known(self.target.flags()))
 
     def work(self, stop: threading.Event, progress: Progress) -> None:
@@ -210,17 +210,17 @@ class Run:
 
     def _watch(self, supervisor: Supervisor, stop: threading.Event, progress: Progress) -> None:
         workers, outage = self._plan.workers, Outage()
-        look_for_items_at = float("inf") if self._plan.outputs.items else 0.0
+        check_items_at = float("inf") if self._plan.outputs.items else 0.0
         while not stop.wait(_POLL):
             supervisor.check()
             try:
                 self.finished = service.is_finished(self.crawl)
                 if self.finished:
                     return
-                if time.monotonic() >= look_for_items_at:
-                    look_for_items_at = time.monotonic() + _LOOK_FOR_ITEMS_EVERY
+                if time.monotonic() >= check_items_at:
+                    check_items_at = time.monotonic() + _CHECK_ITEMS_EVERY
                     if any(shard.counters.get("items") for shard in self.crawl.snapshot()):
-                        look_for_items_at = float("inf")
+                        check_items_at = float("inf")
                         progress.say(f"The spider yields items. {self._how_to_get_items(False)}")
                 progress.tick(lambda: service.status(self.crawl))
                 outage.over("run")

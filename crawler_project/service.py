@@ -141,13 +141,15 @@ def follow(
 
 
 def check_not_drained_to(crawl: Crawl, outputs: Outputs) -> None:
-    """Refuse to replace the file that has the only copy of drained items."""
+    """Refuse to replace a file that has the only copy of what was drained."""
+    files = {"Records": drained.records_file(crawl), "Items": drained.items_file(crawl)}
     for path in outputs.paths.values():
-        if path.exists() and drained.stored_name(path) == drained.items_file(crawl):
-            raise CrawlError(
-                f"Items were drained to {_shown(path)}, and replacing it would lose them. "
-                "Add to it with `crawler export --follow --items`, or name another file."
-            )
+        for what, name in files.items():
+            if path.exists() and drained.stored_name(path) == name:
+                raise CrawlError(
+                    f"{what} were drained to {_shown(path)}, and replacing it would lose them. "
+                    "Add to it with `crawler export --follow`, or name another file."
+                )
 
 
 def missing_records(crawl: Crawl) -> str:

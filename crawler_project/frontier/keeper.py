@@ -25,7 +25,6 @@ logger = logging.getLogger(__name__)
 MUST_START_WITHIN = 0.5
 
 _POLL = 0.1
-_QUICK_START = 2.0
 _RATE_WINDOW = 5
 _MOST_TOKENS = 1000
 
@@ -88,7 +87,6 @@ class LeaseKeeper:
 
     def open(self) -> None:
         self._enter()
-        self._opened_at = time.monotonic()
         self._beat()
         for thread in self._threads:
             thread.start()
@@ -219,7 +217,9 @@ class LeaseKeeper:
 
     def _send_unsent(self) -> None:
         starting = self.starting and not self._closed.is_set()
-        if starting and time.monotonic() - self._held_open_at > 1 and self._is_slow_to_start():
+        # A finished crawl stays finished, unless this worker has a task for it.
+        hold = starting and (self._ended_as is None or self._unsent_tasks or self._held_open_at)
+        if hold and time.monotonic() - self._held_open_at > 1:
             self.crawl.feed(f"start {self.name}", self.frontier.rules.options.lease_time + 1)
             self._held_open_at = time.monotonic()
         if unsent := list(self._unsent_tasks.copy()):
@@ -234,10 +234,6 @@ class LeaseKeeper:
         if self._held_open_at and not starting:
             self.crawl.feed(f"start {self.name}", 0)
             self._held_open_at = 0.0
-
-    def _is_slow_to_start(self) -> bool:
-        """A start that ends at once, with no task, leaves the crawl as it is."""
-        return bool(self._unsent_tasks) or time.monotonic() - self._opened_at > _QUICK_START
 
     def _review(self) -> None:
         """Notice that the crawl is paused, finished or unseeded, or has got its strategy."""

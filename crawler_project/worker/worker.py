@@ -73,6 +73,7 @@ class Worker:
             reader,
             encoding,
         )
+        self.keeper.starting = True  # until StartMiddleware has seen the end of `Spider.start`
         self.files = WorkerFiles(self.keeper.name)
         self.keeper.open()
         self.joined = True

@@ -8,7 +8,6 @@ class StartMiddleware(WorkerMiddleware):
     """A spider middleware that keeps the crawl unfinished while `Spider.start` may yield more."""
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        self.worker.keeper.starting = True
         try:
             async for output in start:
                 yield output
