@@ -132,8 +132,10 @@ def pack_task(task: Task) -> tuple[str, str]:
 def unpack_task(host: str, context: str, line: str) -> Task:
     depth, referrer, *template = context[1:].split(" ", 2)
     form, rest = line[1], line[2:]
-    if form in "{[":
+    if form == "{":
         task = _task_from_json(json.loads(line[1:]))
+    elif form == "[":
+        task = _task_from_format_1(context, line)
     elif form == "#":
         task = Task(template[0].replace("{id}", rest))
     else:
@@ -148,12 +150,22 @@ def _named(record: Record) -> dict[str, Any]:
     return {f.name: value for f in fields(record) if (value := getattr(record, f.name)) is not None}
 
 
-def _task_from_json(values: Any) -> Task:
-    if isinstance(values, list):
-        values = dict(zip(_FORMAT_1_TASK, values, strict=True))
-        values["retries"] = values["attempts"]
-        if values["before"]:
-            values["before"] = dict(zip(_FORMAT_1_RECORD, values["before"], strict=True))
+def _task_from_format_1(context: str, line: str) -> Task:
+    values = dict(zip(_FORMAT_1_TASK, json.loads(line[1:]), strict=True))
+    if values["before"]:
+        values["before"] = dict(zip(_FORMAT_1_RECORD, values["before"], strict=True))
+    task = _task_from_json(values)
+    task.retries = task.attempts
+    if task.request is not None:
+        # Format 1 kept Scrapy's count in the meta, where `retry-failed` would not reset it.
+        task.retries = task.request.get("meta", {}).pop("retry_times", task.attempts)
+        # It stored no id, and the URL alone would not tell two POSTs apart. The first
+        # character of the context is left out, because it changes when a lease is taken back.
+        task.id = urls.fingerprint(context[1:] + line).hex()
+    return task
+
+
+def _task_from_json(values: dict[str, Any]) -> Task:
     if values.get("before"):
         values["before"] = Record(**values["before"])
     values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
