@@ -15,8 +15,9 @@ _UNCHANGED = (
 )
 # The keys of format 1, each with its name in format 2.
 _KEYS = {name: name for name in _UNCHANGED.split()} | {"tally": "counters", "roots": "scope"}
-# A worker sends a heartbeat every second.
+# Every second, a worker of format 1 sends a heartbeat, and a producer renews its term.
 _SILENT_AFTER_MS = 3000
+_PRODUCER_TERM_MS = 5000
 
 
 def from_format_1(name: str, shards: list[Shard]) -> None:
@@ -26,28 +27,45 @@ def from_format_1(name: str, shards: list[Shard]) -> None:
     refuses the crawl from then on, and stays marked as `migrating` until all are done.
     """
     home = shards[0]
-    _wait_for_old_workers(name, home)
+    _wait_for_old_processes(name, home)
     for shard in shards:
         keys = [shard.key("meta"), shard.key("absent"), shard.key("producer")]
         for old, new in _KEYS.items():
             keys += shard.key(old, 1), shard.key(new)
         shard.commands([("EVAL", source("migrate"), len(keys), *keys, int(shard is home))])
+        if shard.server.has_replica(shard.key("meta")):
+            # Once `migrating` is gone, nothing would migrate a shard that a failover set back.
+            shard.run("mark", durable=True)
     if home.command("HDEL", "meta", "migrating"):
         logger.info("Migrated the crawl %r from format 1 to format 2.", name)
 
 
-def _wait_for_old_workers(name: str, home: Shard) -> None:
-    """Raise CrawlError if one still sends heartbeats. One that was just killed does not."""
-    first = None
-    while True:
-        (seconds, micros), entries = home.commands([("TIME",), ("HVALS", home.key("workers", 1))])
-        latest = max((int(entry.split(b" ", 1)[0]) for entry in entries), default=0)
-        if int(seconds) * 1000 + int(micros) // 1000 - latest > _SILENT_AFTER_MS:
-            return
-        if latest != (first := first or latest):
+def _wait_for_old_processes(name: str, home: Shard) -> None:
+    """Raise CrawlError if a worker or a producer still runs. One that was just killed does not."""
+    first, silence = _last_heartbeat(home)
+    # A heartbeat lies in the future if a --state folder came from a machine with another clock.
+    deadline = time.monotonic() + (_SILENT_AFTER_MS - max(silence, 0)) / 1000
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        if _last_heartbeat(home)[0] > first:
             raise CrawlError(
-                f"The crawl {name!r} is stored in format 1, and workers of the earlier release "
-                "are working on it. Stop them, then repeat this command to migrate it. "
-                "The crawl is untouched."
+                f"The crawl {name!r} is stored in format 1, and workers or a producer of the "
+                "earlier release are working on it. Stop them, then repeat this command to "
+                "migrate it. The crawl is untouched."
             )
-        time.sleep(0.2)
+
+
+def _last_heartbeat(home: Shard) -> tuple[int, int]:
+    """Return when a process of format 1 was last heard, and how long ago that is, in ms."""
+    (seconds, micros), workers, (stored_format, producer_ends) = home.commands(
+        [
+            ("TIME",),
+            ("HVALS", home.key("workers", 1)),
+            ("HMGET", home.key("meta"), "format", "producer:ends"),
+        ]
+    )
+    times = [int(entry.split(b" ", 1)[0]) for entry in workers]
+    if stored_format == b"1" and producer_ends:  # in format 2, it is a new producer's
+        times.append(int(producer_ends) - _PRODUCER_TERM_MS)
+    latest = max(times, default=0)
+    return latest, int(seconds) * 1000 + int(micros) // 1000 - latest
