@@ -3,8 +3,9 @@
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from crawler_project.frontier import acks, codec
@@ -15,6 +16,7 @@ from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.scripts import MOST_LEASES
 from crawler_project.frontier.seen import remember
 from crawler_project.frontier.shard import Argument, Call, Shard
+from crawler_project.frontier.waiters import Waiter, Waiters
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, Outcome, Replaced
 from crawler_project.model.task import Task
@@ -22,6 +24,8 @@ from crawler_project.rules import tasks as task_rules
 from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.retry import SUSPECT_DEATHS
+
+__all__ = ["Frontier", "ShardState", "Waiter"]
 
 
 class Answer(NamedTuple):
@@ -40,19 +44,6 @@ class Answer(NamedTuple):
     refunded: int
 
 
-@dataclass(eq=False)
-class Waiter:
-    """A download that waits for one of its host's slots."""
-
-    url: str
-    # The lease of the page that needs it, if one does.
-    parent: Lease | None
-    # Called with the lease, from the thread that talks to Redis.
-    deliver: Callable[[Lease], None]
-    token: str = ""
-    ask_at: float = 0.0
-
-
 @dataclass
 class ShardState:
     """What this worker has yet to send to one shard, and what it last heard from it."""
@@ -61,8 +52,7 @@ class ShardState:
     # Names the next batch of leases. It changes only once that batch has arrived.
     token: str
     acks: list[Ack] = field(default_factory=list)
-    # For each host, in the order in which they came.
-    waiters: dict[str, deque[Waiter]] = field(default_factory=dict)
+    waiters: Waiters = field(default_factory=Waiters)
     ask_at: float = 0.0
     answer: Answer | None = None
     allowance: int = 0
@@ -168,7 +158,7 @@ class Frontier:
             return 0.0
         # Batch a start with the next round trip, unless that would delay its host.
         times = [at + lease.pace / 2 for lease, at in self._starts.copy().items()]
-        times += [line[0].ask_at for state in self._states for line in state.waiters.values()]
+        times += [state.waiters.due_at() for state in self._states]
         if leasing and self._wanted():
             times += [state.ask_at for state in self._states]
         return min(times, default=float("inf"))
@@ -182,7 +172,9 @@ class Frontier:
             self._quarantine_at = None
         for state in self._rotation:
             if state.waiters:
-                self._serve_waiters(state)
+                # Downloads go before new pages, because pages in flight wait for them.
+                self._send(state)
+                state.waiters.serve(partial(self._acquire, state))
             due = state.acks or state.ask_at <= time.monotonic()
             if not (leasing and due and self._wanted()):
                 self._send(state)
@@ -205,9 +197,7 @@ class Frontier:
             self._ended.popleft()
         while self._new_waiters:
             waiter = self._new_waiters.popleft()
-            host = urls.host_of(waiter.url)
-            waiters = self._states[self.crawl.shard_of(host).index].waiters
-            waiters.setdefault(host, deque()).append(waiter)
+            self._states[self.crawl.shard_of(urls.host_of(waiter.url)).index].waiters.add(waiter)
 
     def _ack(self, lease: Lease, outcome: Outcome) -> Ack:
         step = outcome.step
@@ -263,8 +253,7 @@ class Frontier:
         for ack in state.acks:
             self._settled(ack, ack.lease.token not in late)
         if calls:
-            for line in state.waiters.values():
-                line[0].ask_at = 0.0  # a slot may have come free
+            state.waiters.ask_now()
         state.acks, state.ask_at = [], 0.0
         return next(results, [])
 
@@ -319,18 +308,8 @@ class Frontier:
             self.held[lease.token], self.active[lease] = lease, now
         return [lease for lease, _ in stamped]
 
-    def _serve_waiters(self, state: ShardState) -> None:
-        """Downloads go before new pages, because pages in flight wait for them."""
-        self._send(state)
-        for host, line in list(state.waiters.items()):
-            try:
-                while line and line[0].ask_at <= time.monotonic() and self._acquire(state, line[0]):
-                    line.popleft()
-            finally:
-                if not line:
-                    del state.waiters[host]
-
     def _acquire(self, state: ShardState, waiter: Waiter) -> bool:
+        """Ask Redis for the waiter's lease. Return whether it was delivered."""
         task = urls.host_of(waiter.url), codec.plain_line(waiter.url)
         wait_ms, *granted = state.shard.run("acquire", *self._limits(), waiter.token, *task)
         ready_at = time.monotonic() + wait_ms / 1000
@@ -357,8 +336,7 @@ class Frontier:
 
     def hung(self) -> list[Lease]:
         """Return the leases that are in use for too long. Waiting for a slot does not count."""
-        lines = [line.copy() for state in self._states for line in state.waiters.copy().values()]
-        waiting = {waiter.parent for line in lines for waiter in line}
+        waiting = {parent for state in self._states for parent in state.waiters.parents()}
         options = self.rules.options
         too_old = time.monotonic() - options.timeout - options.hung_after
         return [
