@@ -1,40 +1,68 @@
-"""The frontier of threads that have no Redis: the same states and transitions, in memory."""
+"""The frontier of threads that have no Redis: the same states and transitions, in memory.
+
+tests/frontier/test_hosts.py runs one suite against this and against the Lua scripts.
+"""
 
 import heapq
 import itertools
 import threading
 import time
-from collections import deque
 from dataclasses import dataclass, field
 
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome, Retry
+from crawler_project.model.outcome import (
+    Done,
+    HostChecked,
+    HostHealth,
+    Outcome,
+    Release,
+    Replaced,
+    Retry,
+)
 from crawler_project.model.task import Task
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import Robots
 
+# The rank of a task that has been leased before. It goes first, and has already been
+# counted against max-pages.
+_REQUEUED = float("-inf")
+
+
+@dataclass
+class _Health:
+    """The second line of a host in frontier/lua/includes/hosts.lua, which explains it."""
+
+    fails: int = 0
+    probing: bool = False
+    tries: int = 0
+    since: float | None = None
+    # The origins that were given up.
+    given_up: set[str] = field(default_factory=set)
+    given_up_at: float = 0.0
+    error: str = ""
+
 
 @dataclass(eq=False)
 class _Host:
-    """frontier/lua/includes/hosts.lua explains these."""
+    """The first line of a host in frontier/lua/includes/hosts.lua, and its queue."""
 
-    tasks: deque[Task] = field(default_factory=deque)
+    # A heap of rank (the lowest goes first), order of arrival, task.
+    tasks: list[tuple[float, int, Task]] = field(default_factory=list)
     busy: int = 0
     next: float = 0.0
     listed: bool = False
     gate: Lease | None = None
     delay: float = 0.0
     good: str = ""
-    fails: int = 0
-    probing: bool = False
-    tries: int = 0
-    since: float | None = None
+    # For each origin, when its robots.txt was fetched, and its rules.
+    robots: dict[str, tuple[float, Robots]] = field(default_factory=dict)
+    health: _Health = field(default_factory=_Health)
 
 
 class MemoryFrontier:
-    """A queue for each host. `get` hands out whichever task may start now."""
+    """A queue for each host. `get` returns a lease for any task that may start now."""
 
     name = "threads"
     raw_links = False
@@ -46,41 +74,59 @@ class MemoryFrontier:
         self._order = itertools.count()
         self._ready: list[tuple[float, int, _Host]] = []
         self._delayed: list[tuple[float, int, Task]] = []
-        self._robots: dict[str, tuple[float, Robots]] = {}
-        self._given_up: dict[str, tuple[float, str]] = {}
         self.jars = Jars()
-        self._leased = 0
+        # How many tasks are queued, how many of those were leased before, and how many leases.
+        self._queued = self._requeued = self._leased = 0
         self._budget = rules.options.max_pages or float("inf")
         self._stopped = False
 
     def qsize(self) -> int:
         with self._changed:
-            return len(self._delayed) + sum(len(host.tasks) for host in self._hosts.values())
+            return len(self._delayed) + self._queued
 
     def empty(self) -> bool:
         return not self.qsize()
 
+    @property
+    def finished(self) -> bool:
+        """Whether no lease is out, and no task is left that max-pages allows."""
+        with self._changed:
+            under_way = self._leased or self._delayed or self._requeued
+            return not (under_way or (self._queued and self._budget > 0))
+
     def put(self, task: Task) -> None:
         with self._changed:
-            host = self._host_of(task)
-            (host.tasks.appendleft if task.attempts or task.priority else host.tasks.append)(task)
-            self._list(host)
+            self._enqueue(task, -task.priority)
+
+    def _enqueue(self, task: Task, rank: float) -> None:
+        host = self._host_of(task)
+        heapq.heappush(host.tasks, (rank, next(self._order), task))
+        self._queued += 1
+        self._requeued += rank == _REQUEUED
+        self._list(host)
 
     def get(self) -> Lease | None:
         """Wait for a task. Return None once none is left and no thread is busy."""
         with self._changed:
             while not self._stopped:
-                now = time.monotonic()
-                while self._delayed and self._delayed[0][0] <= now:
-                    self.put(heapq.heappop(self._delayed)[2])
-                if self._ready and self._ready[0][0] <= now:
-                    if lease := self._serve(heapq.heappop(self._ready)[2], now):
-                        return lease
-                elif self._ready or self._delayed or self._leased:
+                if lease := self.get_nowait():
+                    return lease
+                if self.finished:
+                    self.stop()
+                else:
+                    now = time.monotonic()
                     times = [queue[0][0] - now for queue in (self._ready, self._delayed) if queue]
                     self._changed.wait(min(times, default=None))
-                else:
-                    self.stop()
+        return None
+
+    def get_nowait(self) -> Lease | None:
+        """Return a lease if a request may start now."""
+        with self._changed:
+            while self._delayed and self._delayed[0][0] <= time.monotonic():
+                self._enqueue(heapq.heappop(self._delayed)[2], _REQUEUED)
+            while self._ready and self._ready[0][0] <= (now := time.monotonic()):
+                if lease := self._serve(heapq.heappop(self._ready)[2], now):
+                    return lease
         return None
 
     def stop(self) -> None:
@@ -98,9 +144,10 @@ class MemoryFrontier:
     def _can_serve(self, host: _Host) -> bool:
         if not host.tasks or host.gate or host.busy >= self.rules.options.per_host:
             return False
-        return self._budget > 0 or host.tasks[0].attempts > 0
+        return self._budget > 0 or host.tasks[0][0] == _REQUEUED
 
     def _list(self, host: _Host) -> None:
+        """Put the host in the ready index, if it has a task and a free slot."""
         if not host.listed and self._can_serve(host):
             host.listed = True
             heapq.heappush(self._ready, (max(host.next, time.monotonic()), next(self._order), host))
@@ -109,44 +156,48 @@ class MemoryFrontier:
     def _serve(self, host: _Host, now: float) -> Lease | None:
         host.listed, lease = False, None
         if host.next <= now and self._can_serve(host):
+            if host.health.given_up and now - host.health.given_up_at >= retry.GIVEN_UP_FOR:
+                host.health = _Health()
             lease = self._host_check(host, now) or self._page(host)
             if not lease.given_up:
                 lease.pace = max(self.rules.options.delay, host.delay)
             if lease.pace or lease.purpose != "page":
                 host.gate = lease
             host.busy, self._leased = host.busy + 1, self._leased + 1
-            self._changed.notify()  # somebody else must now watch the clock
+            self._changed.notify()  # another thread must take over the wait for the next task
         self._list(host)
         return lease
 
     def _host_check(self, host: _Host, now: float) -> Lease | None:
-        options, origin = self.rules.options, urls.origin_of(host.tasks[0].url)
-        known = self._robots.get(origin)
-        if origin in self._given_up:
-            if now - self._given_up[origin][0] < retry.GIVEN_UP_FOR:
-                return None
-            del self._given_up[origin]
-            host.fails = 0
-        if (options.robots or options.sitemaps) and not (
-            known and now - known[0] < robots.FRESH_FOR
-        ):
+        """Return the robots fetch or the probe that the host's next task must wait for."""
+        options, origin = self.rules.options, urls.origin_of(host.tasks[0][2].url)
+        known, health = host.robots.get(origin), host.health
+        if origin in health.given_up:
+            return None
+        fresh = known and now - known[0] < robots.FRESH_FOR
+        if (options.robots or options.sitemaps) and not fresh:
             lease = Lease("", Task(origin + "/robots.txt"), "robots", answered=bool(known))
-        elif host.probing:
-            url = host.good if host.fails >= retry.MANY_PAGES else origin + "/robots.txt"
+        elif health.probing:
+            url = host.good if health.fails >= retry.MANY_PAGES else origin + "/robots.txt"
             lease = Lease("", Task(url), "probe", answered=True)
         else:
             return None
-        host.since = host.since or now
-        lease.tries, lease.waited = host.tries, now - host.since
+        health.since = health.since or now
+        lease.tries, lease.waited = health.tries, now - health.since
         return lease
 
     def _page(self, host: _Host) -> Lease:
-        task = host.tasks.popleft()
-        self._budget -= not task.attempts
-        origin = urls.origin_of(task.url)
-        lease = Lease("", task, given_up=self._given_up.get(origin, (0, ""))[1])
-        if self.rules.options.robots and origin in self._robots:
-            lease.robots = self._robots[origin][1]
+        rank, _, task = heapq.heappop(host.tasks)
+        self._queued -= 1
+        if rank == _REQUEUED:
+            self._requeued -= 1
+        else:
+            self._budget -= 1
+        lease, origin = Lease("", task), urls.origin_of(task.url)
+        if origin in host.health.given_up:
+            lease.given_up = host.health.error
+        elif self.rules.options.robots and origin in host.robots:
+            lease.robots = host.robots[origin][1]
         return lease
 
     def start(self, lease: Lease) -> None:
@@ -177,6 +228,10 @@ class MemoryFrontier:
                     self._host_checked(host, lease, check)
                 case Done(record) if not record.attempts:
                     self._refund()
+                case Replaced():
+                    self._refund()
+                case Release() if lease.purpose == "page":
+                    self._enqueue(lease.task, _REQUEUED)
             for task in outcome.tasks:
                 self.put(task)
             self._open_gate(host, lease, outcome.sent_at)
@@ -190,29 +245,33 @@ class MemoryFrontier:
             for host in self._hosts.values():
                 self._list(host)
 
-    def _note_health(self, host: _Host, health: HostHealth) -> None:
-        if health.state == "working":
-            host.good, host.fails, host.probing = health.good_url or host.good, 0, False
-        elif health.state == "failing" and host.good:
-            host.fails += health.new_page
-            host.probing |= host.fails >= health.probe_at
-        host.next = max(host.next, time.monotonic() + health.hold if health.hold else 0)
+    def _note_health(self, host: _Host, seen: HostHealth) -> None:
+        health = host.health
+        if seen.state == "working":
+            if health.probing:
+                health.tries, health.since = 0, None
+            host.good, health.fails, health.probing = seen.good_url or host.good, 0, False
+        elif seen.state == "failing" and host.good:
+            health.fails += seen.new_page
+            health.probing |= health.fails >= seen.probe_at
+        if seen.hold:
+            host.next = max(host.next, time.monotonic() + seen.hold)
 
     def _host_checked(self, host: _Host, lease: Lease, check: HostChecked) -> None:
+        health, url, now = host.health, lease.task.url, time.monotonic()
         if check.result == "silent":
-            host.tries += 1
+            health.tries += 1
             return
-        host.tries, host.since = 0, None
-        origin, name = urls.origin_of(lease.task.url), urls.host_of(lease.task.url)
+        health.tries, health.since = 0, None
+        origin, name = urls.origin_of(url), urls.host_of(url)
         if lease.purpose == "probe":
-            host.probing = False
-            host.fails = 0 if lease.task.url == host.good else host.fails
+            health.probing = False
+            health.fails = 0 if url == host.good else health.fails
         if check.result == "given-up":
-            lost = [origin] if lease.purpose == "robots" else [f"http://{name}", f"https://{name}"]
-            self._given_up |= dict.fromkeys(lost, (time.monotonic(), check.text))
+            both = {f"http://{name}", f"https://{name}"}
+            health.given_up |= both if lease.purpose == "probe" else {origin}
+            health.given_up_at, health.error = now, check.text
         elif lease.purpose == "robots":
-            self._robots[origin] = (
-                time.monotonic(),
-                Robots(check.text, self.rules.robots_user_agent),
-            )
-            host.delay = max(host.delay, check.crawl_delay)
+            host.robots[origin] = now, Robots(check.text, self.rules.robots_user_agent)
+            # The two origins of a host share its pace, so the longer Crawl-delay counts.
+            host.delay = max(check.crawl_delay, host.delay if len(host.robots) > 1 else 0)
