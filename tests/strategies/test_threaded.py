@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -37,7 +38,28 @@ def test_needs_neither_scrapy_nor_a_running_redis(site):
 
 
 def test_one_of_many_threads_wins_a_claim():
+    """The first thread stops between test and set, until a second has tested or is blocked."""
+    second_came, lock, tests = threading.Event(), threading.Lock(), itertools.count(1)
+
+    class WatchedLock:
+        def __enter__(self):
+            if not lock.acquire(blocking=False):
+                second_came.set()
+                lock.acquire()
+
+        def __exit__(self, *_):
+            lock.release()
+
+    class PausingSet(set):
+        def __contains__(self, key):
+            found = super().__contains__(key)
+            if next(tests) == 2:
+                second_came.set()
+            assert second_came.wait(60)
+            return found
+
     crawler = WebCrawler()
+    crawler._lock, crawler._visited = WatchedLock(), PausingSet()
     with ThreadPoolExecutor(16) as pool:
         verdicts = pool.map(crawler._claim, ["http://a.test/x", "http://A.test/%78#top"] * 200)
     assert sum(verdicts) == 1
