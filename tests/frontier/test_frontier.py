@@ -21,6 +21,7 @@ from crawler_project.reports.status import read_status
 from crawler_project.rules import urls
 from crawler_project.store.fake import in_memory
 from crawler_project.store.server import Gone, Server
+from tests.frontier.steps import commit, drain, lease
 
 
 @pytest.fixture(params=["redis-server", "fakeredis"])
@@ -36,26 +37,6 @@ def crawl(request):
         opened.open()
         opened.configure({"robots": False})
         yield opened
-
-
-def lease(frontier):
-    list(frontier.exchange(leasing=False))
-    frontier.hurry()
-    return [each for batch in frontier.exchange() for each in batch]
-
-
-def commit(frontier, leased, *links):
-    done = Done(Record(leased.task.url, attempts=1), Counter(fetched=1))
-    frontier.end(leased, Outcome(done, tasks=[Task(url, 1, leased.task.url) for url in links]))
-
-
-def drain(frontier):
-    order = []
-    while leases := lease(frontier):
-        for each in leases:
-            order.append(each.task.url)
-            commit(frontier, each)
-    return order
 
 
 def test_higher_priority_goes_first_and_equal_ones_keep_their_order(crawl):
