@@ -62,23 +62,28 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             found,
             tasks.id_of(task) if task.replaces or done.failed_task else "",
             codec.pack(done.items) if done.items else b"",
-            "".join([f"{code} {printable(text)}\n" for code, text in done.warnings.items()]),
+            "\n".join(_examples(done)),
         ]
     else:  # the task that replaces this one is counted in its place
-        details = [b"", "", "discovered=-1 refunded=1", "", found, "", b"", ""]
+        # That task has another id, so the items of an earlier, failed try must go now.
+        url, task_id = (task.url, tasks.id_of(task)) if task.replaces else ("", "")
+        details = [b"", url, "discovered=-1 refunded=1", "", found, task_id, b"", ""]
     details += codec.group_arguments(groups)
     return Ack(lease, outcome, "commit", details, _LEASE_WEIGHT + sum(g.weight for g in groups))
 
 
+def _examples(done: Done) -> list[str]:
+    return [f"{code} {printable(text)}" for code, text in done.warnings.items()]
+
+
 def _failure(done: Done) -> str:
-    """Return the entry for `retry-failed`: the counts to take back, the reason, the task."""
+    """Return the entry for `retry-failed`: what to take back, the reason, the task."""
     if (task := done.failed_task) is None:
         return ""
     counts = {name: n for name, n in done.counters.items() if name.startswith(_TAKEN_BACK)}
     reason = printable(done.record.error or f"HTTP {done.record.status}")
-    return "\n".join(
-        (codec.pack_counters(counts), reason, codec.host_of(task), *codec.pack_task(task))
-    )
+    taken_back = "\t".join([codec.pack_counters(counts), *_examples(done)])
+    return "\n".join((taken_back, reason, codec.host_of(task), *codec.pack_task(task)))
 
 
 def other(lease: Lease, outcome: Outcome) -> Ack:

@@ -16,3 +16,11 @@ local function add_example(code, example)
   call('HSET', K.warnings, code, table.concat(examples, '\n'))
   return new
 end
+
+local function remove_example(code, example)
+  local examples = {}
+  for line in string.gmatch(call('HGET', K.warnings, code) or '', '[^\n]+') do
+    if line ~= example then examples[#examples + 1] = line end
+  end
+  call('HSET', K.warnings, code, table.concat(examples, '\n'))
+end
