@@ -4,13 +4,14 @@ import contextlib
 import logging
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from crawler_project import strategies
 from crawler_project.errors import printable
 from crawler_project.frontier import seeding
-from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.crawl import Crawl, is_quiet
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.model.lease import Lease
@@ -94,8 +95,8 @@ class JoinedFrontier:
         """Leave when all that is left needs a spider, and no Scrapy worker takes it."""
         snapshots = self._keeper.crawl.snapshot()
         deferred = sum(each.deferred for each in snapshots)
-        left = sum(each.queued + each.delayed + each.leased + each.found for each in snapshots)
-        if not deferred or left > deferred or self._stopped:
+        others = [replace(each, delayed=each.delayed - each.deferred) for each in snapshots]
+        if not (deferred and is_quiet(others, self.rules.options.max_pages)) or self._stopped:
             self._only_deferred_since = None
         elif self._only_deferred_since is None:
             self._only_deferred_since = time.monotonic()
