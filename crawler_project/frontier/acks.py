@@ -1,4 +1,4 @@
-"""A lease's outcome as the arguments of the script that ends it."""
+"""Acknowledgements (acks): a lease's outcome, as the arguments of the script that ends it."""
 
 import time
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ _TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items")
 
 
 def age_of(sent_at: float | None) -> int:
+    """Return the ms since a request went out, or -1 if none did."""
     return -1 if sent_at is None else int((time.monotonic() - sent_at) * 1000)
 
 
@@ -53,7 +54,7 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
     if isinstance(done, Done):
         counters = codec.pack_counters(done.counters)
         if done.record.attempts == 0 and not lease.deaths:
-            counters += " refunded=1"  # nothing was requested, so max-pages gets its page back
+            counters += " refunded=1"  # nothing was requested, so it does not count as a page
         details = [
             codec.pack_record(done.record) if keep else b"",
             done.record.url if task.replaces else "",
@@ -87,7 +88,7 @@ def _failure(done: Done) -> str:
 
 
 def other(lease: Lease, outcome: Outcome) -> Ack:
-    """Any ack that leaves no record."""
+    """Return the `Ack` for an outcome that is not a commit, and so leaves no record."""
     match outcome.step:
         case Retry(task, delay):
             return Ack(lease, outcome, "retry", [int(delay * 1000), *codec.pack_task(task)])
@@ -100,7 +101,7 @@ def other(lease: Lease, outcome: Outcome) -> Ack:
 
 
 def calls(acks: list[Ack]) -> Iterator[Call]:
-    """Gather acks into as few calls as stay light enough."""
+    """Batch acks into as few script calls as `codec.MAX_WEIGHT` allows."""
     for script in dict.fromkeys(ack.script for ack in acks):
         arguments: list[Argument] = []
         weight = 0

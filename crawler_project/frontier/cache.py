@@ -1,4 +1,4 @@
-"""What a worker keeps of the crawl's shared state, and keeps up to date."""
+"""A worker's cache of the crawl's options, scope, robots.txt files and cookies."""
 
 import zlib
 from functools import lru_cache
@@ -47,7 +47,7 @@ class CrawlCache:
         """Catch up with the home shard, given its three counters."""
         breaks = self._crawl.server.breaks
         if breaks != self._breaks:
-            # Redis may have come back without its last writes: believe nothing from before.
+            # Redis may have come back without its last writes: drop all that is cached.
             self._entries, self._robots, self.version = [], {}, -1
             self.jars.forget()
         if version != self.version:
@@ -68,7 +68,7 @@ class CrawlCache:
         Each lease comes with the time at which its origin's robots.txt was fetched, or "0".
         """
         if self.rules.options.robots:
-            self._give_robots(shard, [(lease, stamp) for lease, stamp in leases if stamp != "0"])
+            self._attach_robots(shard, [(lease, stamp) for lease, stamp in leases if stamp != "0"])
         if version := self.jars.version:
             for lease, _ in leases:
                 lease.cookies_version = version
@@ -79,7 +79,7 @@ class CrawlCache:
         known = self._robots.get(codec.origin_field(url))
         return known[1] if known else None
 
-    def _give_robots(self, shard: Shard, pages: list[tuple[Lease, str]]) -> None:
+    def _attach_robots(self, shard: Shard, pages: list[tuple[Lease, str]]) -> None:
         if len(self._robots) > _MOST_ORIGINS:
             self._robots = {}
         known = self._robots

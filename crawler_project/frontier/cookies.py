@@ -13,19 +13,20 @@ _AT_ONCE = 50
 class SharedJars(Jars):
     """One worker's copy of the jars in Redis.
 
-    A cookie that is stored here counts in this worker at once. `flush` sends it to
+    A cookie that is stored here is used by this worker at once. `flush` sends it to
     Redis, which is done before any commit, so a page's links find its cookies.
     """
 
     def __init__(self, home: Shard) -> None:
         super().__init__()
         self._home = home
-        # Counts the changes to all jars in Redis; and for each copy, that count when it was read.
+        # Counts the changes to all jars in Redis.
         self.version = 0
+        # For each jar, the version at which it was read.
         self._read_at: dict[str, int] = {}
         self._unsent: list[tuple[str, Cookie]] = []
-        # Held while talking to Redis, which `store` never waits for.
-        self._talking = threading.Lock()
+        # Held during calls to Redis. `store` does not take it, and so never waits for Redis.
+        self._redis_lock = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self.version or self._jars)
@@ -53,7 +54,7 @@ class SharedJars(Jars):
 
     def load(self, keys: Iterable[str]) -> None:
         """Read those of these jars whose copies are not current."""
-        with self._talking:
+        with self._redis_lock:
             version = self.version
             if not (stale := [key for key in set(keys) if self._read_at.get(key, 0) < version]):
                 return
@@ -71,7 +72,7 @@ class SharedJars(Jars):
 
     def flush(self) -> None:
         while self._unsent:
-            with self._talking:
+            with self._redis_lock:
                 some = self._unsent[:_AT_ONCE]
                 self._home.run("cookies", *(p for key, c in some for p in (key, c.line())))
                 with self._lock:

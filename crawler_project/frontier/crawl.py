@@ -18,7 +18,7 @@ from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.rules import urls
 from crawler_project.store.server import Server
 
-# What is already stored depends on these, so they are settled by the first seed.
+# What is already stored depends on these, so they cannot change after the first seed.
 SETTLED_OPTIONS = ("strategy", "dedupe", "bloom_capacity", "bloom_error")
 
 _PAGE = 1000
@@ -146,10 +146,10 @@ class Crawl:
         return self._placement.shard_of(host)
 
     def by_shard(self, groups: Iterable[Group]) -> dict[Shard, list[Group]]:
-        sorted_out: dict[Shard, list[Group]] = {}
+        by_shard: dict[Shard, list[Group]] = {}
         for group in groups:
-            sorted_out.setdefault(self.shard_of(group.host), []).append(group)
-        return sorted_out
+            by_shard.setdefault(self.shard_of(group.host), []).append(group)
+        return by_shard
 
     def set_everywhere(self, name: str, value: Argument) -> None:
         for shard in self.shards:
@@ -180,7 +180,7 @@ class Crawl:
                 )
             del changes[name]
         flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
-        self._announce(self.home.run("configure", int(overwrite), *flat))
+        self._publish_version(self.home.run("configure", int(overwrite), *flat))
 
     def _settled(self, changes: Mapping[str, Any]) -> list[str]:
         old = self.options()
@@ -191,9 +191,9 @@ class Crawl:
 
     def touch_options(self, name: str, value: str) -> None:
         """Make every worker read the options and the round again."""
-        self._announce(self.home.run("configure", 1, name, json.dumps(value)))
+        self._publish_version(self.home.run("configure", 1, name, json.dumps(value)))
 
-    def _announce(self, version: int) -> None:
+    def _publish_version(self, version: int) -> None:
         for shard in self.shards[1:]:
             shard.run("set", "version", version)
 
@@ -225,7 +225,7 @@ class Crawl:
         for shard, some in self.by_shard(groups).items():
             for batch in codec.batches(some):
                 arguments = codec.group_arguments(batch)
-                # Durable, because what is added here is about to be forgotten elsewhere.
+                # Durable, because the caller is about to delete its own copy of these tasks.
                 added += shard.run("add", int(in_flight), 1, 0, "", *arguments, durable=True)
         return added
 
@@ -240,7 +240,7 @@ class Crawl:
         self.set_everywhere("paused", 0)
 
     def retry_failed(self) -> int:
-        self.set_everywhere("reset_time", "now")  # hosts that were given up get a new chance
+        self.set_everywhere("reset_time", "now")  # hosts that were given up are tried again
         revived = 0
         for shard in self.shards:
             # Only those that have failed by now: with workers running, more will.
@@ -287,6 +287,7 @@ class Crawl:
 
 
 def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
+    """Whether the crawl has begun, and no task is left that max-pages allows."""
     if not any(each.discovered for each in snapshots):
         return False
     if any(each.leased or each.delayed or each.owed for each in snapshots):

@@ -28,7 +28,7 @@ from crawler_project.rules.retry import SUSPECT_DEATHS
 __all__ = ["Frontier", "ShardState", "Waiter"]
 
 
-class Answer(NamedTuple):
+class LeaseReply(NamedTuple):
     """The first line of lease.lua's result."""
 
     wait_ms: int
@@ -46,7 +46,7 @@ class Answer(NamedTuple):
 
 @dataclass
 class ShardState:
-    """What this worker has yet to send to one shard, and what it last heard from it."""
+    """What this worker has yet to send to one shard, and that shard's latest reply."""
 
     shard: Shard
     # Names the next batch of leases. It changes only once that batch has arrived.
@@ -54,7 +54,7 @@ class ShardState:
     acks: list[Ack] = field(default_factory=list)
     waiters: Waiters = field(default_factory=Waiters)
     ask_at: float = 0.0
-    answer: Answer | None = None
+    reply: LeaseReply | None = None
     allowance: int = 0
 
 
@@ -66,7 +66,7 @@ class Frontier:
     After an error from Redis, call it again: every step of it is safe to repeat.
     """
 
-    # Whether links are handed in as they were found, for somebody else to judge.
+    # Whether links are committed unfiltered, for the producer to check against the scope.
     raw_links = False
     # Whether this worker can run a spider's callbacks.
     has_spider = True
@@ -87,7 +87,9 @@ class Frontier:
         self._new_waiters: deque[Waiter] = deque()
         self._ended: deque[tuple[Lease, Outcome]] = deque()
         self._had_a_task = False
+        # The shard with a task that waits until this worker holds no other lease.
         self._quarantine_at: ShardState | None = None
+        # The options under which the shards' shares of max-pages were read.
         self._budgeted_for: Rules | None = None
 
     @property
@@ -99,7 +101,7 @@ class Frontier:
         return {}
 
     def obstacle(self) -> str:
-        """Return a warning if this worker, which has nothing to do, waits for somebody absent."""
+        """Return a warning if this idle worker waits for a process that is not running."""
         return ""
 
     def close(self) -> None:
@@ -142,14 +144,14 @@ class Frontier:
 
     @property
     def paused(self) -> bool:
-        return any(state.answer and state.answer.paused for state in self._states)
+        return any(state.reply and state.reply.paused for state in self._states)
 
     @property
     def may_be_finished(self) -> bool:
         limited = self.rules.options.max_pages > 0
         return not self.held and all(
-            answer and not answer.unsettled and (limited or not answer.queued)
-            for answer in (state.answer for state in self._states)
+            reply and not reply.unsettled and (limited or not reply.queued)
+            for reply in (state.reply for state in self._states)
         )
 
     def due_at(self, leasing: bool) -> float:
@@ -182,13 +184,14 @@ class Frontier:
                 yield leases
 
     def _wanted(self) -> int:
+        """Return how many leases to ask for. A task in quarantine must run alone."""
         active = self.active.copy()
         if active and (self._quarantine_at or next(iter(active)).deaths >= SUSPECT_DEATHS):
             return 0
         return max(0, min(self.concurrency - len(active), MOST_LEASES))
 
     def _prepare(self) -> None:
-        """Store all that must be in Redis before a lease ends, and make its ack."""
+        """Store what must be in Redis before a lease ends, and prepare the call that ends it."""
         ended = len(self._ended)
         self.cache.jars.flush()  # after counting: these leases have stored all their cookies
         for _ in range(ended):
@@ -213,17 +216,17 @@ class Frontier:
         return acks.commit(lease, outcome, groups, found, self.rules.options.records)
 
     def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
-        """Return what goes into the commit itself. The rest is added now, ahead of it."""
-        along, ahead, weight = [], [], 0
+        """Return the groups and the producer's links for the commit. Add other tasks now."""
+        in_commit, before_commit, weight = [], [], 0
         for group in codec.grouped(tasks):
-            at_home = self.crawl.shard_of(group.host).index == lease.shard
-            if at_home and weight + group.weight <= codec.MAX_WEIGHT:
-                along.append(group)
+            same_shard = self.crawl.shard_of(group.host).index == lease.shard
+            if same_shard and weight + group.weight <= codec.MAX_WEIGHT:
+                in_commit.append(group)
                 weight += group.weight
             else:
-                ahead.append(group)
-        self._add(ahead)
-        return along, b""
+                before_commit.append(group)
+        self._add(before_commit)
+        return in_commit, b""
 
     def _add(self, groups: list[Group]) -> None:
         if groups:
@@ -232,7 +235,7 @@ class Frontier:
                 self._states[self.crawl.shard_of(group.host).index].ask_at = 0.0
 
     def _send(self, state: ShardState, *then: Call) -> list[bytes]:
-        """Send the state's starts and acks, then perhaps one more call; return its result."""
+        """Send a shard's outcomes, starts and freed slots, then `then`; return its result."""
         calls = list(acks.calls(state.acks))
         starts = {k: at for k, at in self._starts.copy().items() if k.shard == state.shard.index}
         vacated = {k: at for k, at in self._vacated.copy().items() if k.shard == state.shard.index}
@@ -251,13 +254,13 @@ class Frontier:
         for lease in vacated:
             del self._vacated[lease]
         for ack in state.acks:
-            self._settled(ack, ack.lease.token not in late)
+            self._acked(ack, ack.lease.token not in late)
         if calls:
             state.waiters.ask_now()
         state.acks, state.ask_at = [], 0.0
         return next(results, [])
 
-    def _settled(self, ack: Ack, in_time: bool) -> None:
+    def _acked(self, ack: Ack, in_time: bool) -> None:
         self.held.pop(ack.lease.token, None)
         self.active.pop(ack.lease, None)  # in case `_touch` raced with `end`
         step = ack.outcome.step
@@ -275,15 +278,15 @@ class Frontier:
         ask += int(not self._had_a_task), int(self.has_spider), self.cache.version
         ask += allowance, int(not sharded)
         head, *granted = self._send(state, ("lease", ask))
-        answer = state.answer = Answer(*map(int, head.split()))
+        reply = state.reply = LeaseReply(*map(int, head.split()))
 
         if state.shard is self.crawl.home:
-            self.cache.update(answer.version, answer.scope_entries, answer.cookies_version)
-        elif granted or answer.version > self.cache.version:
+            self.cache.update(reply.version, reply.scope_entries, reply.cookies_version)
+        elif granted or reply.version > self.cache.version:
             self.cache.refresh()
         leases = self._unpack(state, granted) if granted else []
-        state.ask_at = time.monotonic() + answer.wait_ms / 1000
-        if answer.quarantine:
+        state.ask_at = time.monotonic() + reply.wait_ms / 1000
+        if reply.quarantine:
             self._quarantine_at = state
         return leases
 
@@ -325,6 +328,7 @@ class Frontier:
         return True
 
     def _touch(self, lease: Lease | None) -> None:
+        """Restart the time after which a lease counts as hung."""
         if lease and lease in self.active:
             self.active[lease] = time.monotonic()
 
@@ -349,10 +353,10 @@ class Frontier:
         if self._budgeted_for is not self.rules:
             for each, snapshot in zip(self._states, self.crawl.snapshot(), strict=True):
                 each.allowance = home.run("allow", limit, each.shard.index, snapshot.spent, 0, 0)
-                each.answer = None
+                each.reply = None
             self._budgeted_for = self.rules
         if (
-            (last := state.answer)
+            (last := state.reply)
             and last.spent >= state.allowance
             and (last.queued or last.refunded)
         ):

@@ -1,4 +1,4 @@
-"""Settings of a Redis that would let a crawl be lost."""
+"""Checks for Redis settings under which a crawl could be lost."""
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier.crawl import Crawl

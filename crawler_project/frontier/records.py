@@ -1,4 +1,4 @@
-"""Reading a crawl's records, a page at a time so that Redis is never held up."""
+"""Reading a crawl's records, a page at a time so that Redis is never blocked for long."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def read_page(shard: Shard, after: str, until: str = "+") -> list[tuple[str, Rec
 
 
 def current_pages(shard: Shard, until: str) -> Iterator[tuple[str, list[Record]]]:
-    """Yield the records that no later one up to `until` replaces, with each page's end."""
+    """Yield each page's last position, and its records that are not replaced by `until`."""
     after, kept = streams.START, set()
     while after != until and (page := read_page(shard, after, until)):
         latest = shard.command("HMGET", "replaced", *(record.url for _, record in page))

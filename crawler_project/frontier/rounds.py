@@ -1,4 +1,4 @@
-"""Starting a new round: each record of the last one becomes a task that remembers it."""
+"""Starting a new round: each record of the last one becomes a task that carries it."""
 
 from dataclasses import replace
 

@@ -17,10 +17,10 @@ from crawler_project.seeds.syntax import BadSeed, Seed, parse_entry
 logger = logging.getLogger(__name__)
 
 BATCH = 500
-_TURN_MS = 5000
+_LOCK_MS = 5000
 
 # Makes tasks of an entry of the seed key, or raises BadSeed. Its second argument is
-# a text that is the same whenever this very entry is read, and at no other time.
+# a name for the entry, which stays the same if the entry is read again after a kill.
 EntryReader = Callable[[bytes, str], list[Task]]
 
 
@@ -72,19 +72,19 @@ class SeedReader:
         self._worker = worker
         self._reader = reader
         self._encoding = encoding
-        self._complained = False
+        self._error_logged = False
 
     def step(self) -> bool:
         """Take one batch. Return whether there was one."""
         crawl = self._crawl
         if not self._has_entries():
             return False
-        turn = crawl.home.run("lock", "seed_reader", self._worker, _TURN_MS)
-        if turn < 0:
+        batch_number = crawl.home.run("lock", "seed_reader", self._worker, _LOCK_MS)
+        if batch_number < 0:
             return False
         # Read under the lock: what was there before may have been taken since.
         if entries := crawl.seeds.peek(BATCH):
-            self._take(entries, turn)
+            self._take(entries, batch_number)
             crawl.seeds.remove(entries)
         crawl.home.run("lock", "seed_reader", self._worker, 0)
         return True
@@ -93,14 +93,14 @@ class SeedReader:
         try:
             entries = self._crawl.seeds.peek(1)
         except WrongType as error:
-            if not self._complained:
+            if not self._error_logged:
                 logger.error("%s", error)
-            self._complained = True
+            self._error_logged = True
             return False
-        self._complained = False
+        self._error_logged = False
         return bool(entries)
 
-    def _take(self, entries: list[bytes], turn: int) -> None:
+    def _take(self, entries: list[bytes], batch_number: int) -> None:
         seeds: list[Seed] = []
         tasks: list[Task] = []
         refused: list[str] = []
@@ -109,7 +109,7 @@ class SeedReader:
             copies[entry] += 1
             try:
                 if self._reader:
-                    read = self._reader(entry, f"{turn} {copies[entry]} {entry.hex()}")
+                    read = self._reader(entry, f"{batch_number} {copies[entry]} {entry.hex()}")
                     seeds += [Seed(task.url) for task in read]
                     tasks += read
                 else:

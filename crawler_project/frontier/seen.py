@@ -18,7 +18,7 @@ def remember(crawl: Crawl, host: str, fingerprints: list[bytes]) -> list[bool]:
 
 
 class SeenSet:
-    """Tells exactly one of all who ask that a URL is new.
+    """A shared set of URLs. Of all callers who claim a URL, exactly one gets True.
 
         seen = SeenSet("redis://localhost:6379", name="mine")
         if seen.claim(url):

@@ -1,4 +1,4 @@
-"""One shard of a crawl: its keys, and the running of scripts on them."""
+"""One shard of a crawl: its keys, and how scripts are run on them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -89,7 +89,7 @@ class Shard:
         return next(self.run_all([(name, arguments)], durable))
 
     def run_all(self, calls: Sequence[Call], durable: bool = False) -> Iterator[Any]:
-        """Run scripts in one round trip. A script's error is raised when its turn comes.
+        """Run scripts in one round trip. A script's error is raised in place of its result.
 
         With `durable`, wait until a replica has the writes, if the node has one.
         """

@@ -18,7 +18,7 @@ def worker_name() -> str:
 
 
 def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
-    """Return what each worker said of itself in its latest heartbeat."""
+    """Return each worker's description from its latest heartbeat."""
     workers = {}
     for name, entry in pairs(crawl.home.command("HGETALL", "workers")):
         heard_at, description = entry.split(b" ", 1)

@@ -15,9 +15,9 @@ def join(crawl: Crawl, worker: str, concurrency: int, state: Path) -> Frontier:
     """Return a worker's frontier for the crawl's strategy."""
     match crawl.options().strategy:
         case "master":
-            from crawler_project.strategies.master import HandbackFrontier
+            from crawler_project.strategies.master import MasterFrontier
 
-            return HandbackFrontier(crawl, worker, concurrency)
+            return MasterFrontier(crawl, worker, concurrency)
         case "local":
             from crawler_project.strategies.local import LocalFrontier
 

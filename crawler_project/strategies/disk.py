@@ -31,7 +31,7 @@ _SCHEMA = f"""
 class Disk:
     """A queue that one process has locked, with a journal of one call to Redis.
 
-    A call is written down before it is made, and crossed out in the transaction that
+    A call is journalled before it is made, and cleared in the transaction that
     stores its answer. Redis repeats its answer to a repeated call, so a kill between
     "Redis says it is mine" and "it is on my disk" loses nothing.
     """
@@ -63,7 +63,7 @@ class Disk:
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
         self._db.execute("PRAGMA synchronous = NORMAL")
         name, self.number, call = self._db.execute("SELECT * FROM journal").fetchone()
-        # What Redis knows this queue by, also if its folder is moved.
+        # The queue's name in Redis. It stays the same if the folder is moved.
         self.name: str = name
         self.pending: list[Any] | None = call and codec.unpack(call)
 
@@ -79,7 +79,7 @@ class Disk:
     def adopt(cls, folder: Path, but: Path | None = None) -> Self | None:
         """Return a queue that has work and no worker."""
         for path in sorted(set(folder.glob("*.sqlite")) - {but}, key=str):
-            with contextlib.suppress(sqlite3.OperationalError):  # locked, or only being made
+            with contextlib.suppress(sqlite3.OperationalError):  # locked, or still being created
                 disk = cls(path, create=False)
                 if disk.has_work:
                     return disk
@@ -108,10 +108,10 @@ class Disk:
             self._db.execute("UPDATE journal SET number = number + 1, call = ?", [codec.pack(call)])
         self.number, self.pending = self.number + 1, call
 
-    def finish(self, shard: int, gained: Iterable[Row], gone: Iterable[int]) -> None:
+    def finish(self, shard: int, added: Iterable[Row], removed: Iterable[int]) -> None:
         with self._db:
-            self._db.executemany(f"INSERT INTO tasks VALUES (NULL, {shard}, ?, ?, ?, ?)", gained)
-            self._db.executemany("DELETE FROM tasks WHERE id = ?", ([each] for each in gone))
+            self._db.executemany(f"INSERT INTO tasks VALUES (NULL, {shard}, ?, ?, ?, ?)", added)
+            self._db.executemany("DELETE FROM tasks WHERE id = ?", ([each] for each in removed))
             self._db.execute("UPDATE journal SET call = NULL")
         self.pending = None
 

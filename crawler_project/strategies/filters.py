@@ -19,7 +19,7 @@ _AT_ONCE = 200
 
 
 class Filter(Protocol):
-    """Asking and adding are apart, so that a URL is safely queued between the two."""
+    """`seen` and `add` are separate, so that a URL is queued before it is marked as seen."""
 
     def seen(self, urls: list[str]) -> list[bool]: ...
 
@@ -27,7 +27,7 @@ class Filter(Protocol):
 
 
 class BloomFilter:
-    """A bitmap in Redis. It takes a share of new URLs for seen, and those are not crawled."""
+    """A bitmap in Redis. A small share of new URLs are false positives, and are not crawled."""
 
     def __init__(self, crawl: Crawl, capacity: int, error_rate: float) -> None:
         self.bits = math.ceil(-capacity * math.log(error_rate) / math.log(2) ** 2)
@@ -73,7 +73,7 @@ class BloomFilter:
             self._warned = True
 
 
-class UsersFilter:
+class CustomFilter:
     """A user's class with `seen(url)` and `add(url)`."""
 
     def __init__(self, path: str) -> None:
@@ -103,4 +103,4 @@ def open_filter(crawl: Crawl, options: Options, trusted: str | None) -> Filter |
         return BloomFilter(crawl, options.bloom_capacity, options.bloom_error)
     if options.dedupe != trusted:
         raise UsageError(f"This crawl has a filter of its own. Pass --dedupe {options.dedupe}.")
-    return UsersFilter(options.dedupe)
+    return CustomFilter(options.dedupe)

@@ -29,7 +29,7 @@ _WAIT_FOR_SPIDER = 5.0
 
 
 class JoinedFrontier:
-    """What `MemoryFrontier` is to the threads, made of a lease keeper."""
+    """Gives the threads the interface of `MemoryFrontier`, on top of a `LeaseKeeper`."""
 
     def __init__(
         self, crawl: Crawl, options: dict[str, Any], seed: Seed, threads: int, state: Path
@@ -92,7 +92,7 @@ class JoinedFrontier:
         return None
 
     def _stop_if_only_deferred(self) -> None:
-        """Leave when all that is left needs a spider, and no Scrapy worker takes it."""
+        """Stop when all that is left needs a spider, and no Scrapy worker takes it."""
         snapshots = self._keeper.crawl.snapshot()
         deferred = sum(each.deferred for each in snapshots)
         others = [replace(each, delayed=each.delayed - each.deferred) for each in snapshots]

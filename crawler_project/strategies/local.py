@@ -24,11 +24,12 @@ from crawler_project.model.task import Task
 from crawler_project.strategies.disk import Disk, Row
 
 # The most tasks that are handed to an idle worker at once.
-PARCEL = 500
+_MOST_GIVEN = 500
 
 _ASK_EVERY = 0.1
 _ADOPT_EVERY = 1.0
-_MOST_ON_DECK = 256
+# With max-pages, tasks may stay in Redis's queue. No more are offered beyond this many.
+_MOST_IN_REDIS = 256
 
 
 class LocalFrontier(Frontier):
@@ -73,18 +74,18 @@ class LocalFrontier(Frontier):
                 fingerprints = b"".join(each for group in batch for each in group.fingerprints)
                 self._call(shard.index, "claim", [fingerprints], rows)
 
-    def _settled(self, ack: Ack, in_time: bool) -> None:
-        super()._settled(ack, in_time)
+    def _acked(self, ack: Ack, in_time: bool) -> None:
+        super()._acked(ack, in_time)
         host = codec.host_of(ack.lease.task)
         if self._due.get(host) and not ack.lease.pace:
             self._offer_at(host, 0.0)  # a slot has come free
 
     def _lease(self, state: ShardState) -> list[Lease]:
         self._send(state)
-        index, last = state.shard.index, state.answer
+        index, last = state.shard.index, state.reply
         if not self._due:
             self._find_work(index)
-        if not (self.rules.options.max_pages and last and last.queued > _MOST_ON_DECK):
+        if not (self.rules.options.max_pages and last and last.queued > _MOST_IN_REDIS):
             self._offer(index)
         leases = super()._lease(state)
         if (heap := self._heaps[index]) and not self.rules.options.max_pages:
@@ -112,10 +113,10 @@ class LocalFrontier(Frontier):
             else:
                 del self._due[host]
         if offered and self._call(index, "offer", arguments, offered).startswith(b"1"):
-            rows_to_give = self._disk.newest(index, 2 * PARCEL)
+            rows_to_give = self._disk.newest(index, 2 * _MOST_GIVEN)
             if half := rows_to_give[: len(rows_to_give) // 2]:
-                parcel = codec.pack([row[1:] for row in reversed(half)])
-                self._call(index, "give", [len(half), parcel], [row[0] for row in half])
+                packed = codec.pack([row[1:] for row in reversed(half)])
+                self._call(index, "give", [len(half), packed], [row[0] for row in half])
 
     def _find_work(self, index: int) -> None:
         now = time.monotonic()
@@ -135,26 +136,26 @@ class LocalFrontier(Frontier):
         return self._finish_call()
 
     def _finish_call(self) -> bytes:
-        """Make the call in the journal, perhaps not for the first time, and store its answer."""
+        """Make the call in the journal, which may be a repeat, and store its answer."""
         disk = self._disk
         if disk.pending is None:
             return b""
         index, script, arguments, subject = disk.pending
         answer: bytes = self.crawl.shards[index].run(script, disk.name, disk.number, *arguments)
-        gained: list[Row] = []
-        gone: list[int] = subject if script == "give" else []
+        added: list[Row] = []
+        removed: list[int] = subject if script == "give" else []
         if script == "claim":
-            gained = [
+            added = [
                 row for row, verdict in zip(subject, answer, strict=True) if verdict == ord("1")
             ]
         elif script == "take" and answer:
-            gained = codec.unpack(answer)
+            added = codec.unpack(answer)
         elif script == "offer":
             results = [int(number) for number in answer.split()[1:]]
             for (host, ids), taken, wait in zip(subject, results[::2], results[1::2], strict=True):
-                gone += ids[:taken]
+                removed += ids[:taken]
                 self._offer_at(host, time.monotonic() + wait / 1000)
-        disk.finish(index, gained, gone)
-        for host in {row[0] for row in gained} - self._due.keys():
+        disk.finish(index, added, removed)
+        for host in {row[0] for row in added} - self._due.keys():
             self._offer_at(host, 0.0)
         return answer

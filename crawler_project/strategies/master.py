@@ -1,4 +1,4 @@
-"""The `master` strategy, the workers' side: they fetch, and hand back what they find."""
+"""The `master` strategy, the workers' side: they fetch, and send links to the producer."""
 
 import time
 from collections.abc import Iterator
@@ -11,10 +11,11 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done
 from crawler_project.model.task import Task
 
-_PRODUCER_MAY_TAKE = 5.0
+# Seconds without a producer before a worker warns.
+_WAIT_FOR_PRODUCER = 5.0
 
 
-class HandbackFrontier(Frontier):
+class MasterFrontier(Frontier):
     """A page's links go to the producer in the page's own commit, so none is lost."""
 
     raw_links = True
@@ -25,33 +26,33 @@ class HandbackFrontier(Frontier):
         if now < int(self.crawl.fields("producer:ends")[0] or 0):
             self._last_producer = time.monotonic()
         self._last_producer = self._last_producer or time.monotonic()
-        absent = time.monotonic() - self._last_producer > _PRODUCER_MAY_TAKE
+        absent = time.monotonic() - self._last_producer > _WAIT_FOR_PRODUCER
         return "Waiting for a producer. Start `crawler produce`." if absent else ""
 
     def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
         # The producer's filter knows URLs, and cannot judge a task with a key of its own.
         groups, _ = super()._route(lease, [task for task in tasks if task.key], [])
-        vetted = [task for task in tasks if not task.key]
-        return groups, _pack_found(raw, vetted) if raw or vetted else b""
+        checked = [task for task in tasks if not task.key]
+        return groups, _pack_found(raw, checked) if raw or checked else b""
 
-    def _settled(self, ack: Ack, in_time: bool) -> None:
-        super()._settled(ack, in_time)
+    def _acked(self, ack: Ack, in_time: bool) -> None:
+        super()._acked(ack, in_time)
         if in_time and isinstance(done := ack.outcome.step, Done):
             # A link that is cut here may be taken from another page, or once the scope is wider.
             cut_at = self.rules.cut_at
             self.rules.known.update([t.url for t in done.raw if not cut_at(t.url, t.depth)])
 
 
-def _pack_found(raw: list[Task], vetted: list[Task]) -> bytes:
+def _pack_found(raw: list[Task], checked: list[Task]) -> bytes:
     depth, referrer = (raw[0].depth, raw[0].referrer) if raw else (0, None)
-    packed = [(task.priority, codec.host_of(task), *codec.pack_task(task)) for task in vetted]
+    packed = [(task.priority, codec.host_of(task), *codec.pack_task(task)) for task in checked]
     return codec.pack([depth, referrer, [task.url for task in raw], packed])
 
 
 def unpack_found(data: bytes) -> Iterator[tuple[Task, bool]]:
-    """Yield one page's finds, each with whether the crawl's limits have yet to be applied."""
-    depth, referrer, links, vetted = codec.unpack(data)
-    for priority, *packed in vetted:
+    """Yield one page's tasks, each with whether the crawl's limits have yet to be applied."""
+    depth, referrer, links, checked = codec.unpack(data)
+    for priority, *packed in checked:
         task = codec.unpack_task(*packed)
         task.priority = priority
         yield task, False

@@ -25,8 +25,8 @@ from crawler_project.strategies.master import unpack_found
 logger = logging.getLogger(__name__)
 
 QUEUE_SIZE = 2000
-# A standby takes over after this long without a sign of the producer.
-TERM_MS = 5000
+# A standby takes over after this long if the producer does not renew its lock.
+LOCK_MS = 5000
 
 _PAGES_AT_ONCE = 50
 _ITEMS_AT_ONCE = 500
@@ -36,10 +36,10 @@ _EXHAUSTED = "done"
 
 
 class Producer:
-    """Works in plans: a batch is written down in Redis, then carried out.
+    """Works in plans: a plan is a batch that is first stored in Redis, then applied.
 
-    Every step of a plan is safe to repeat, so after a kill the next producer carries
-    the same plan out again, and no task is lost or doubled whatever the filter is.
+    Every step of a plan is safe to repeat, so after a kill the next producer applies
+    the same plan again, and no task is lost or doubled whatever the filter is.
     """
 
     def __init__(
@@ -93,12 +93,12 @@ class Producer:
     def _step(self) -> bool:
         """Do one batch, and return whether there was one."""
         if not self._leading or time.monotonic() > self._renew_at:
-            self._claim_the_role()
-        return bool(self._leading) and self._pass_on_links() | self._generate()
+            self._take_lock()
+        return bool(self._leading) and self._queue_found_links() | self._generate()
 
-    def _claim_the_role(self) -> None:
-        self._renew_at = time.monotonic() + TERM_MS / 5000
-        if self._crawl.home.run("lock", "producer", self._name, TERM_MS) < 0:
+    def _take_lock(self) -> None:
+        self._renew_at = time.monotonic() + LOCK_MS / 5000
+        if self._crawl.home.run("lock", "producer", self._name, LOCK_MS) < 0:
             if self._leading is not False:
                 logger.info("Another producer is at work. Standing by.")
             self._leading = False
@@ -121,17 +121,17 @@ class Producer:
                 self._cursor, self._items = int(cursor), self._source.items(int(cursor))
             self._crawl.feed("source " + self._source.label, None if self._items else 0)
         if plan:
-            self._carry_out(codec.unpack(plan))
+            self._apply(codec.unpack(plan))
         self._skip_lost_plans()
 
     def _skip_lost_plans(self) -> None:
-        """Redis may have lost a plan and kept its parts. A new plan must not pass for that one."""
+        """Redis may have lost a plan and kept its parts. Do not use that plan's number again."""
         parts = (int(shard.command("HGET", "meta", "part") or 0) for shard in self._crawl.shards)
         if (latest := max(parts) // _PARTS_PER_PLAN) > self._plans:
             self._crawl.home.command("HSET", "producer", "plans", latest)
             self._plans = latest
 
-    def _pass_on_links(self) -> bool:
+    def _queue_found_links(self) -> bool:
         pages = {
             shard.index: entries
             for shard in self._crawl.shards
@@ -142,8 +142,8 @@ class Producer:
         self._cache.refresh()  # after reading: the scope is at least as new as the links
         rules, tasks, cut = self._cache.rules, [], Counter[str]()
         for _, (_, data) in (entry for entries in pages.values() for entry in entries):
-            for task, unjudged in unpack_found(data):
-                if unjudged and (limit := rules.cut_at(task.url, task.depth)):
+            for task, unchecked in unpack_found(data):
+                if unchecked and (limit := rules.cut_at(task.url, task.depth)):
                     cut["cut:" + limit] += 1
                 else:
                     tasks.append(task)
@@ -199,11 +199,11 @@ class Producer:
         self._plans += 1
         label = self._source.label if self._source and cursor else ""
         if self._crawl.home.run("plan", self._name, self._plans, codec.pack(plan), label, cursor):
-            self._carry_out(plan)
+            self._apply(plan)
         else:
-            self._leading = None  # another producer has been at work meanwhile
+            self._leading = None  # another producer has taken over
 
-    def _carry_out(self, plan: list[Any]) -> None:
+    def _apply(self, plan: list[Any]) -> None:
         adds, new_urls, read = plan
         shards, remember = self._crawl.shards, int(self._filter is None)
         for part, (index, counters, groups) in enumerate(adds, self._plans * _PARTS_PER_PLAN):

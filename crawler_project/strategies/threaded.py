@@ -184,10 +184,10 @@ class WebCrawler:
         if context.page:
             context.follow(context.page.links)
         self._files.write_markdown(context)
-        self._announce(record, reply.body)
+        self._report_page(record, reply.body)
         return context.close()
 
-    def _announce(self, record: Record, body: bytes) -> None:
+    def _report_page(self, record: Record, body: bytes) -> None:
         problem = record.error or (f"HTTP {record.status}" if (record.status or 0) >= 400 else None)
         try:
             if self._on_page:

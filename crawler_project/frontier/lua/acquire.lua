@@ -11,7 +11,7 @@ local AHEAD, BUSY_POLL = 300, 20
 local token, host, line = text(), host_named(text()), text()
 local wait = math.max(0, host.next - now)
 
--- The reply to this very call may have been lost: answer with the same lease.
+-- If this call is a repeat, because its reply was lost, return the same lease.
 local lease = call('HGET', K.leases, token)
 if lease then return { wait, lease } end
 
@@ -22,7 +22,7 @@ if host.gate ~= '' or host.busy >= per_host then return { BUSY_POLL } end
 
 even_when_full()
 reset_time = tonumber(reset_time) or 0
-forget_old_trouble(host, reset_time)
+expire_give_up(host, reset_time)
 lease = grant_host_check(token, host, string.sub(line, 1, 1), reset_time)
   or grant_request(token, host, 'download', '<0 ', line)
 if host.busy >= per_host then host.full = '1' end

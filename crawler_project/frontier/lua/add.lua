@@ -1,7 +1,8 @@
 -- (new) -> queued. Testing the fingerprint and queueing the task are one step.
 --   ARGV    crawl id, for work in flight?, remember the fingerprints?, part, counters, groups
 --   Result  how many were new
--- A part number above 0 makes the call safe to repeat where the seen set does not.
+-- A call with a part number above 0 is done only once. The producer needs that when it does
+-- not use the seen set.
 --include links
 --include counters
 

@@ -1,4 +1,4 @@
--- Begin a new round of the crawl in this shard: its counts start again from nothing.
+-- Begin a new round of the crawl in this shard: its counts start again from zero.
 --   ARGV    crawl id, the round's number
 --   Result  the id of the last record of the round before
 --include shard

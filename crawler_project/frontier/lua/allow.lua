@@ -1,5 +1,5 @@
--- With several shards, the home shard deals out max-pages. A shard gets no more than
--- it has tasks for, so none of the budget is stranded.
+-- With several shards, the home shard divides max-pages among them. A shard gets no more
+-- than it has tasks for, so none of the budget is left unused.
 --   ARGV    crawl id, max-pages, shard, and that shard's spent, refunded and queued
 --   Result  how much the shard may have spent in all
 --include shard

@@ -10,5 +10,5 @@ for n, new in ipairs(which_are_new(text(), true)) do
   verdicts[n], won = new and '1' or '0', won + (new and 1 or 0)
 end
 shard.discovered = shard.discovered + won
-hold(disk, won)
+count_held(disk, won)
 return answer(table.concat(verdicts))

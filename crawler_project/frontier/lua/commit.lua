@@ -1,8 +1,8 @@
--- leased -> done. The links, the record, the items and the free slot land together or not at all.
---   ARGV    crawl id, then for each lease: its ack, record, the URL whose earlier record it
---           replaces, counters, entry for retry-failed, links for the producer, task id,
---           items, warnings (a line of "code example" for each), groups
---   Result  the tokens that came too late
+-- leased -> done. The links, the record, the items and the free slot are stored atomically.
+--   ARGV    crawl id, then for each lease: the arguments of `read_ack`, record, the URL whose
+--           earlier record it replaces, counters, entry for retry-failed, links for the
+--           producer, task id, items, warnings (a line of "code example" for each), groups
+--   Result  the tokens of the leases that had already ended or expired
 --include leases
 --include links
 --include counters

@@ -1,5 +1,6 @@
 -- Store cookies in the home shard. A jar is one line for each cookie, the oldest first.
 --   ARGV    crawl id, then for each cookie: its jar, its line
+--   Result  the cookies' new version
 --include shard
 
 even_when_full()

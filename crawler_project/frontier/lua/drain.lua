@@ -1,6 +1,7 @@
 -- Delete records or items up to one that has been read. If that one is not there, Redis has
 -- lost its last writes, and the entries before that position may be new ones.
 --   ARGV    crawl id, "records" or "items", the last position read, the position after it
+--   Result  how many entries were deleted
 --include shard
 
 local stream = text() == 'items' and K.items or K.records

@@ -1,5 +1,6 @@
--- Say that a source has more tasks to come, so that the crawl is not finished; or that it has not.
---   ARGV    crawl id, the source's name, for how many ms (0: no more; -1: until it says so)
+-- Keep the crawl unfinished while a source has more tasks to come.
+--   ARGV    crawl id, the source's name, for how many ms (0: the source is done; -1: no limit)
+--   Result  1
 --include shard
 
 local name, lasts = text(), number()

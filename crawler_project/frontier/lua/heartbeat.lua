@@ -10,7 +10,7 @@ local MOST_RECLAIMED = 100
 even_when_full()
 local lease_time, alone, worker, description = number(), flag(), text(), text()
 
--- Leases age by a clock that only heartbeats move, and never by much at once. So when
+-- Leases expire by a clock that only heartbeats advance, and never by much at once. So when
 -- Redis returns from an outage, its workers have time to show that they are alive.
 local ticked = tonumber(call('HGET', K.meta, 'ticked')) or now
 shard.clock = shard.clock + math.max(0, math.min(now - ticked, math.floor(lease_time / 5)))
@@ -28,7 +28,7 @@ local expired = call('ZRANGEBYSCORE', K.deadlines, 0, alone and '+inf' or shard.
 for _, token in ipairs(expired) do
   local lease = find_lease(token)
   end_lease(lease, 0)
-  local purpose, context, line = subject_of(lease)
+  local purpose, context, line = task_of(lease)
   if purpose == 'page' then
     requeue(lease.host, deaths_in(context) + (alone and 0 or 1), context, line)
   end

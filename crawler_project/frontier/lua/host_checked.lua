@@ -1,5 +1,7 @@
--- The end of a robots fetch, or of a probe of a host that has been failing.
---   ARGV    crawl id, then for each lease: its ack, result, robots.txt or error, Crawl-delay
+-- Store the result of a robots fetch or of a probe, and end its lease.
+--   ARGV    crawl id, then for each lease: the arguments of `read_ack`, result ("answered",
+--           "silent" or "given-up"), robots.txt or error, Crawl-delay in ms
+--   Result  an empty list
 --include leases
 
 even_when_full()
@@ -7,21 +9,21 @@ while more() do
   local lease, age = read_ack()
   local result, content, delay = text(), text(), number()
   if lease then
-    local purpose, _, line = subject_of(lease)
+    local purpose, _, line = task_of(lease)
     local host, scheme = lease.host, string.sub(line, 1, 1)
-    local trouble = trouble_of(host)
+    local health = health_of(host)
     if result == 'silent' then
-      trouble.tries = trouble.tries + 1
+      health.tries = health.tries + 1
     else
-      trouble.tries, trouble.since = 0, 0
+      health.tries, health.since = 0, 0
       if purpose == 'probe' then
-        trouble.probing = 0
-        if line == host.good then trouble.fails = 0 end
+        health.probing = 0
+        if line == host.good then health.fails = 0 end
       end
     end
     if result == 'given-up' then
-      local both = purpose == 'probe' or trouble.lost ~= ''
-      trouble.lost, trouble.lost_at, trouble.error = both and 'hs' or scheme, now, content
+      local both = purpose == 'probe' or health.given_up ~= ''
+      health.given_up, health.given_up_at, health.error = both and 'hs' or scheme, now, content
     elseif result == 'answered' and purpose == 'robots' then
       -- The two origins of a host share its pace, so the longer Crawl-delay counts.
       local alone = host[scheme == 'h' and 's' or 'h'] == '0'

@@ -1,5 +1,6 @@
 -- Store an item that came from no page, such as one that `Spider.start` yields.
 --   ARGV    crawl id, its fingerprint, the item
+--   Result  1
 --include seen
 
 even_when_full()

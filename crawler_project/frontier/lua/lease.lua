@@ -1,7 +1,7 @@
 -- queued -> leased, for hosts that are ready and have a free slot; and delayed -> queued.
 --   ARGV    crawl id, the arguments of grants.lua, batch token, worker, tasks wanted,
---           holds none?, never had one?, has the spider?, options version,
---           allowance (-1: none), count refunds?
+--           holds no lease?, never had a lease?, has the spider?, options version, the most
+--           that the shard may have spent of max-pages (-1: no limit), count refunds?
 --   Result  a line of numbers (see `reply`), then the leases
 --include queue
 --include grants
@@ -24,7 +24,7 @@ local function reply(wait)
   return { line, unpack(batch) }
 end
 
--- The reply to this very call may have been lost: answer with the same batch.
+-- If this call is a repeat, because its reply was lost, return the same batch.
 for n = 1, $MOST_LEASES do
   batch[n] = call('HGET', K.leases, token .. ':' .. n) or nil
   if not batch[n] then break end
@@ -62,7 +62,7 @@ if #due > 0 then
 end
 
 -- Leases the task, or the host check that it waits for. Returns whether the task was taken.
-local function offer(host, context, line)
+local function try_lease(host, context, line)
   local scheme, fresh = string.sub(line, 1, 1), string.sub(context, 1, 1) == '<'
   if fresh and budget <= 0 then
     host.score = PARKED
@@ -77,7 +77,7 @@ local function offer(host, context, line)
   end
   local deaths = fresh and 0 or deaths_in(context)
   if deaths >= $SUSPECT_DEATHS and deaths < $FATAL_DEATHS and not is_given_up(host, scheme) then
-    -- It may be what kills workers. It runs alone, so that no other task is blamed.
+    -- This task may be what kills workers. It runs alone, so that no other task is blamed.
     wanted = 0
     if not idle or #batch > 0 then
       quarantine, host.score = 1, 1
@@ -94,7 +94,7 @@ local function offer(host, context, line)
   return true
 end
 
-local function has_room(host)
+local function can_lease(host)
   return #batch < wanted and host.queued > 0 and host.gate == '' and host.busy < per_host
 end
 
@@ -109,7 +109,7 @@ local function serve_chunk(host)
     local line = string.sub(chunk, at, ends - 1)
     if string.byte(line) < 97 then
       context = line
-    elseif has_room(host) and offer(host, context, line) then
+    elseif can_lease(host) and try_lease(host, context, line) then
       took = true
     else
       break
@@ -128,15 +128,15 @@ end
 for _, name in ipairs(names) do
   if #batch >= wanted then break end
   local host = host_named(name)
-  host.score = now  -- to the back of the line
-  forget_old_trouble(host, reset_time)
-  while host.next <= now and has_room(host) and serve_chunk(host) do end
+  host.score = now  -- so that other ready hosts go first next time
+  expire_give_up(host, reset_time)
+  while host.next <= now and can_lease(host) and serve_chunk(host) do end
   if host.busy >= per_host then host.full = '1' end
 end
 save()
 
 -- A worker that commits and leases in one round trip would keep a host's slots for ever.
--- So one that has nothing may book the next turn, and keeps it for as long as it asks.
+-- So an idle worker may reserve the next turn, and keeps it for as long as it asks.
 if #batch > 0 then
   if turn == worker then call('HSET', K.meta, 'turn', '', 'turn_ends', now) end
 elseif idle and may_serve and shard.queued > 0 and shard.leased > 0

@@ -9,12 +9,13 @@
 local BUSY_WAIT = 50
 
 call('HSETNX', K.meta, 'hungry', 0)  -- a full Redis refuses this, before anything is changed
-local paused, hungry = unpack(call('HMGET', K.meta, 'paused', 'hungry'))
+-- The field `hungry` holds the time until which an idle worker asks for tasks.
+local paused, asked_until = unpack(call('HMGET', K.meta, 'paused', 'hungry'))
 local per_host = number()
-local results = { hungry + 0 > now and call('LLEN', K.transit) == 0 and 1 or 0 }
+local results = { asked_until + 0 > now and call('LLEN', K.transit) == 0 and 1 or 0 }
 while more() do
   local host, offered = host_named(text()), number()
-  -- One more than the slots: a task on deck lets a worker that has none book a turn.
+  -- One more than the slots: with a task in the queue, an idle worker can reserve a turn.
   local room = per_host + 1 - host.busy - host.queued
   if host.gate ~= '' or host.pace + host.delay > 0 then room = 1 - host.queued end
   if paused == '1' or host.next > now then room = 0 end
@@ -23,7 +24,7 @@ while more() do
     local priority, context, line = text(), text(), text()
     if n <= room then enqueue(host, priority, context, { line }) end
   end
-  hold(disk, -room)
+  count_held(disk, -room)
   results[#results + 1] = room
   results[#results + 1] = host.next > now and host.next - now or (room < offered and BUSY_WAIT or 0)
 end

@@ -1,6 +1,6 @@
--- Create the shard, unless it is there.
---   ARGV    id, format, number of shards, placement
---   Result  the id that it has
+-- Create the shard, unless it exists.
+--   ARGV    crawl id, format, number of shards, placement
+--   Result  the crawl id that the shard has
 --include args
 
 if call('EXISTS', K.meta) == 0 then

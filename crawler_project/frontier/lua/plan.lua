@@ -1,7 +1,7 @@
--- The producer writes down its next batch before it carries it out, together with how
--- far its source has got. Whoever is producer next carries the same batch out again.
+-- Store the producer's next batch (its plan) and its source's cursor, before the batch is
+-- applied. If the producer dies, the next one applies the same plan again.
 --   ARGV    crawl id, producer, the plan's number, the plan (empty: it is done), source, its cursor
---   Result  1, or 0 if another producer has been at work since
+--   Result  1, or 0 if another producer has taken over
 --include shard
 
 local producer = text()

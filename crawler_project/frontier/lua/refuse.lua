@@ -1,5 +1,6 @@
--- Set aside entries of the seed key that are no seeds.
+-- Keep the latest entries of the seed key that are not valid seeds, for `status`.
 --   ARGV    crawl id, then each entry with its reason
+--   Result  1
 --include shard
 
 local KEPT = 1000

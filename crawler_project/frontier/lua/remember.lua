@@ -1,4 +1,4 @@
--- Test and set fingerprints, and no more.
+-- Add fingerprints to the seen set, without queueing anything.
 --   ARGV    crawl id, fingerprints
 --   Result  for each, "1" if it was new and "0" if not
 --include seen

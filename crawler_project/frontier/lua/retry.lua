@@ -1,6 +1,7 @@
 -- leased -> delayed.
---   ARGV    crawl id, then for each lease: its ack, ms to wait (-1: until a worker that has
---           the spider asks), context, task
+--   ARGV    crawl id, then for each lease: the arguments of `read_ack`, ms to wait (-1: until
+--           a worker that has the spider asks), context, task
+--   Result  an empty list
 --include leases
 --include queue
 

@@ -1,6 +1,6 @@
 -- failed -> queued, for the oldest few failures.
 --   ARGV    crawl id, how many
---   Result  how many there were
+--   Result  how many were queued
 --include queue
 --include counters
 --include warnings

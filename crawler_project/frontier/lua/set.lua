@@ -1,5 +1,6 @@
 -- Set fields of the shard, such as `paused`. The value "now" stands for the time.
 --   ARGV    crawl id, then names and values
+--   Result  1
 --include shard
 
 even_when_full()

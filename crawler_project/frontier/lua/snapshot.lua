@@ -1,4 +1,4 @@
--- All that decides whether the crawl is finished, as of one moment. Writes nothing.
+-- Read the counts that decide whether the crawl is finished, atomically. Writes nothing.
 --   ARGV    crawl id
 --   Result  the fields of `Snapshot`, in their order
 --include shard

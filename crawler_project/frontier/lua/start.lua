@@ -1,5 +1,6 @@
--- Requests have gone out, so their hosts' delays can begin.
+-- Start the delays of the hosts whose requests have gone out.
 --   ARGV    crawl id, then for each: token, ms since it went out
+--   Result  an empty list
 --include leases
 
 even_when_full()

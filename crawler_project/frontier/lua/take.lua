@@ -5,15 +5,15 @@
 
 local ASK_LASTS = 1000
 
--- The disk knows best: its count can be too high if Redis has lost writes.
-hold(disk, -(tonumber(call('HGET', K.held, disk)) or 0))
-local parcel = call('LPOP', K.transit)
-if not parcel then
+-- The disk is empty, so reset its count, which can be too high if Redis has lost writes.
+count_held(disk, -(tonumber(call('HGET', K.held, disk)) or 0))
+local batch = call('LPOP', K.transit)
+if not batch then
   if call('HLEN', K.held) > 0 then call('HSET', K.meta, 'hungry', now + ASK_LASTS) end
   save()
   return ''
 end
-local count, tasks = string.match(parcel, '^(%d+) (.*)$')
-hold('transit', -count)
-hold(disk, count + 0)
+local count, tasks = string.match(batch, '^(%d+) (.*)$')
+count_held('transit', -count)
+count_held(disk, count + 0)
 return answer(tasks)

@@ -1,6 +1,7 @@
--- Give back the slots of leases that go on. A page does this before it waits for another
--- download, or pages could hold every slot that their downloads need.
+-- Give back the slots of leases that stay in use. A page does this before it waits for another
+-- download. Otherwise pages could hold every slot that their downloads need.
 --   ARGV    crawl id, then for each: token, ms since its request went out (-1: it did not)
+--   Result  an empty list
 --include leases
 
 even_when_full()

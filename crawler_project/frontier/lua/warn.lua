@@ -1,5 +1,6 @@
 -- Add to a warning that no page's commit carries. The same example counts once.
 --   ARGV    crawl id, code, example
+--   Result  1
 --include warnings
 
 even_when_full()

@@ -24,8 +24,8 @@ local call, unpack = redis.call, unpack or table.unpack
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
--- A full Redis refuses a script at its first write that could take memory, but
--- lets one go on that has begun with a deletion. Work already in flight must land.
+-- A full Redis refuses a script at its first write that could take memory, unless the
+-- script began with a deletion. Scripts that store work in flight call this first.
 local function even_when_full()
   call('DEL', K.absent)
 end

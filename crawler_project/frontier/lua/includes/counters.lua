@@ -1,4 +1,4 @@
--- The counts of the closing account, given as "fetched=1 cut:scope=3".
+-- Adds to the crawl's counters. Counts are given as "fetched=1 cut:scope=3".
 --include shard
 
 -- Most pages have the same counts, so each text is read only once.

@@ -1,6 +1,6 @@
--- For the local strategy. A worker's disk numbers its calls, and Redis keeps the answer
--- to the latest, so a worker that died before it could store an answer asks again and
--- gets the same one.
+-- For the local strategy. Each disk queue numbers its calls, and Redis keeps the answer to
+-- the latest. A worker that died before it stored an answer repeats the call, and gets the
+-- same answer.
 --   ARGV  disk, call number
 --include shard
 
@@ -8,10 +8,10 @@ local disk, sequence = text(), text()
 local last, last_answer = string.match(call('HGET', K.answers, disk) or '0 ', '^(%d+) (.*)$')
 if last == sequence then return last_answer end
 
--- Counts tasks that are outside the shared queue, by where they are.
-local function hold(place, count)
+-- Counts tasks that are outside the shared queue, by their location: a disk, or "transit".
+local function count_held(location, count)
   if count == 0 then return end
-  if call('HINCRBY', K.held, place, count) <= 0 then call('HDEL', K.held, place) end
+  if call('HINCRBY', K.held, location, count) <= 0 then call('HDEL', K.held, location) end
   shard.moves = shard.moves + 1
 end
 

@@ -1,8 +1,8 @@
--- Giving out leases. A lease is stored, and returned, as five lines:
+-- Grants leases. A lease is stored, and returned, as five lines:
 --
 --   host, purpose, context, task, and the numbers that `codec.unpack_lease` reads
 --
---   ARGV  per host, delay, fetch robots.txt?, lease time
+--   ARGV  per host, delay, fetch robots.txt?, lease time (times in ms)
 --include hosts
 
 local per_host, delay, fetch_robots, lease_time = number(), number(), flag(), number()
@@ -20,30 +20,32 @@ local function grant(token, host, purpose, context, line, facts, pace)
   return lease
 end
 
--- A host that was given up gets a new chance after a while, or after `reset_time`.
-local function forget_old_trouble(host, reset_time)
-  local trouble = host.trouble
-  if trouble and trouble.lost ~= '' and trouble.lost_at <= math.max(reset_time, now - $GIVEN_UP_FOR) then
-    host.trouble = nil
+-- A host that was given up is tried again after a while, or if that was before `reset_time`,
+-- which `retry-failed` and a new round set.
+local function expire_give_up(host, reset_time)
+  local health = host.health
+  if health and health.given_up ~= ''
+      and health.given_up_at <= math.max(reset_time, now - $GIVEN_UP_FOR) then
+    host.health = nil
   end
 end
 
 local function is_given_up(host, scheme)
-  return host.trouble and string.find(host.trouble.lost, scheme, 1, true)
+  return host.health and string.find(host.health.given_up, scheme, 1, true)
 end
 
 -- Leases the robots fetch or the probe that must come first at this origin, if one must.
 local function grant_host_check(token, host, scheme, reset_time)
   if scheme == 'x' or is_given_up(host, scheme) then return nil end
-  local purpose, line, trouble = 'robots', scheme .. '/robots.txt', host.trouble
+  local purpose, line, health = 'robots', scheme .. '/robots.txt', host.health
   if not fetch_robots or host[scheme] + 0 > math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
-    if not (trouble and trouble.probing == 1) then return nil end
-    purpose, line = 'probe', trouble.fails >= $MANY_PAGES and host.good or line
+    if not (health and health.probing == 1) then return nil end
+    purpose, line = 'probe', health.fails >= $MANY_PAGES and host.good or line
   end
-  trouble = trouble_of(host)
-  if trouble.since == 0 then trouble.since = now end
+  health = health_of(host)
+  if health.since == 0 then health.since = now end
   local answered = (purpose == 'probe' or host[scheme] + 0 > reset_time) and 1 or 0
-  local facts = string.format('%d %d %d ', answered, trouble.tries, now - trouble.since)
+  local facts = string.format('%d %d %d ', answered, health.tries, now - health.since)
   return grant(token, host, purpose, '<0 ', line, facts, math.max(delay, host.delay + 0))
 end
 
@@ -51,7 +53,7 @@ end
 local function grant_request(token, host, purpose, context, line)
   local scheme = string.sub(line, 1, 1)
   if is_given_up(host, scheme) then
-    return grant(token, host, purpose, context, line, '0 0 0 ' .. host.trouble.error, 0)
+    return grant(token, host, purpose, context, line, '0 0 0 ' .. host.health.error, 0)
   end
   local facts = (host[scheme] or '0') .. ' 0 0 '
   return grant(token, host, purpose, context, line, facts, math.max(delay, host.delay + 0))

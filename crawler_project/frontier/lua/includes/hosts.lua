@@ -10,12 +10,13 @@
 --   h, s           when the robots.txt of its http and its https origin was fetched
 --   good           the latest task that worked, for probes
 --
--- A host in trouble has a second line:
+-- A host that is failing, held or being checked has a second line, its health:
 --
 --   fails          different pages that have failed in a row
 --   probing        1 while only a probe may go out
---   tries, since   failed host checks, and when the first began
---   lost, lost_at  the origins that were given up ("h", "s" or both), and when
+--   tries, since   failed host checks (robots fetches or probes), and when the first began
+--   given_up       the origins that were given up: "h", "s" or both
+--   given_up_at    when the latest of them was
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
 
@@ -23,7 +24,7 @@
 local PARKED = 9e13
 
 local HOST = '^(%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S*) (%S*)\n?(.*)$'
-local TROUBLE = '^(%d+) (%d) (%d+) (%d+) (%a*) (%d+) ([^\n]*)\n(.*)$'
+local HEALTH = '^(%d+) (%d) (%d+) (%d+) (%a*) (%d+) ([^\n]*)\n(.*)$'
 
 local hosts = {}
 
@@ -37,24 +38,27 @@ local function host_named(name)
     listed = listed + 0, pace = pace, delay = delay, h = h, s = s, gate = gate, good = good,
   }
   if rest ~= '' then
-    local fails, probing, tries, since, lost, lost_at, error, why = string.match(rest, TROUBLE)
-    host.trouble = {
+    local fails, probing, tries, since, given_up, given_up_at, error, why =
+      string.match(rest, HEALTH)
+    host.health = {
       fails = fails + 0, probing = probing + 0, tries = tries + 0, since = since + 0,
-      lost = lost, lost_at = lost_at + 0, error = error, why = why,
+      given_up = given_up, given_up_at = given_up_at + 0, error = error, why = why,
     }
   end
   hosts[name] = host
   return host
 end
 
-local function trouble_of(host)
-  host.trouble = host.trouble
-    or { fails = 0, probing = 0, tries = 0, since = 0, lost = '', lost_at = 0, error = '', why = '' }
-  return host.trouble
+local function health_of(host)
+  host.health = host.health or {
+    fails = 0, probing = 0, tries = 0, since = 0,
+    given_up = '', given_up_at = 0, error = '', why = '',
+  }
+  return host.health
 end
 
 local function ready_at(host)
-  local held = host.trouble and host.next > now  -- listed even if empty, for `status`
+  local held = host.health and host.next > now  -- listed even if empty, for `status`
   if host.gate ~= '' or host.full == '1' or (host.queued == 0 and not held) then return 0 end
   return math.max(host.score or (host.listed > 0 and host.listed) or now, host.next)
 end
@@ -72,10 +76,12 @@ savers[#savers + 1] = function()
     local line = string.format('%d %d %s %d %d ', host.busy, host.queued, host.full, host.next, score)
       .. host.pace .. ' ' .. host.delay .. ' ' .. host.h .. ' ' .. host.s .. ' '
       .. host.gate .. ' ' .. host.good
-    local t = host.trouble
-    if t and (t.fails + t.probing + t.since > 0 or t.lost ~= '' or host.next > now) then
-      line = line .. string.format('\n%d %d %d %d %s %d ', t.fails, t.probing, t.tries, t.since,
-        t.lost, t.lost_at) .. t.error .. '\n' .. t.why
+    local health = host.health
+    if health and (health.fails + health.probing + health.since > 0
+        or health.given_up ~= '' or host.next > now) then
+      line = line .. string.format('\n%d %d %d %d %s %d ', health.fails, health.probing,
+        health.tries, health.since, health.given_up, health.given_up_at)
+        .. health.error .. '\n' .. health.why
     end
     fields[#fields + 1] = name
     fields[#fields + 1] = line

@@ -1,8 +1,8 @@
--- Ending a lease. Its token is the fence: once the lease is gone, by whatever way,
+-- Ends leases. A lease's token is a fencing token: once the lease has ended or expired,
 -- a call that names the token changes nothing.
 --include hosts
 
--- Ends the text of a lease that has given its host's slot back early.
+-- The suffix of a stored lease that has given its host's slot back early.
 local NO_SLOT = '\nno slot'
 
 local ended = {}
@@ -16,11 +16,11 @@ local function find_lease(token)
 end
 
 -- Returns the lease's purpose, context and task.
-local function subject_of(lease)
+local function task_of(lease)
   return string.match(lease.stored, '\n(%a+)\n([^\n]*)\n([^\n]*)')
 end
 
--- The lease's request went out `age` ms ago (or never, if that is negative).
+-- Starts the host's delay. The lease's request went out `age` ms ago (-1: it did not).
 local function open_gate(lease, age)
   local host = lease.host
   if host.gate ~= lease.token then return end
@@ -43,27 +43,29 @@ local function end_lease(lease, age)
   ended[#ended + 1] = lease.token
 end
 
--- Reads: token, age, health, good task, new page?, probe at, hold, why.
+-- Reads the arguments that every ack starts with, and updates the host's health:
+--   token, ms since the request went out (-1: it did not), then the fields of `HostHealth`:
+--   state, good task, new page?, probe at, hold in ms, why
 -- Returns the lease, which the caller must end, and the age of its request.
 local function read_ack()
   local lease, age = find_lease(text()), number()
-  local health, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
+  local state, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
   if not lease then return nil end
   local host = lease.host
-  if health == 'working' then
+  if state == 'working' then
     if good ~= '' then host.good = good end
-    local trouble = host.trouble
-    if trouble then
-      if trouble.probing == 1 then trouble.tries, trouble.since = 0, 0 end
-      trouble.fails, trouble.probing = 0, 0
+    local health = host.health
+    if health then
+      if health.probing == 1 then health.tries, health.since = 0, 0 end
+      health.fails, health.probing = 0, 0
     end
-  elseif health == 'failing' and host.good ~= '' then
-    local trouble = trouble_of(host)
-    trouble.fails = trouble.fails + new_page
-    if trouble.fails >= probe_at + 0 then trouble.probing = 1 end
+  elseif state == 'failing' and host.good ~= '' then
+    local health = health_of(host)
+    health.fails = health.fails + new_page
+    if health.fails >= probe_at + 0 then health.probing = 1 end
   end
   if hold ~= '0' and now + hold > host.next then
-    host.next, trouble_of(host).why = now + hold, why
+    host.next, health_of(host).why = now + hold, why
   end
   return lease, age
 end

@@ -5,7 +5,7 @@
 --
 -- A task's line starts with its scheme: h, s, or x for any other. A context holds what
 -- the tasks after it share, such as their referrer. It starts with "<" until they have
--- been leased, and from then on with the number of deaths that they were in flight in.
+-- been leased, and from then on with the number of workers that died while holding them.
 --include hosts
 
 -- The score, among delayed tasks, of those that wait for a worker that has the spider.
@@ -41,7 +41,8 @@ local function enqueue(host, priority, context, lines)
   shard.moves = shard.moves + 1
 end
 
--- A task that has been leased before goes to the front, and does not spend again.
+-- A task that has been leased before goes to the front, and does not count against
+-- max-pages again.
 local function requeue(host, deaths, context, line)
   enqueue(host, FIRST, math.min(deaths, 9) .. string.sub(context, 2), { line })
   shard.owed = shard.owed + 1

@@ -16,7 +16,7 @@ local function hash(bytes, at)
   return ((a * 256 + b) * 256 + c) * 256 + d
 end
 
--- Returns, for each of these fingerprints, whether it is new. With `remember`, it then no longer is.
+-- Returns, for each of these fingerprints, whether it is new. `remember` also adds it.
 local function which_are_new(fingerprints, remember)
   local indexes, unread = {}, {}
   for at = 1, #fingerprints, SIZE do

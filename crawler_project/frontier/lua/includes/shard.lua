@@ -4,11 +4,12 @@
 
 local COUNTERS = {
   'discovered', 'queued', 'delayed', 'leased',
-  'owed',      -- queued tasks that have already spent from max-pages
-  'spent', 'refunded',
+  'owed',      -- queued tasks that have already been counted against max-pages
+  'spent',     -- tasks counted against max-pages
+  'refunded',  -- those of them for which no request was made
   'moves',     -- grows with every change, so that two snapshots can be compared
   'seen', 'buckets', 'chunks',
-  'clock',     -- the time that leases live by; heartbeat.lua moves it
+  'clock',     -- the time by which leases expire; heartbeat.lua advances it
 }
 
 local stored = call('HMGET', K.meta, 'crawl', unpack(COUNTERS))
@@ -22,7 +23,7 @@ for i, name in ipairs(COUNTERS) do
   shard[name] = before[i]
 end
 
--- Includes that gather their writes register here.
+-- An include that buffers its writes adds a function here, and `save` calls it.
 local savers = {}
 
 local function save()
