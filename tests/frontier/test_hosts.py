@@ -184,9 +184,10 @@ def test_longer_crawl_delay_of_two_origins_counts(hosts):
 
 def test_longest_hold_stops_its_host_and_no_other(hosts):
     hosts.configure(robots=False, per_host=2)
-    hosts.add_pages(3)
+    hosts.add_pages(2)
     for lease, seconds in zip(hosts.lease(), (30, 5), strict=True):
         hosts.finish(lease, HostHealth("failing", hold=seconds, why="HTTP 429"))
+    hosts.add_pages(1)
     hosts.add_pages(1, B)
     assert hosts.one().task.url == f"{B}/0"
     assert hosts.after(30).task.url == f"{A}/2"
