@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -73,6 +74,8 @@ class WebCrawler:
         self._fetched: set[str] = set()
         self._failure: BaseException | None = None
         self._stopping = threading.Event()
+        # Gets an entry from each thread that has ended.
+        self._exited: queue.SimpleQueue[None] = queue.SimpleQueue()
         rules = Rules(replace(Options(per_host=self._num_workers), **self._options))
         self._frontier: MemoryFrontier | JoinedFrontier = MemoryFrontier(rules)
 
@@ -96,7 +99,7 @@ class WebCrawler:
         try:
             for thread in threads:
                 thread.start()
-            self._join(threads)
+            self._wait_for_workers()
         finally:
             self._stop(threads)
         if self._failure:
@@ -149,6 +152,8 @@ class WebCrawler:
         except BaseException as error:  # such as a full disk: the crawl cannot go on
             self._failure = self._failure or error
             self._frontier.stop()
+        finally:
+            self._exited.put(None)
 
     def _keep_new_tasks(self, outcome: Outcome) -> None:
         found = outcome.tasks
@@ -199,6 +204,16 @@ class WebCrawler:
                 self._fetched.add(record.url)
             if problem:
                 self.errors[record.url] = problem
+
+    def _wait_for_workers(self) -> None:
+        """Wait without `Thread.join`: after Ctrl-C in a join, Python 3.11 may treat the
+        thread as ended while it still runs, and `_stop` would not wait for it.
+        """
+        running = self._num_workers
+        while running:
+            with contextlib.suppress(queue.Empty):
+                self._exited.get(timeout=_JOIN_EVERY)
+                running -= 1
 
     def _join(self, threads: list[threading.Thread]) -> None:
         for thread in threads:
