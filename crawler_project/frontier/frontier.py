@@ -120,6 +120,12 @@ class Frontier:
         waiter.token = self._new_token()
         self._new_waiters.append(waiter)
 
+    def drop_waiters(self) -> None:
+        """Ask for no more leases for downloads. Call this from the thread of `exchange`."""
+        self._new_waiters.clear()
+        for state in self._states:
+            state.waiters = Waiters()
+
     def _new_token(self) -> str:
         return f"{self.crawl.id}.{secrets.token_urlsafe(9)}"
 

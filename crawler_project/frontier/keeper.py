@@ -10,8 +10,9 @@ from collections.abc import Callable
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import items
 from crawler_project.frontier.crawl import Crawl, Snapshot
-from crawler_project.frontier.frontier import Frontier, Waiter
+from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.seeding import EntryReader, SeedReader
+from crawler_project.frontier.waiters import Waiter
 from crawler_project.frontier.workers import worker_name
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
@@ -30,7 +31,7 @@ _MOST_TOKENS = 1000
 
 
 class LeaseKeeper:
-    """Gets leases, remessage them, sends their outcomes, and reads the seed key.
+    """Gets leases, renews them, sends their outcomes, and reads the seed key.
 
     No method but `open` and `close` waits for Redis. The callbacks come from other threads.
     `join` is called at the start, and again if the crawl is reset or gets its strategy.
@@ -283,6 +284,7 @@ class LeaseKeeper:
         frontier = self.frontier
         try:
             if not isinstance(self.error, Gone):
+                frontier.drop_waiters()
                 for lease in frontier.in_use():
                     frontier.end(lease, Outcome(Release(), sent_at=time.monotonic()))
                 self._send_unsent()
