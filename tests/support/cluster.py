@@ -58,7 +58,7 @@ class Process:
 
 
 class Cluster:
-    """With a `url` of None, commands are left to start a private Redis."""
+    """With a `url` of None, commands are left to start an embedded Redis."""
 
     def __init__(self, url, folder):
         self.url = url
