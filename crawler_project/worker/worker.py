@@ -116,6 +116,11 @@ class Worker:
             self._flush_due = True
             self._loop.call_soon(self._flush)
 
+    def free_slot(self, request: Request) -> None:
+        """Note that the request's download is over. A page's own lease lasts until its commit."""
+        if (holder := self.slots.pop(request, None)) and holder.lease.purpose == "download":
+            self.end(holder)
+
     def _forget(self, context: RequestContext) -> bool:
         context.ended = True
         context.forget_response()

@@ -61,14 +61,16 @@ class PaceMiddleware(WorkerMiddleware):
     def process_response(self, request: Request, response: Response) -> Response:
         if page := context_of(request):
             page.response = response
-        self._judge_host(request, response)
+        self._finish(request, response)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._judge_host(request, exception)
+        self._finish(request, exception)
 
-    def _judge_host(self, request: Request, result: Response | Exception) -> None:
+    def _finish(self, request: Request, result: Response | Exception) -> None:
         if (holder := self.worker.slots.get(request)) and not holder.refusal():
             page = context_of(request)
             reply = page.reply_of(result) if page else reply_of(result)
             holder.downloaded(http_url(request) or "", reply)
+        # Now, because the middlewares that come next may need the slot for a download of theirs.
+        self.worker.free_slot(request)
