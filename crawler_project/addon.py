@@ -140,11 +140,11 @@ def _use_frontier(settings: BaseSettings) -> None:
         _force(settings, name, ours if issubclass(ours, theirs) else config.extended(theirs, ours))
     _turn_on(settings, "DOWNLOADER_MIDDLEWARES", _DOWNLOADER_MIDDLEWARES)
     _turn_on(settings, "SPIDER_MIDDLEWARES", _SPIDER_MIDDLEWARES)
-    _turn_off(
-        settings,
-        "DOWNLOADER_MIDDLEWARES",
-        "robotstxt.RobotsTxtMiddleware",
-    )
+    order = _turn_off(settings, "DOWNLOADER_MIDDLEWARES", "robotstxt.RobotsTxtMiddleware")
+    if order is None and (config.is_site_spider(settings) or settings.getbool("ROBOTSTXT_OBEY")):
+        logger.warning(
+            "Turning RobotsTxtMiddleware off does not change the crawl: ROBOTSTXT_OBEY does."
+        )
 
 
 def _use_crawl_rules(settings: BaseSettings) -> None:

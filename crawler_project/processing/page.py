@@ -92,8 +92,8 @@ class PageContext(LeaseContext):
         task = replace(task, attempts=self.task.attempts + 1, retries=retries)
         self.outcome.step = Retry(task, retry.backoff(retries))
 
-    def redirect(self, url: str, reply: Reply) -> None:
-        """If the reply to `url` is a redirect, have its target queued with the commit."""
+    def redirect(self, url: str, reply: Reply) -> Task | None:
+        """If the reply to `url` is a redirect, return its target, which the commit will queue."""
         target = redirects.location(url, reply)
         if target and urls.is_http(target):
             try:
@@ -101,6 +101,7 @@ class PageContext(LeaseContext):
                 self._hop = redirects.next_hop(self.task, target, reply, most)
             except FetchError as error:
                 self._hop = error.bare()
+        return self._hop if isinstance(self._hop, Task) else None
 
     def receive(self, url: str, reply: Reply) -> Record:
         """Make the record. `url` is the task's, unless a middleware has rewritten it."""

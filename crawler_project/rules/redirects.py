@@ -26,6 +26,18 @@ def location(url: str, reply: Reply) -> str | None:
         return join_url(url, written) if URL.can_parse(written, url) else None
 
 
+def login_keys(meta: dict[str, Any]) -> list[str]:
+    """Return the meta keys of a login that names no domain, and so is for its own host only."""
+    keys: list[str] = [key for key in ("http_user", "http_pass") if key in meta]
+    return [] if meta.get("http_auth_domain") else keys
+
+
+def keeps_login(url: str, target: str) -> bool:
+    """Whether a redirect stays on its host, and does not go from https to http."""
+    is_downgrade = url.startswith("https:") and not target.startswith("https:")
+    return urls.host_of(url) == urls.host_of(target) and not is_downgrade
+
+
 def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
     """Return the task for a redirect's target; raise FetchError if the chain ends here."""
     chain, status = (*task.chain, task.url), reply.status or 302
@@ -43,6 +55,7 @@ def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
     if task.request:
         hop.request = _request_after(task, target, status) or None
         hop.key = tasks.request_key(target, hop.request or {})
+        hop.priority += task.request.get("priority", 0)
     if hop.request and hop.request.get("dont_filter"):
         hop.key = tasks.unfiltered_key(hop, tasks.id_of(task))
     elif visits:
@@ -68,6 +81,10 @@ def _request_after(task: Task, target: str, status: int) -> dict[str, Any]:
         headers |= {"Authorization", "Cookie"}
     stored = task.request or {}
     request = {name: value for name, value in stored.items() if name not in dropped}
+    if not keeps_login(task.url, target):
+        request.pop("login", None)
+        if login := login_keys(meta := request.get("json_meta", {})):
+            request["json_meta"] = {k: v for k, v in meta.items() if k not in login}
     if kept := {k: v for k, v in stored.get("headers", {}).items() if k.title() not in headers}:
         request["headers"] = kept
     return request

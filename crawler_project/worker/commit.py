@@ -24,6 +24,7 @@ class Committer:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._feeds = compat.Feeds(worker.crawler)
+        self._counts_depths = worker.crawler.settings.getbool("DEPTH_STATS_VERBOSE")
         compat.wrap_scraping(worker.crawler, self._scrape)
         worker.crawler.signals.connect(self._spider_error, signals.spider_error)
         worker.crawler.signals.connect(self._warn_of_unsafe_feeds, signals.engine_started)
@@ -48,6 +49,9 @@ class Committer:
         if isinstance(result, Response):
             context.response, context.requested = result, True
             context.receive(context.url_of(result), context.reply_of(result))
+            if self._counts_depths and context.task.depth == 0:
+                # DepthMiddleware counts only a request with no depth, and ours all have one.
+                self._worker.crawler.stats.inc_value("request_depth_count/0")
             return
         context.response = None
         reply = context.reply_of(result.value or RuntimeError())

@@ -6,46 +6,102 @@ Scrapy has no public way to do these things:
 - to wake an idle engine when a lease arrives;
 - to act as soon as the spider begins to close, and to make `scrapy crawl` exit with 1;
 - to flush the feeds;
+- to keep the downloader from pacing a host a second time (`downloader.py` does this);
 - to tell `scrapy crawl` from `scrapy shell`, `fetch`, `view`, `parse` and `check`;
 - to ask whether a signal has receivers.
 """
 
 import inspect
+import logging
+import os
 from collections.abc import Awaitable, Callable, Iterator
+from importlib import import_module
+from itertools import chain
 from typing import Any
 
 import scrapy
 from pydispatch.dispatcher import getAllReceivers
 from scrapy import Request
-from scrapy.crawler import Crawler
+from scrapy.core.downloader import Downloader
+from scrapy.core.scraper import Scraper
+from scrapy.crawler import AsyncCrawlerRunner, Crawler
+from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage, StdoutFeedStorage
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError
 
+logger = logging.getLogger(__name__)
+
 Scrape = Callable[[Response | Failure, Request], Awaitable[None]]
 
-# The engine's methods that are called or wrapped here, each with its parameters.
-_METHODS = {
+_MISSING = object()
+# The engine's parts that are used here. A coroutine function has its parameters listed.
+_ENGINE_PARTS = {
     "scraper._scrape": ["result", "request"],
-    "_slot.nextcall.schedule": None,
     "close_spider_async": ["reason"],
+    "_slot.nextcall.schedule": None,
+    "downloader.slots": None,
+    "downloader.per_slot_settings": None,
 }
 
 
 def check(crawler: Crawler) -> None:
-    """Raise CrawlError if this version of Scrapy has changed a part that is used here."""
-    for path, parameters in _METHODS.items():
-        method: Any = crawler.engine
+    """Exit with 1 if this version of Scrapy has changed a part that is used here.
+
+    The process exits at once, because closing the spider with a failure needs those parts too.
+    """
+    if part := next(chain(_changed_in_engine(crawler), _changed_elsewhere(crawler)), None):
+        logger.error("%s", unsupported(part))
+        logging.shutdown()
+        os._exit(1)
+
+
+def _changed_in_engine(crawler: Crawler) -> Iterator[str]:
+    for path, parameters in _ENGINE_PARTS.items():
+        part: Any = crawler.engine
         for name in path.split("."):
-            method = getattr(method, name, None)
-        if not callable(method) or (
-            parameters and list(inspect.signature(method).parameters) != parameters
-        ):
-            raise unsupported(f"engine.{path}")
-    if (feeds := crawler.get_extension(FeedExporter)) and not hasattr(feeds, "slots"):
-        raise unsupported("FeedExporter.slots")
+            part = getattr(part, name, _MISSING)
+        if part is _MISSING or (parameters and _parameters_of_coroutine(part) != parameters):
+            yield f"engine.{path}"
+    if not _uses(Scraper, "_scrape"):
+        yield "engine.scraper._scrape"
+    if not _uses(Downloader, "get_slot_key"):
+        yield "engine.downloader.get_slot_key"
+
+
+def _changed_elsewhere(crawler: Crawler) -> Iterator[str]:
+    if not _uses(AsyncCrawlerRunner, "bootstrap_failed", "spider"):
+        yield "CrawlerRunner.bootstrap_failed"
+    if not _uses(FeedExporter, "slots"):
+        yield "FeedExporter.slots"
+    for name in ("file", "storage", "uri_template", "feed_options"):
+        if not _uses(getattr(feedexport, "FeedSlot", object), name):
+            yield f"FeedSlot.{name}"
+    for name in ("fetch", "parse", "check"):
+        if not _uses(import_module(f"scrapy.commands.{name}").Command, "def start"):
+            yield f"how `scrapy {name}` starts a spider"
+    probe = object()
+    crawler.signals.connect(check, probe)
+    if not has_receivers(crawler, probe):
+        yield "where signal receivers are kept"
+    crawler.signals.disconnect(check, probe)
+
+
+def _parameters_of_coroutine(function: Any) -> list[str] | None:
+    is_coroutine = inspect.iscoroutinefunction(function)
+    return list(inspect.signature(function).parameters) if is_coroutine else None
+
+
+def _uses(kind: type, *names: str) -> bool:
+    """Whether one method of the class has all these: attributes, texts, or "def NAME"."""
+    for method in filter(inspect.isfunction, vars(kind).values()):
+        code = inspect.unwrap(method).__code__
+        constants = (f"def {c.co_name}" if inspect.iscode(c) else c for c in code.co_consts)
+        if {*code.co_names, *constants}.issuperset(names):
+            return True
+    return False
 
 
 def unsupported(part: str) -> CrawlError:

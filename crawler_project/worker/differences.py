@@ -5,9 +5,16 @@ docs/scrapy.md has the table.
 
 import logging
 from collections.abc import Iterator
+from itertools import chain
 
-from scrapy import signals
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.downloadermiddlewares.downloadtimeout import DownloadTimeoutMiddleware
+from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
+from scrapy.downloadermiddlewares.retry import RetryMiddleware
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
+from scrapy.downloadermiddlewares.useragent import UserAgentMiddleware
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.dupefilters import RFPDupeFilter as ScrapyDupeFilter
 from scrapy.utils.misc import load_object
@@ -54,10 +61,32 @@ SITE_SPIDER_SETTINGS = {
     "DOWNLOADER_CLIENT_TLS_METHOD": _OWN_CLIENT,
     "DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING": _OWN_CLIENT,
 }
+META = {
+    "priority_adjust": SETTINGS["RETRY_PRIORITY_ADJUST"],
+    "download_slot": "paces each worker by itself; the host's limit and delay hold as well",
+    "depth_reset": "resets meta['depth'], but not the depth that records and --max-depth use",
+    "http_user": "does not follow a redirect to another host, unless http_auth_domain allows it",
+}
+# What is said of a user's subclass of one of Scrapy's downloader middlewares.
+SUBCLASSES: dict[type, str] = {
+    CookiesMiddleware: "keeps cookies in each worker by itself, so workers share no session",
+    RobotsTxtMiddleware: "cannot allow what the crawl forbids: use dont_obey_robotstxt",
+}
+SITE_SPIDER_SUBCLASSES: dict[type, str] = {
+    RedirectMiddleware: "follows redirects as in Scrapy, without regard to the crawl's scope",
+    RetryMiddleware: "goes by RETRY_TIMES and RETRY_HTTP_CODES, not by --retries",
+    UserAgentMiddleware: "goes by USER_AGENT, not by --user-agent",
+    DownloadTimeoutMiddleware: "goes by DOWNLOAD_TIMEOUT, not by --timeout",
+}
 
 
 def log_at_start(crawler: Crawler, crawl: Crawl) -> None:
-    for sentence in (*_in_settings(crawler), *_in_components(crawler), *_in_redis(crawler, crawl)):
+    for sentence in chain(
+        _in_settings(crawler),
+        _in_middlewares(crawler),
+        _in_components(crawler),
+        _in_redis(crawler, crawl),
+    ):
         logger.warning(sentence)
 
 
@@ -66,6 +95,43 @@ def log_once(crawler: Crawler, name: str, sentence: str) -> None:
     if not crawler.stats.get_value(f"differences/{name}"):
         logger.warning(sentence)
     crawler.stats.inc_value(f"differences/{name}")
+
+
+def log_meta(crawler: Crawler, key: str) -> None:
+    log_once(crawler, key, f"The meta key {key} {META[key]}.")
+
+
+def log_request(crawler: Crawler, request: Request, parent: Request | None) -> None:
+    """Log what differs in the meta of a request that the spider has made."""
+    meta = request.meta
+    if "priority_adjust" in meta:
+        log_meta(crawler, "priority_adjust")
+    if "download_slot" in meta and not (
+        parent and parent.meta.get("download_slot") == meta["download_slot"]
+    ):
+        log_meta(crawler, "download_slot")
+    if parent and meta.get("depth") == 0:  # DepthMiddleware has removed the key itself
+        log_meta(crawler, "depth_reset")
+
+
+def log_start_item(crawler: Crawler) -> None:
+    log_once(
+        crawler,
+        "start_item",
+        "Every worker runs `start`, so the pipelines and feeds of each get its items. "
+        "`crawler export --items FILE` has each of them once.",
+    )
+
+
+def _in_middlewares(crawler: Crawler) -> Iterator[str]:
+    settings = crawler.settings
+    table = SUBCLASSES | (SITE_SPIDER_SUBCLASSES if config.is_site_spider(settings) else {})
+    for name, order in settings.getdict("DOWNLOADER_MIDDLEWARES").items():
+        if order is not None and isinstance(kind := load_object(name), type):
+            is_ours = any(b.__module__.startswith(f"{__package__}.") for b in kind.__mro__)
+            for scrapys, text in table.items():
+                if issubclass(kind, scrapys) and not is_ours:
+                    yield f"{kind.__name__} {text}."
 
 
 def _in_settings(crawler: Crawler) -> Iterator[str]:
@@ -81,6 +147,11 @@ def _in_components(crawler: Crawler) -> Iterator[str]:
         yield (
             "request_dropped is sent only for the duplicates that this worker knows of. "
             "Redis drops the others in the commit."
+        )
+    if compat.has_receivers(crawler, signals.robots_parsed):
+        yield (
+            "robots_parsed is sent only in the worker that fetches robots.txt, and its "
+            "`request` is the one for that file."
         )
     dupefilter = load_object(crawler.settings["DUPEFILTER_CLASS"])
     known = (BaseDupeFilter, ScrapyDupeFilter, RFPDupeFilter, DupeFilter)

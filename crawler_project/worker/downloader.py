@@ -14,7 +14,9 @@ from twisted.internet.defer import Deferred, fail
 
 from crawler_project.model.http import FetchError, Reply
 from crawler_project.model.outcome import Release
+from crawler_project.rules import redirects, urls
 from crawler_project.rules.retry import MAX_REISSUES
+from crawler_project.worker import differences
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.middlewares.retry import most_retries
 from crawler_project.worker.replies import exception_for
@@ -35,7 +37,7 @@ class Downloader(ScrapyDownloader):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._worker = worker_of(crawler)
-        self._users_slots = self.per_slot_settings
+        self._users_slots = crawler.settings.getdict("DOWNLOAD_SLOTS")
         self._throttled = crawler.settings.getbool("AUTOTHROTTLE_ENABLED")
         # For downloads outside the queue: how many requests came before this one.
         self._reissues: WeakKeyDictionary[Request, int] = WeakKeyDictionary()
@@ -58,12 +60,13 @@ class Downloader(ScrapyDownloader):
         return download.addBoth(self._fetched, request, context)
 
     def _fetched(self, result: Any, request: Request, context: RequestContext | None) -> Any:
-        if (holder := self._worker.slots.pop(request, None)) and holder.lease.purpose == "download":
-            self._worker.end(holder)
+        self._worker.free_slot(request)
         if context:
             context.cancellers.clear()
         if isinstance(result, Request):
             self._limit_reissues(request, result, context)
+            if result.meta.get("redirect_times", 0) > request.meta.get("redirect_times", 0):
+                self._keep_login_on_its_host(request, result)
             if context:
                 context.reissue = result
                 # The engine passes it to the scheduler as soon as this method returns.
@@ -82,6 +85,14 @@ class Downloader(ScrapyDownloader):
             why = f"a downloader middleware asked again {count} times"
             logger.error("Gave up on %s: %s. RETRY_TIMES raises this limit.", old, why)
             raise exception_for(Reply(error=FetchError("crashed", why)))
+
+    def _keep_login_on_its_host(self, old: Request, new: Request) -> None:
+        source, target = urls.resolve(old.url), urls.resolve(new.url)
+        keys = redirects.login_keys(new.meta)
+        if keys and not (source and target and redirects.keeps_login(source, target)):
+            differences.log_meta(self.crawler, "http_user")
+            for key in keys:
+                del new.meta[key]
 
     def _end_reissued(self, context: RequestContext) -> None:
         if not context.record and isinstance(context.outcome.step, Release):

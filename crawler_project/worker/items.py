@@ -12,7 +12,7 @@ from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from crawler_project.rules import urls
-from crawler_project.worker import compat, config
+from crawler_project.worker import compat, config, differences
 from crawler_project.worker.context import Cancellable, RequestContext, current_page
 from crawler_project.worker.replies import describe
 from crawler_project.worker.worker import worker_of
@@ -40,6 +40,7 @@ class ItemProcessor(ItemPipelineManager):
         context = current_page()
         try:
             if context is None:
+                differences.log_start_item(self._worker.crawler)
                 return self._store(await super().process_item_async(item), None)
             if not context.cancelled:
                 is_record = _is_record(item, context)

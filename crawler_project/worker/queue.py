@@ -18,7 +18,7 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Replaced, Retry
 from crawler_project.model.task import Task
 from crawler_project.rules import tasks, urls
-from crawler_project.worker import config, hostchecks
+from crawler_project.worker import config, differences, hostchecks
 from crawler_project.worker.context import RequestContext, current, current_page
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.middlewares.retry import most_retries
@@ -82,6 +82,9 @@ class Queue(Base):  # type: ignore[misc]
     def push(self, request: Request) -> None:
         """Raise Unpackable if the request cannot be stored."""
         context = current_page()
+        if request.meta and not (context and context.reissue is request):
+            parent = context.request if context else None
+            differences.log_request(self.spider.crawler, request, parent)
         if self._seeds:
             origin, seeds = self._seeds
             seeds.append(self._task_for(request, None, f"{origin} {len(seeds)}"))
@@ -107,9 +110,13 @@ class Queue(Base):  # type: ignore[misc]
         """Every worker runs `start`. Each of its requests is queued once for them all."""
         if self._is_site_spider:
             url, userinfo = urls.split_userinfo(urls.parse(request.url) or request.url)
-            seed = request.replace(url=url, dont_filter=False)
-            del seed.meta["is_start_request"]
-            task = self._task_for(seed, None, "")
+            task = self._task_for(request.replace(url=url, dont_filter=False), None, "")
+            # The first for a URL is a seed, so that a link to it is not fetched again.
+            fingerprint = tasks.fingerprint_of(task)
+            if request.dont_filter and (earlier := self._start_requests[fingerprint]):
+                task.key = tasks.unfiltered_key(task, f"start {self._worker.run} {earlier}")
+                task.replaces = True
+            self._start_requests[fingerprint] += 1
             self._worker.keeper.add(task, self._worker.rules.scope.entry("seed", url, userinfo))
             return
         task = self._task_for(request, None, "")
@@ -157,7 +164,9 @@ class Queue(Base):  # type: ignore[misc]
     def _same_task(self, request: Request, context: RequestContext) -> Task:
         """Return the context's task, with the request as a middleware has changed it."""
         old = context.request
-        request = request.replace(dont_filter=old.dont_filter, priority=old.priority)
+        # With `dont_filter`, a middleware takes a request past `allowed_domains`.
+        dont_filter = old.dont_filter or (request.dont_filter and request.url != old.url)
+        request = request.replace(dont_filter=dont_filter, priority=old.priority)
         stored = self._codec.pack(request, context.task, self._implied_meta())
         if "spider" in (context.task.request or {}):
             stored["spider"] = 1

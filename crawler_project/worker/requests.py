@@ -12,7 +12,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from w3lib.url import safe_url_string
 
 from crawler_project.model.task import Task
-from crawler_project.rules import tasks
+from crawler_project.rules import redirects, tasks
 from crawler_project.worker.values import Unpackable, class_path, from_json, loaded_class, to_json
 
 MAX_BODY_SIZE = 8 * 2**20
@@ -66,11 +66,14 @@ class RequestCodec:
         """
         if len(request.body) > MAX_BODY_SIZE:
             raise Unpackable(f"its body is over {MAX_BODY_SIZE} bytes")
+        meta = _meta(request, task, implied)
+        login = {key: meta.pop(key) for key in redirects.login_keys(meta)}
         packed: dict[str, Any] = {
             "url": request.url if request.url != task.url else "",
             "body": request.body.decode("latin-1"),
             "headers": _headers(request, task),
-            "meta": to_json(_meta(request, task, implied), "meta", self._pickle),
+            "meta": to_json(meta, "meta", self._pickle),
+            "login": login and to_json(login, "meta"),  # apart, so that a redirect can drop it
         }
         for name in request.attributes:
             value = getattr(request, name)
@@ -100,13 +103,14 @@ class RequestCodec:
                     arguments[name] = value.encode("latin-1")
                 case "headers":
                     headers |= {k: [v.encode("latin-1") for v in vs] for k, vs in value.items()}
-                case "meta":
+                case "meta" | "login":
                     meta |= from_json(value, self._pickle)
                 case "json_meta":  # from a seed, where no key has a special meaning
                     meta |= value
                 case _ if name != "spider":
                     arguments[name] = from_json(value, self._pickle)
-        headers = {name: value for name, value in headers.items() if value}
+        if not headers.get("Referer"):
+            headers.pop("Referer", None)
         return request_for_url(**arguments, headers=headers, meta=meta)
 
     def _method(self, name: str) -> Any:
@@ -149,6 +153,7 @@ def _headers(request: Request, task: Task) -> dict[str, list[str]]:
         name.decode("latin-1"): own
         for name, values in dict.items(request.headers)
         if (own := [value.decode("latin-1") for value in values if not isinstance(value, Added)])
+        or not values  # its value is None, so no middleware may add it
     }
     if "_scheme_proxy" in request.meta:
         headers.pop("Proxy-Authorization", None)

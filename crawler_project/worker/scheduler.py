@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter as ScrapyDupeFilter
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.asyncio import is_asyncio_available
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.scheduler import Scheduler as RedisScheduler
@@ -51,16 +51,17 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def open(self, spider: Spider) -> None:
+    def open(self, spider: Spider) -> Deferred[None] | None:
         self.spider = spider
+        compat.check(self.crawler)
         try:
-            compat.check(self.crawler)
             self._join(spider)
         except CrawlError as error:
             self._fail(error)
             # Not from here: Scrapy would go on to close parts that it has yet to open.
             self.crawler.signals.connect(self._refuse_to_start, signals.spider_opened)
         compat.on_closing(self.crawler, self._wind_down, lambda: self._failed)
+        return self.df.other.open() if self._worker.joined and self.df.other else None
 
     def _refuse_to_start(self) -> None:
         raise CloseSpider("error")
@@ -172,9 +173,14 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
     def close(self, reason: str) -> Deferred[None] | None:
         if not self._worker.joined:
             return None
-        return deferred_from_coro(asyncio.to_thread(self._close))
+        return deferred_from_coro(self._close(reason))
 
-    def _close(self) -> None:
+    async def _close(self, reason: str) -> None:
+        await asyncio.to_thread(self._leave)
+        if self.df.other:
+            await ensure_awaitable(self.df.other.close(reason))
+
+    def _leave(self) -> None:
         worker = self._worker
         worker.keeper.close()
         worker.files.close()

@@ -36,6 +36,10 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         ScrapyCookies.__init__(self, crawler.settings.getbool("COOKIES_DEBUG"))
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:  # type: ignore[override]
+        given = dict.get(request.headers, b"Cookie")
+        if given and not isinstance(given[0], Added) and not request.meta.get("dont_merge_cookies"):
+            why = "Unlike in plain Scrapy, a request's own Cookie header is sent, with the jar's."
+            differences.log_once(self.crawler, "cookie_header", why)
         if not (self.worker.keeper.frontier.cache.jars or request.cookies):
             return
         if request.meta.get("dont_merge_cookies") or (url := http_url(request)) is None:

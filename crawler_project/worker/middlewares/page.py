@@ -1,7 +1,6 @@
 from scrapy.http import Response
 
 from crawler_project.errors import CrawlError
-from crawler_project.rules import tasks
 from crawler_project.worker import differences
 from crawler_project.worker.context import RequestContext, current_page
 from crawler_project.worker.middlewares.base import WorkerMiddleware
@@ -22,7 +21,7 @@ class PageMiddleware(WorkerMiddleware):
             self.worker.files.write_markdown(context)
         except CrawlError as error:
             self.worker.fail(error)
-        if tasks.is_spiders_own(context.task) and context.request.callback:
+        if not {"callback", "errback"}.isdisjoint(context.task.request or ()):
             self._log_differences(context, response)
 
     def _log_differences(self, context: RequestContext, response: Response) -> None:

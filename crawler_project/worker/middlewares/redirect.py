@@ -2,6 +2,8 @@ from scrapy import Request, Spider
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware as ScrapyRedirect
 from scrapy.http import Response
 
+from crawler_project.rules import redirects
+from crawler_project.worker import differences
 from crawler_project.worker.context import context_of
 
 
@@ -23,7 +25,9 @@ class RedirectMiddleware(ScrapyRedirect):
         if context is None:
             return super().process_response(request, response)
         if not self._is_for_the_spider(request, response.status):
-            context.redirect(context.url_of(request), context.reply_of(response))
+            hop = context.redirect(context.url_of(request), context.reply_of(response))
+            if hop and redirects.login_keys(request.meta) and "login" not in (hop.request or {}):
+                differences.log_meta(self.crawler, "http_user")
         return response
 
     def _is_for_the_spider(self, request: Request, status: int) -> bool:
