@@ -72,7 +72,9 @@ class Cluster:
         (folder / "tmp").mkdir(exist_ok=True)
         self.environment = inherited | {
             "SCRAPY_SETTINGS_MODULE": "crawler_project.settings",
-            "PYTHONPATH": os.pathsep.join((str(ROOT), str(folder))),
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, (str(ROOT), str(folder), os.environ.get("PYTHONPATH")))
+            ),
             "TMPDIR": str(folder / "tmp"),
         }
         if url:
