@@ -1,6 +1,7 @@
 """The download handler of `SiteSpider`."""
 
 import logging
+import re
 import ssl
 import time
 from functools import lru_cache
@@ -74,6 +75,7 @@ class DownloadHandler(BaseDownloadHandler):
         elif fetch.keep_partial and reply.error and reply.error.code == "truncated":
             flags.append("dataloss")
             reply.error = None
+        came_whole = reply.error is None
         if not self._decompress:
             reply.body = reply.payload
         elif flags:
@@ -81,7 +83,7 @@ class DownloadHandler(BaseDownloadHandler):
         else:
             decode(reply, fetch.max_size)
         if reply.error:
-            raise exception_for(reply)
+            raise exception_for(reply, is_from_decoding=came_whole)
         response = self._response(request, reply, flags)
         if listener.stop and listener.stop.fail:
             listener.stop.response = response
@@ -91,6 +93,8 @@ class DownloadHandler(BaseDownloadHandler):
     def _fetch(self, request: Request, context: LeaseContext) -> Fetch:
         meta, url = request.meta, request.url
         fetch = context.fetch(url if url == context.task.url else urls.resolve(url) or url)
+        if fetch.url != url and meta.get("verbatim_url"):
+            fetch.url = _with_path_as_written(fetch.url, url)
         fetch.method, fetch.body = request.method, request.body
         fetch.headers = [
             (name.decode("latin-1"), value.decode("latin-1"))
@@ -163,6 +167,12 @@ class _SignalSender(Listener):
 
 
 _ip_address = lru_cache(maxsize=4096)(ip_address)
+
+
+def _with_path_as_written(resolved: str, written: str) -> str:
+    """A path that cannot be sent as it is, such as one with a space, stays escaped."""
+    match = re.fullmatch(r"https?://[^/?#\\]+(/[!-~]*)", written.partition("#")[0])
+    return urls.origin_of(resolved) + match[1] if match else resolved
 
 
 def _headers(reply: Reply) -> Headers:

@@ -28,12 +28,14 @@ _EXCEPTIONS: dict[str, type[Exception]] = {
 }
 
 
-def exception_for(reply: Reply) -> Exception:
+def exception_for(reply: Reply, is_from_decoding: bool = False) -> Exception:
     """Return the exception that errbacks know for the reply's error. It carries the reply."""
     assert reply.error
     kind = _EXCEPTIONS.get(reply.error.code, exceptions.IgnoreRequest)
     if reply.error.details == "Connection refused":
         kind = exceptions.DownloadConnectionRefusedError
+    elif reply.error.code == "too-large" and is_from_decoding:
+        kind = exceptions.IgnoreRequest  # as HttpCompressionMiddleware raises it
     error = kind(str(reply.error))
     vars(error)["crawl_reply"] = replace(reply, body=b"")
     return error
