@@ -29,6 +29,7 @@ from crawler_project.worker.items import ItemProcessor
 from crawler_project.worker.middlewares import (
     cancel,
     cookies,
+    crawlrules,
     headers,
     pace,
     page,
@@ -57,6 +58,7 @@ _DOWNLOADER_MIDDLEWARES: Middlewares = {
 _SPIDER_MIDDLEWARES: Middlewares = {
     cancel.CancelMiddleware: -100_000,
     start.StartMiddleware: -99_999,
+    crawlrules.CrawlRulesMiddleware: 100_000,
 }
 _SITE_DOWNLOADER_MIDDLEWARES: Middlewares = {
     timeout.TimeoutMiddleware: "downloadtimeout.DownloadTimeoutMiddleware",

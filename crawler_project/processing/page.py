@@ -167,9 +167,10 @@ class PageContext(LeaseContext):
             counters[f"change:{record.change}"] += 1
         if task.replaces and task.url in task.chain:
             # This URL was counted when it redirected, and is one URL still.
-            earlier = zip(task.chain, task.chain_statuses, strict=False)
+            # A chain that began in format 1 has statuses only for its later hops.
+            earlier = zip(task.chain[::-1], task.chain_statuses[::-1], strict=False)
             statuses = [f"status:{status}" for url, status in earlier if url == task.url]
-            counters.subtract(("discovered", "fetched", *statuses[-1:]))
+            counters.subtract(("discovered", "fetched", *statuses[:1]))
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)

@@ -65,6 +65,7 @@ META = {
     "priority_adjust": SETTINGS["RETRY_PRIORITY_ADJUST"],
     "download_slot": "paces each worker by itself; the host's limit and delay hold as well",
     "depth_reset": "resets meta['depth'], but not the depth that records and --max-depth use",
+    "verbatim_url": "keeps the URL as it is, but duplicates are judged on its normal form",
     "http_user": "does not follow a redirect to another host, unless http_auth_domain allows it",
 }
 # What is said of a user's subclass of one of Scrapy's downloader middlewares.
@@ -104,8 +105,8 @@ def log_meta(crawler: Crawler, key: str) -> None:
 def log_request(crawler: Crawler, request: Request, parent: Request | None) -> None:
     """Log what differs in the meta of a request that the spider has made."""
     meta = request.meta
-    if "priority_adjust" in meta:
-        log_meta(crawler, "priority_adjust")
+    for key in meta.keys() & {"priority_adjust", "verbatim_url"}:
+        log_meta(crawler, key)
     if "download_slot" in meta and not (
         parent and parent.meta.get("download_slot") == meta["download_slot"]
     ):
@@ -153,6 +154,8 @@ def _in_components(crawler: Crawler) -> Iterator[str]:
             "robots_parsed is sent only in the worker that fetches robots.txt, and its "
             "`request` is the one for that file."
         )
+    if config.is_site_spider(crawler.settings) and crawler.settings.getdict("ITEM_PIPELINES"):
+        logger.info("Your pipelines also get each URL's record from SiteSpider, as a dict.")
     dupefilter = load_object(crawler.settings["DUPEFILTER_CLASS"])
     known = (BaseDupeFilter, ScrapyDupeFilter, RFPDupeFilter, DupeFilter)
     is_ours = issubclass(dupefilter, RFPDupeFilter) and any(
@@ -167,6 +170,9 @@ def _in_components(crawler: Crawler) -> Iterator[str]:
 
 def _in_redis(crawler: Crawler, crawl: Crawl) -> Iterator[str]:
     assert crawler.spider
+    has_own = config.is_set(crawler.settings, "REQUEST_FINGERPRINTER_CLASS")
+    if has_own and crawl.fields("migrated_from")[0]:
+        yield "REQUEST_FINGERPRINTER_CLASS does not decide duplicates in a crawl from format 1."
     pattern = crawler.settings.get("SCHEDULER_QUEUE_KEY", "%(spider)s:requests")
     key = pattern % {"spider": crawler.spider.name}
     if crawl.server.call(key, "EXISTS", key):

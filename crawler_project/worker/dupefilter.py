@@ -29,6 +29,9 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
     spider: Spider
     # Set by our scheduler.
     in_worker = False
+    # Format 1 used no fingerprint of a user's but a dupefilter subclass's, with the add-on.
+    # A crawl that was migrated from it must keep to that, or it would forget what it has seen.
+    is_migrated = False
     # A filter of the user's that is not scrapy-redis's. It is asked first.
     other: BaseDupeFilter | None = None
     _crawl: Crawl | None = None
@@ -46,9 +49,10 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
         return cls.from_spider(crawler.spider)
 
     def request_fingerprint(self, request: Request) -> str:
-        if config.is_set(self.spider.settings, "REQUEST_FINGERPRINTER_CLASS"):
+        settings = self.spider.settings
+        if config.is_set(settings, "REQUEST_FINGERPRINTER_CLASS") and not self.is_migrated:
             return self.spider.crawler.request_fingerprinter.fingerprint(request).hex()
-        if not config.is_site_spider(self.spider.settings):
+        if not config.is_site_spider(settings):
             return str(super().request_fingerprint(request))
         # A link to the same page must not keep a callback of the user's from running.
         stored = {"method": request.method, "body": request.body.decode("latin-1")}
@@ -57,10 +61,16 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
         url = urls.resolve(request.url) or "http://invalid/"
         return tasks.request_key(url, stored) or urls.identity(url)
 
+    def fingerprint(self, request: Request) -> str:
+        """Return `request_fingerprint`, which a user's subclass may have overridden."""
+        if self.is_migrated and config.is_site_spider(self.spider.settings):
+            return DupeFilter.request_fingerprint(self, request)
+        return str(self.request_fingerprint(request))
+
     def key_for(self, request: Request) -> str | None:
         """Return the `key` of the request's task: None if it is the same as a link's."""
         if not self._latest or self._latest[0] is not request:
-            key, url = str(self.request_fingerprint(request)), urls.resolve(request.url)
+            key, url = self.fingerprint(request), urls.resolve(request.url)
             self._latest = request, None if url and key == urls.identity(url) else key
         return self._latest[1]
 
@@ -82,7 +92,7 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
         return tasks.cache_key(task) in known or tasks.fingerprint_of(task) in staged
 
     def is_same(self, one: Request, other: Request) -> bool:
-        return bool(self.request_fingerprint(one) == self.request_fingerprint(other))
+        return self.fingerprint(one) == self.fingerprint(other)
 
     @property
     def is_on(self) -> bool:

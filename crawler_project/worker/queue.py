@@ -82,7 +82,9 @@ class Queue(Base):  # type: ignore[misc]
     def push(self, request: Request) -> None:
         """Raise Unpackable if the request cannot be stored."""
         context = current_page()
-        if request.meta and not (context and context.reissue is request):
+        if request.meta and not (
+            context and (context.reissue is request or request.url in context.links)
+        ):
             parent = context.request if context else None
             differences.log_request(self.spider.crawler, request, parent)
         if self._seeds:
@@ -156,7 +158,7 @@ class Queue(Base):  # type: ignore[misc]
             # Rewritten before any response. It keeps its URL in the record, and is dropped
             # if another request was rewritten to the same.
             new = self._same_task(request, context)
-            new.key = self.dupefilter.request_fingerprint(request)
+            new.key = self.dupefilter.fingerprint(request)
             new.id, new.reissues, new.priority = "", task.reissues + 1, request.priority + 1
             context.outcome.tasks.append(new)
             context.outcome.step = Replaced()

@@ -84,6 +84,7 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         differences.log_at_start(self.crawler, crawl)
 
         self.df = _dupefilter_for(spider)
+        self.df.is_migrated = bool(crawl.fields("migrated_from")[0])
         self.queue = self.queue_cls(self.server, spider, self.queue_key)
         self.queue.dupefilter = self.df
         encoding = getattr(spider, "redis_encoding", None) or "utf-8"
@@ -176,7 +177,9 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         return deferred_from_coro(self._close(reason))
 
     async def _close(self, reason: str) -> None:
+        self._worker.leave()
         await asyncio.to_thread(self._leave)
+        logger.info("The stats are this worker's. `crawler status` has those of the whole crawl.")
         if self.df.other:
             await ensure_awaitable(self.df.other.close(reason))
 

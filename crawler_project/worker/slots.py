@@ -5,8 +5,9 @@ import asyncio
 from crawler_project.frontier.frontier import Waiter
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
+from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
-from crawler_project.worker import hostchecks
+from crawler_project.worker import differences, hostchecks
 from crawler_project.worker.context import current_page
 from crawler_project.worker.worker import Worker
 
@@ -16,6 +17,14 @@ async def acquire(worker: Worker, url: str) -> LeaseContext:
 
     If the host's robots.txt or a probe is due, this worker may have to fetch that first.
     """
+    if worker.has_left or worker.keeper.error:
+        differences.log_once(
+            worker.crawler,
+            "late_download",
+            "A download after the worker has left the crawl, as in a spider_closed handler, "
+            "is not paced with the cluster, and goes by the robots.txt that this worker knows.",
+        )
+        return LeaseContext(worker.rules, Lease("", Task(url), "download"), worker.keeper.start)
     page = current_page()
     if page and page.has_slot:  # or pages could hold all the slots that their downloads need
         page.has_slot = False
@@ -29,15 +38,18 @@ async def _next_lease(worker: Worker, url: str, parent: Lease | None) -> Lease:
     granted: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
 
     def deliver(lease: Lease) -> None:
-        if granted.cancelled():
+        if granted.done():  # nobody waits any more
             worker.keeper.end(lease, Outcome(Release()))
         else:
             granted.set_result(lease)
 
     worker.keeper.acquire(Waiter(url, parent, lambda lease: worker.call_soon(deliver, lease)))
+    worker.waiting.add(granted)
     try:
         return await granted
     except asyncio.CancelledError:
-        if not granted.cancelled():  # the lease came in the same turn of the loop
+        if not (granted.cancelled() or granted.exception()):  # it came in the same loop turn
             worker.keeper.end(granted.result(), Outcome(Release()))
         raise
+    finally:
+        worker.waiting.discard(granted)

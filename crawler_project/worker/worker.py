@@ -6,10 +6,10 @@ import logging
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 
 from crawler_project import strategies
 from crawler_project.frontier.crawl import Crawl
@@ -26,14 +26,13 @@ from crawler_project.worker.context import RequestContext
 
 logger = logging.getLogger(__name__)
 
-_workers: WeakKeyDictionary[Crawler, "Worker"] = WeakKeyDictionary()
-
 
 def worker_of(crawler: Crawler) -> "Worker":
     """Return what the scheduler, the queue and the middlewares of one crawler share."""
-    if crawler not in _workers:
-        _workers[crawler] = Worker(crawler)
-    return _workers[crawler]
+    if "crawl_worker" not in vars(crawler):
+        vars(crawler)["crawl_worker"] = Worker(crawler)
+    worker: Worker = vars(crawler)["crawl_worker"]
+    return worker
 
 
 class Worker:
@@ -46,11 +45,14 @@ class Worker:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.joined = False
+        self.has_left = False
         # Changes whenever a finished crawl is started again.
         self.run = ""
         self.pages: dict[Lease, RequestContext] = {}
         # For each request that is past the middlewares: the lease whose slot it uses.
         self.slots: dict[Request, LeaseContext] = {}
+        # Downloads that wait for a slot.
+        self.waiting: set[asyncio.Future[Lease]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._crawl_id = ""
         self._flush_due = False
@@ -144,6 +146,13 @@ class Worker:
             self.keeper.end(context.lease, Outcome(Release(), context.outcome.sent_at))
         for task in self._tasks:
             task.cancel()
+        for future in self.waiting:
+            if not future.done():
+                future.set_exception(IgnoreRequest("The worker is stopping"))
+
+    def leave(self) -> None:
+        self.has_left = True
+        self.hand_back()
 
     def fail(self, error: Exception) -> None:
         """Stop without committing what is in flight, because its results would be incomplete."""

@@ -155,6 +155,7 @@ SPIDER_MODULES = ["shop"]
 ADDONS = {"crawler_project.Addon": 0}
 SCHEDULER_PERSIST = True
 RETRY_TIMES = 1
+REQUEST_FINGERPRINTER_CLASS = "scrapy.utils.request.RequestFingerprinter"
 CRAWL_PER_HOST = 8
 CRAWL_LEASE_TIME = 2
 """

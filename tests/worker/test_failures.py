@@ -153,3 +153,22 @@ def test_hung_code_is_cancelled_and_frees_its_slot(cluster, project, site, kind)
     assert cluster.finish(cluster.start_worker()) == site.urls
     assert notes(cluster) == {name: ["cancelled", "done"] for name in hung}
     assert (cluster.status().failed, cluster.status().items) == (0, 3)
+
+
+def test_crawl_spiders_rules_are_followed_though_its_callback_raised(cluster, project, site):
+    site.pages = {"/": links("/list/1"), "/list/1": links("/list/2", "/item"), "/list/2": ""}
+    site.pages["/item"] = links("/list/3")
+    project("""
+        class Mine(RedisCrawlSpider):
+            name = "site"
+            rules = [
+                Rule(LinkExtractor("/list/"), "broken", follow=True),
+                Rule(LinkExtractor("/item"), "broken"),
+            ]
+
+            def broken(self, response):
+                raise KeyError("price")
+    """)
+    cluster.push(site.url)
+    assert cluster.start_worker().wait() == 0
+    assert (site.paths, cluster.status().failed_by) == (sorted(site.pages), {"callback": 3})

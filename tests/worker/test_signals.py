@@ -92,3 +92,23 @@ def test_every_signal_is_sent_and_every_stat_is_kept(compare):
         assert run.site.paths == plain.site.paths
         assert "request_dropped is sent only" in run.output
         assert "robots_parsed is sent only" in run.output
+
+
+def test_spider_closed_handler_can_still_download(cluster, project, site, kind):
+    site.pages = {"/": "", "/done": ""}
+    project(
+        f"""
+        class Mine(Base):
+            name = "site"
+
+            async def closed(self, reason):
+                await self.crawler.engine.download_async(scrapy.Request("{site.origin}/done"))
+        """,
+        "ROBOTSTXT_OBEY = True",
+        kind,
+    )
+    cluster.push(site.url)
+    worker = cluster.start_worker()
+    assert cluster.finish(worker) == [site.url]
+    assert site.paths == ["/", "/done"]
+    assert "is not paced with the cluster" in worker.output
