@@ -29,7 +29,7 @@ from crawler_project.worker.items import ItemProcessor
 from crawler_project.worker.middlewares import (
     cancel,
     cookies,
-    crawlrules,
+    crawlspider,
     headers,
     pace,
     page,
@@ -58,7 +58,7 @@ _DOWNLOADER_MIDDLEWARES: Middlewares = {
 _SPIDER_MIDDLEWARES: Middlewares = {
     cancel.CancelMiddleware: -100_000,
     start.StartMiddleware: -99_999,
-    crawlrules.CrawlRulesMiddleware: 100_000,
+    crawlspider.CrawlSpiderMiddleware: 100_000,
 }
 _SITE_DOWNLOADER_MIDDLEWARES: Middlewares = {
     timeout.TimeoutMiddleware: "downloadtimeout.DownloadTimeoutMiddleware",
@@ -107,7 +107,7 @@ class Addon:
             return
         _use_frontier(settings)
         if config.is_site_spider(settings):
-            _use_crawl_rules(settings)
+            _use_site_middlewares(settings)
             assert self._crawler.spider
             unobserved.skip_needless_work(self._crawler.spider, settings)
 
@@ -149,16 +149,12 @@ def _use_frontier(settings: BaseSettings) -> None:
         )
 
 
-def _use_crawl_rules(settings: BaseSettings) -> None:
+def _use_site_middlewares(settings: BaseSettings) -> None:
     _turn_on(settings, "DOWNLOADER_MIDDLEWARES", _SITE_DOWNLOADER_MIDDLEWARES)
     _turn_on(settings, "SPIDER_MIDDLEWARES", _SITE_SPIDER_MIDDLEWARES)
     # Each URL gets its own record: an error page, and a page with a meta refresh too.
     _turn_off(settings, "SPIDER_MIDDLEWARES", "httperror.HttpErrorMiddleware")
-    _turn_off(
-        settings,
-        "DOWNLOADER_MIDDLEWARES",
-        "redirect.MetaRefreshMiddleware",
-    )
+    _turn_off(settings, "DOWNLOADER_MIDDLEWARES", "redirect.MetaRefreshMiddleware")
     if not config.is_set(settings, "URLLENGTH_LIMIT"):  # `--max-url-length` is the limit for links
         _turn_off(settings, "SPIDER_MIDDLEWARES", "urllength.UrlLengthMiddleware")
     # A crawled page must not lead to `file:` or another scheme that passes the guards by.

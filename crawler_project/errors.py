@@ -1,11 +1,13 @@
 """Errors meant for users, and how foreign text is made safe to show in them."""
 
+import logging
 import re
 from importlib.util import find_spec
 
 # All between "//" and the last "@" before the path; and a password with a "/" in it.
 _USERINFO = re.compile(r"//(?P<user>[^/:@]*:)?[^/]*@")
-_LOOSE_USERINFO = re.compile(r"(?P<user>(?:^|//)[^/:@\s]*):(?!//)\S*@")
+_LOOSE_USERINFO = re.compile(r"(?P<user>(?:^|//|\s)[^/:@\s]*):(?!//)\S*@")
+_URL_PASSWORD = re.compile(r"((?://|\s)[^/:@\s]*:)[^/\s]*@")
 _PASSWORD_PARAMETER = re.compile(r"(password=)[^&\s]*", re.IGNORECASE)
 
 
@@ -25,6 +27,14 @@ def printable(text: str, limit: int = 300) -> str:
     if len(text) > limit:
         text = text[:limit] + "..."
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def hide_passwords(record: logging.LogRecord) -> bool:
+    """A logging filter. Scrapy logs a request with its whole URL."""
+    message = record.getMessage()
+    if (hidden := _URL_PASSWORD.sub(r"\1***@", message)) != message:
+        record.msg, record.args = hidden, ()
+    return True
 
 
 def require(module: str, extra: str, purpose: str) -> None:

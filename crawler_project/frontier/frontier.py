@@ -319,7 +319,7 @@ class Frontier:
 
     def _acquire(self, state: ShardState, waiter: Waiter) -> bool:
         """Ask Redis for the waiter's lease. Return whether it was delivered."""
-        task = urls.host_of(waiter.url), codec.plain_line(waiter.url)
+        task = urls.host_of(waiter.url), codec.plain_line(waiter.url), int(waiter.for_host_check)
         wait_ms, *granted = state.shard.run("acquire", *self._limits(), waiter.token, *task)
         ready_at = time.monotonic() + wait_ms / 1000
         if not granted:

@@ -28,6 +28,7 @@ _LIMITS = {
     "FATAL_DEATHS": retry.FATAL_DEATHS,
     "PACE_FACTOR": retry.PACE_FACTOR,
     "PACE_EXTRA": int(retry.PACE_EXTRA * 1000),
+    "CHECK_WAIT": int(retry.CHECK_WAIT * 1000),
     "GIVEN_UP_FOR": int(retry.GIVEN_UP_FOR * 1000),
     "ROBOTS_FRESH_FOR": int(robots.FRESH_FOR * 1000),
 }

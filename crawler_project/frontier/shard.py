@@ -32,6 +32,7 @@ KEYS = {
     "failed": "list",
     "items": "stream",
     "failed_items": "hash",
+    "failed_redirects": "hash",
     "warnings": "hash",
     "counters": "hash",
     "found": "stream",

@@ -18,6 +18,8 @@ class Waiter:
     parent: Lease | None
     # Called with the lease, from the thread that talks to Redis.
     deliver: Callable[[Lease], None]
+    # Whether it is part of another host's check. Then it needs no check of its own host first.
+    for_host_check: bool = False
     # The token that its lease will have. A repeated call therefore gets the same lease.
     token: str = ""
     # When to ask Redis next, by time.monotonic().

@@ -28,6 +28,8 @@ class Task:
     # The URLs that redirected here, in order, and the status of each redirect.
     chain: tuple[str, ...] = ()
     chain_statuses: tuple[int, ...] = ()
+    # The id of each of those tasks, if they had a `request`.
+    chain_ids: tuple[str, ...] = ()
     # Whether that chain began with a POST, or with another method that may change the site.
     after_post: bool = False
     sitemap: bool = False

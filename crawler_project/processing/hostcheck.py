@@ -37,6 +37,9 @@ class HostCheckContext(LeaseContext):
         first = self.lease.purpose == "robots" and not self.lease.answered
         return first and url == self.task.url and self.rules.scope.is_seeded(url)
 
+    def has_slot_for(self, url: str) -> bool:
+        return urls.host_of(url) == urls.host_of(self.task.url)
+
     def downloaded(self, url: str, reply: Reply) -> None:
         self._note_connection(url, reply)
 
@@ -93,3 +96,20 @@ class HostCheckContext(LeaseContext):
         else:
             code = "robots" if self.lease.purpose == "robots" else "connection"
             self.outcome.step = HostChecked("given-up", f"{code}: {why}")
+
+
+class OtherHostContext(LeaseContext):
+    """The slot of another host, which a host check was redirected or rewritten to."""
+
+    def __init__(self, check: HostCheckContext, lease: Lease, on_start: Callable[[Lease], None]):
+        super().__init__(check.rules, lease, on_start)
+        self._check = check
+
+    def refusal(self) -> None:
+        """What is known of this host's own robots.txt says nothing of another's."""
+
+    def fetch(self, url: str) -> Fetch:
+        return self._check.fetch(url)
+
+    def downloaded(self, url: str, reply: Reply) -> None:
+        self._note_connection(url, reply)

@@ -98,7 +98,7 @@ class PageContext(LeaseContext):
         if target and urls.is_http(target):
             try:
                 most = self.rules.options.max_redirects
-                self._hop = redirects.next_hop(self.task, target, reply, most)
+                self._hop = redirects.next_hop(self.task, url, target, reply, most)
             except FetchError as error:
                 self._hop = error.bare()
         return self._hop if isinstance(self._hop, Task) else None
@@ -174,7 +174,7 @@ class PageContext(LeaseContext):
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)
-        if self.items or record.error:
+        if self.items or record.error or "callback" in (task.request or ()):
             record.validators = None  # after a 304, the next round would have nothing to parse
         if task.request is not None:
             record.request, record.task_id = task.request, task.id or None

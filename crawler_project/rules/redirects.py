@@ -38,13 +38,16 @@ def keeps_login(url: str, target: str) -> bool:
     return urls.host_of(url) == urls.host_of(target) and not is_downgrade
 
 
-def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
-    """Return the task for a redirect's target; raise FetchError if the chain ends here."""
+def next_hop(task: Task, url: str, target: str, reply: Reply, max_redirects: int) -> Task:
+    """Return the task for a redirect's target; raise FetchError if the chain ends here.
+
+    `url` is the one that answered: the task's, unless a middleware has rewritten it.
+    """
     chain, status = (*task.chain, task.url), reply.status or 302
     if len(chain) > max_redirects:
         raise FetchError("redirects", f"more than {max_redirects} in a row (--max-redirects)")
     page = urls.identity(target)
-    visits = sum(urls.identity(url) == page for url in chain)
+    visits = sum(urls.identity(earlier) == page for earlier in chain)
     if visits > 1 + bool(reply.values("set-cookie")):
         raise FetchError("redirects", "they go round in a loop")
 
@@ -53,7 +56,10 @@ def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
     hop.chain_statuses, hop.before = (*task.chain_statuses, status), task.before
     hop.after_post = task.after_post or task.method not in ("GET", "HEAD")
     if task.request:
-        hop.request = _request_after(task, target, status) or None
+        hop.request = _request_after(task, url, target, status) or None
+        hop.chain_ids = (*task.chain_ids, tasks.id_of(task))
+        if not hop.after_post:  # back at a URL of its chain, it is that same request again
+            hop.id = dict(zip(chain[::-1], hop.chain_ids[::-1], strict=False)).get(target, "")
         hop.key = tasks.request_key(target, hop.request or {})
         hop.priority += task.request.get("priority", 0)
     if hop.request and hop.request.get("dont_filter"):
@@ -71,17 +77,17 @@ def next_hop(task: Task, target: str, reply: Reply, max_redirects: int) -> Task:
     return hop
 
 
-def _request_after(task: Task, target: str, status: int) -> dict[str, Any]:
+def _request_after(task: Task, url: str, target: str, status: int) -> dict[str, Any]:
     """Return the stored request as a browser would send it on (RFC 9110, 15.4)."""
     dropped, headers = {"url", "cookies", "headers"}, set[str]()
     if (status == 303 and task.method != "HEAD") or (status < 303 and task.method == "POST"):
         dropped |= {"method", "body"}
         headers |= _ABOUT_THE_BODY
-    if urls.origin_of(target) != urls.origin_of(task.url):
+    if urls.origin_of(target) != urls.origin_of(url):
         headers |= {"Authorization", "Cookie"}
     stored = task.request or {}
     request = {name: value for name, value in stored.items() if name not in dropped}
-    if not keeps_login(task.url, target):
+    if not keeps_login(url, target):
         request.pop("login", None)
         if login := login_keys(meta := request.get("json_meta", {})):
             request["json_meta"] = {k: v for k, v in meta.items() if k not in login}

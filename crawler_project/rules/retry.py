@@ -20,6 +20,8 @@ FIRST_CONTACT_PATIENCE = 30.0
 ROBOTS_TIMEOUT = 20.0
 # How far a Retry-After may stretch that patience.
 FIRST_CONTACT_LIMIT = 55.0
+# How long a host check that was redirected waits for the check of the host that it leads to.
+CHECK_WAIT = 3.0
 # How often downloader middlewares may ask again for one request, beyond its retries.
 MAX_REISSUES = 20
 # An origin that was given up gets a new chance after this long.

@@ -62,6 +62,5 @@ def referer_of(task: Task) -> str | None:
 
 def restarted(task: Task) -> Task:
     """Return a failed task as `retry-failed` queues it."""
-    return replace(
-        task, attempts=0, retries=0, reissues=0, chain=(), chain_statuses=(), replaces=True
-    )
+    task = replace(task, chain=(), chain_statuses=(), chain_ids=())
+    return replace(task, attempts=0, retries=0, reissues=0, replaces=True)

@@ -43,7 +43,10 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
                 yield output
             return
 
-        self._find_links(response, context)
+        if context.page and self._unobserved:
+            context.follow(context.page.links)  # the same tasks, without making requests
+        else:
+            context.extract_links(self.link_extractor, response)
         yield context.record.as_dict()
         error = None
         try:
@@ -67,18 +70,12 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
     def _link_meta(self) -> dict[str, str]:
         return {} if config.is_set(self.settings, "REFERRER_POLICY") else LINK_META
 
-    def _find_links(self, response: Response, context: RequestContext) -> None:
-        if context.page and self._unobserved:
-            context.follow(context.page.links)  # the same tasks, without making requests
-        elif context.page:
-            context.unfollowed = [link.url for link in self.link_extractor.extract_links(response)]
-
     async def _output_of_parse_page(self, response: HtmlResponse) -> AsyncIterator[Any]:
         output = await ensure_awaitable(iterate_spider_output(self.parse_page(response)))
         return as_async_generator(output)
 
     def _follow_links(self, context: RequestContext) -> Iterator[Request]:
-        for url in context.links_to_follow(context.unfollowed):
+        for url in context.links_to_follow(context.unfollowed or ()):
             context.links.add(url)
             yield request_for_url(url, meta=self._link_meta)
         context.unfollowed = []
@@ -96,7 +93,6 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         if context and context.record:
             yield context.record.as_dict()
             if context.response and not failure.check(IgnoreRequest):  # type: ignore[no-untyped-call]
-                self._find_links(context.response, context)
                 failure.raiseException()  # it came from a spider middleware
 
     def setup_redis(self, crawler: Crawler | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import queue
 import threading
 import time
 from dataclasses import replace
@@ -14,6 +15,7 @@ from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl, is_quiet
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
+from crawler_project.frontier.waiters import Waiter
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Outcome
 from crawler_project.rules import tasks
@@ -105,6 +107,14 @@ class JoinedFrontier:
                 "%d requests have callbacks, and are left for a Scrapy worker.", deferred
             )
             self.stop()
+
+    def acquire(self, url: str, check: Lease) -> Lease | None:
+        granted: queue.SimpleQueue[Lease] = queue.SimpleQueue()
+        self._keeper.acquire(Waiter(url, check, granted.put, for_host_check=True))
+        while not (self._stopped or self._keeper.error):
+            with contextlib.suppress(queue.Empty):
+                return granted.get(timeout=0.1)
+        return None
 
     def start(self, lease: Lease) -> None:
         self._keeper.start(lease)

@@ -28,6 +28,7 @@ from crawler_project.rules.robots import Robots
 # The rank of a task that has been leased before. It goes first, and has already been
 # counted against max-pages.
 _REQUEUED = float("-inf")
+_SLOT_POLL = 0.02
 
 
 @dataclass
@@ -69,7 +70,8 @@ class MemoryFrontier:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        self._changed, self._slot_poll = threading.Condition(lock), threading.Condition(lock)
         self._hosts: dict[str, _Host] = {}
         self._order = itertools.count()
         self._ready: list[tuple[float, int, _Host]] = []
@@ -127,6 +129,23 @@ class MemoryFrontier:
             while self._ready and self._ready[0][0] <= (now := time.monotonic()):
                 if lease := self._serve(heapq.heappop(self._ready)[2], now):
                     return lease
+        return None
+
+    def acquire(self, url: str, check: Lease) -> Lease | None:
+        """Wait for a slot of the host that `check` was redirected to. Return None after `stop`."""
+        with self._changed:
+            lease = Lease("", Task(url), "download")
+            host = self._host_of(lease.task)
+            while not self._stopped:
+                now, since = time.monotonic(), host.health.since
+                is_free = not host.gate and host.busy < self.rules.options.per_host
+                if is_free or (host.gate and since and now - since > retry.CHECK_WAIT):
+                    lease.not_before = host.next
+                    if is_free and (pace := max(self.rules.options.delay, host.delay)):
+                        lease.pace, host.gate = pace, lease
+                    host.busy, self._leased = host.busy + 1, self._leased + 1
+                    return lease
+                self._slot_poll.wait(_SLOT_POLL)
         return None
 
     def stop(self) -> None:

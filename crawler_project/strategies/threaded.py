@@ -20,7 +20,7 @@ from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
-from crawler_project.processing.hostcheck import HostCheckContext
+from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
 from crawler_project.processing.page import PageContext
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.crawl import Rules
@@ -165,10 +165,23 @@ class WebCrawler:
     def _check_host(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
         frontier = self._frontier
         context = HostCheckContext(frontier.rules, lease, frontier.start)
-        while not context.receive(downloader.get(context, context.url, frontier.jars)):
+        while not context.receive(self._get_for_check(context, downloader)):
             if self._stopping.wait(lease.pace):
                 break
         return context.close()
+
+    def _get_for_check(self, check: HostCheckContext, downloader: ThreadDownloader) -> Reply:
+        frontier = self._frontier
+        if check.has_slot_for(check.url):
+            return downloader.get(check, check.url, frontier.jars)
+        if (lease := frontier.acquire(check.url, check.lease)) is None:
+            raise asyncio.CancelledError
+        other = OtherHostContext(check, lease, frontier.start)
+        try:
+            self._stopping.wait(lease.not_before - time.monotonic())
+            return downloader.get(other, check.url, frontier.jars)
+        finally:
+            frontier.end(lease, other.close())
 
     def _crawl_page(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
         frontier, url = self._frontier, lease.task.url

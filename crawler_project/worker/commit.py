@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 from crawler_project.errors import CrawlError, printable
 from crawler_project.worker import compat
 from crawler_project.worker.context import Cancellable, RequestContext, context_of, current_page
+from crawler_project.worker.queue import Queue
 from crawler_project.worker.replies import describe
 from crawler_project.worker.worker import Worker
 
@@ -21,8 +22,9 @@ _UNWIND_WITHIN = 0.2
 class Committer:
     """Commits a page once its callback or errback has run and its items have left the pipelines."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, queue: Queue) -> None:
         self._worker = worker
+        self._queue = queue
         self._feeds = compat.Feeds(worker.crawler)
         self._counts_depths = worker.crawler.settings.getbool("DEPTH_STATS_VERBOSE")
         compat.wrap_scraping(worker.crawler, self._scrape)
@@ -62,6 +64,11 @@ class Committer:
     def _commit(self, context: RequestContext) -> None:
         if context.unfollowed and context.record and context.record.error:
             context.follow(context.unfollowed)  # a spider middleware raised before they passed
+        try:
+            self._queue.use_own_fingerprints(context)
+        except Exception as error:
+            logger.exception("Cannot make the fingerprint of a link in %s", context.request)
+            context.fail(describe(error))
         try:
             self._feeds.flush()
         except OSError as error:

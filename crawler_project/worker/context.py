@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import TracebackType
+from typing import Any
 
 from scrapy import Request
 from scrapy.http import Response
@@ -12,6 +13,7 @@ from scrapy.http import Response
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
 from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
 from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
@@ -44,8 +46,9 @@ class RequestContext(PageContext):
         self.has_slot = True
         # How often each request has been staged for the commit, by its fingerprint.
         self.staged: Counter[bytes] = Counter()
-        # The page's links, until the spider has yielded them all; and those that it has yielded.
-        self.unfollowed: list[str] = []
+        # The page's links, from when they are extracted until the spider has yielded them all.
+        self.unfollowed: list[str] | None = None
+        # Those that it has yielded.
         self.links: set[str] = set()
         self.items_size = 0
         self.ended = False
@@ -66,6 +69,12 @@ class RequestContext(PageContext):
         if not self._reply or self._reply[0] is not result:
             self._reply = result, reply_of(result)
         return self._reply[1]
+
+    def extract_links(self, extractor: Any, response: Response) -> None:
+        """Fill in `unfollowed`, once. `extractor` has the interface of Scrapy's."""
+        if self.page and self.unfollowed is None:
+            self.unfollowed = []
+            self.unfollowed += [link.url for link in extractor.extract_links(response)]
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -118,6 +127,12 @@ def current_page() -> RequestContext | None:
     if isinstance(context, RequestContext) and (context.cancelled or not context.ended):
         return context
     return None
+
+
+def current_check() -> HostCheckContext | None:
+    """Return the context of the robots fetch or the probe that this code runs for."""
+    context = current.get()
+    return context if isinstance(context, HostCheckContext) else None
 
 
 def context_of(request: Request | None) -> RequestContext | None:

@@ -124,6 +124,16 @@ def log_start_item(crawler: Crawler) -> None:
     )
 
 
+def log_second_start(crawler: Crawler, joined_when_finished: bool) -> None:
+    if joined_when_finished:
+        log_once(
+            crawler,
+            "second_start",
+            "The crawl was finished, and this worker starts it again: start requests with "
+            "dont_filter, such as those of start_urls, are fetched and give their items again.",
+        )
+
+
 def _in_middlewares(crawler: Crawler) -> Iterator[str]:
     settings = crawler.settings
     table = SUBCLASSES | (SITE_SPIDER_SUBCLASSES if config.is_site_spider(settings) else {})

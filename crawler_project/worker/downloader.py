@@ -20,6 +20,7 @@ from crawler_project.worker import differences
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.middlewares.retry import most_retries
 from crawler_project.worker.replies import exception_for
+from crawler_project.worker.requests import has_grown
 from crawler_project.worker.worker import worker_of
 
 logger = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ class Downloader(ScrapyDownloader):
             context.cancellers.clear()
         if isinstance(result, Request):
             self._limit_reissues(request, result, context)
-            if result.meta.get("redirect_times", 0) > request.meta.get("redirect_times", 0):
+            if has_grown("redirect_times", request, result):
                 self._keep_login_on_its_host(request, result)
             if context:
                 context.reissue = result
@@ -79,8 +80,7 @@ class Downloader(ScrapyDownloader):
             count = context.task.reissues + context.task.retries
         else:
             count = self._reissues.pop(old, 0)
-            is_redirect = new.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0)
-            self._reissues[new] = count + (not is_redirect)
+            self._reissues[new] = count + (not has_grown("redirect_times", old, new))
         if count >= MAX_REISSUES + most_retries(old, self._worker):
             why = f"a downloader middleware asked again {count} times"
             logger.error("Gave up on %s: %s. RETRY_TIMES raises this limit.", old, why)

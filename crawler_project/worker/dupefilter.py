@@ -1,5 +1,6 @@
 """The crawl's seen set, behind scrapy-redis's dupefilter."""
 
+from functools import cached_property
 from typing import Self
 
 from scrapy import Request, Spider
@@ -90,6 +91,14 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
             return False
         known, staged = context.rules.known, context.staged
         return tasks.cache_key(task) in known or tasks.fingerprint_of(task) in staged
+
+    @cached_property
+    def is_customized(self) -> bool:
+        """Whether a `SiteSpider`'s fingerprints are made by code of the user's."""
+        settings = self.spider.settings
+        own = type(self).request_fingerprint is not DupeFilter.request_fingerprint
+        own = own or config.is_set(settings, "REQUEST_FINGERPRINTER_CLASS")
+        return own and config.is_site_spider(settings) and not self.is_migrated
 
     def is_same(self, one: Request, other: Request) -> bool:
         return self.fingerprint(one) == self.fingerprint(other)

@@ -22,7 +22,7 @@ from crawler_project.worker import config, differences, hostchecks
 from crawler_project.worker.context import RequestContext, current, current_page
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.middlewares.retry import most_retries
-from crawler_project.worker.requests import RequestCodec
+from crawler_project.worker.requests import RequestCodec, has_grown
 from crawler_project.worker.values import Unpackable
 from crawler_project.worker.worker import worker_of
 
@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 # A link's request has this in its meta, so that RefererMiddleware agrees with `referer_of`.
 LINK_META = {"referrer_policy": "same-origin"}
+# What is stored of a request from `start_urls`.
+_PLAIN_START_REQUEST = {"meta": {"is_start_request": True}}
 
 
 class Queue(Base):  # type: ignore[misc]
@@ -99,6 +101,20 @@ class Queue(Base):  # type: ignore[misc]
         else:
             self._stage(request, context, Task("", context.task.depth + 1, context.task.url))
 
+    def use_own_fingerprints(self, context: RequestContext) -> None:
+        """Give the user's fingerprint to tasks that no request was pushed for.
+
+        They are a redirect's target, sitemap entries and assets, and a seed itself.
+        """
+        if not self.dupefilter.is_customized:
+            return
+        outcome = context.outcome
+        if context.task.is_seed and not context.task.request:
+            outcome.seen.append(Task(context.task.url))
+        for task in (*outcome.tasks, *outcome.seen):
+            if task.key == tasks.request_key(task.url, task.request or {}):
+                task.key, task.replaces = self.dupefilter.key_for(self._codec.unpack(task)), True
+
     @contextlib.contextmanager
     def collecting_seeds(self, origin: str) -> Iterator[list[Task]]:
         """Gather the tasks of what is pushed in this block, and do not queue them."""
@@ -111,23 +127,31 @@ class Queue(Base):  # type: ignore[misc]
     def _push_start_request(self, request: Request) -> None:
         """Every worker runs `start`. Each of its requests is queued once for them all."""
         if self._is_site_spider:
-            url, userinfo = urls.split_userinfo(urls.parse(request.url) or request.url)
-            task = self._task_for(request.replace(url=url, dont_filter=False), None, "")
-            # The first for a URL is a seed, so that a link to it is not fetched again.
-            fingerprint = tasks.fingerprint_of(task)
-            if request.dont_filter and (earlier := self._start_requests[fingerprint]):
-                task.key = tasks.unfiltered_key(task, f"start {self._worker.run} {earlier}")
-                task.replaces = True
-            self._start_requests[fingerprint] += 1
-            self._worker.keeper.add(task, self._worker.rules.scope.entry("seed", url, userinfo))
+            self._push_seed(request)
             return
         task = self._task_for(request, None, "")
         content = urls.fingerprint(json.dumps([task.url, task.request], sort_keys=True))
         if request.dont_filter:
+            differences.log_second_start(self._worker.crawler, self._worker.joined_when_finished)
             self._start_requests[content] += 1
             origin = f"start {self._worker.run} {content.hex()} {self._start_requests[content]}"
             task.key = tasks.unfiltered_key(task, origin)
         self._worker.keeper.add(task)
+
+    def _push_seed(self, request: Request) -> None:
+        """The first start request for a URL is a seed, so that no link fetches it again."""
+        url, userinfo = urls.split_userinfo(urls.parse(request.url) or request.url)
+        task = self._task_for(request.replace(url=url, dont_filter=False), None, "")
+        fingerprint = tasks.fingerprint_of(task)
+        earlier = self._start_requests[fingerprint]
+        self._start_requests[fingerprint] += 1
+        if request.dont_filter and (earlier or task.request != _PLAIN_START_REQUEST):
+            task.request = {**(task.request or {}), "dont_filter": True}  # for its redirects
+        if request.dont_filter and earlier:
+            differences.log_second_start(self._worker.crawler, self._worker.joined_when_finished)
+            task.key = tasks.unfiltered_key(task, f"start {self._worker.run} {earlier}")
+            task.replaces = True
+        self._worker.keeper.add(task, self._worker.rules.scope.entry("seed", url, userinfo))
 
     def _stage(self, request: Request, context: RequestContext, child: Task) -> None:
         task = self._task_for(request, child, "", is_link=request.url in context.links)
@@ -143,8 +167,8 @@ class Queue(Base):  # type: ignore[misc]
     def _push_reissue(self, request: Request, context: RequestContext) -> None:
         """Queue what a downloader middleware returned in place of a response."""
         old, task = context.request, context.task
-        is_redirect = _has_grown("redirect_times", old, request)
-        if _has_grown("retry_times", old, request) and not is_redirect:
+        is_redirect = has_grown("redirect_times", old, request)
+        if has_grown("retry_times", old, request) and not is_redirect:
             same = self._same_task(request, context)
             context.retry(same, most_retries(old, self._worker))
         elif is_redirect or (context.response and not self.dupefilter.is_same(old, request)):
@@ -207,7 +231,3 @@ class Queue(Base):  # type: ignore[misc]
         if self._is_site_spider:
             return {"download_timeout": self._worker.rules.options.timeout}
         return {"download_timeout": self.spider.settings.getfloat("DOWNLOAD_TIMEOUT")}
-
-
-def _has_grown(key: str, old: Request, new: Request) -> bool:
-    return bool(new.meta.get(key, 0) > old.meta.get(key, 0))

@@ -40,6 +40,11 @@ def request_for_url(url: str, kind: type[Request] = Request, **arguments: Any) -
     return request
 
 
+def has_grown(count: str, old: Request, new: Request) -> bool:
+    """Whether a count in the meta, such as `redirect_times`, is higher in the new request."""
+    return bool(new.meta.get(count, 0) > old.meta.get(count, 0))
+
+
 def method_name(spider: Spider, method: Any, role: str) -> str:
     if getattr(method, "__self__", None) is spider:
         if getattr(spider, method.__name__, None) == method:

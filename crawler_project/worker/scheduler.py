@@ -17,7 +17,7 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.scheduler import Scheduler as RedisScheduler
 from twisted.internet.defer import Deferred
 
-from crawler_project.errors import CrawlError, printable
+from crawler_project.errors import CrawlError, hide_passwords, printable
 from crawler_project.frontier import health
 from crawler_project.frontier.workers import live_workers
 from crawler_project.model.http import FetchError, Reply
@@ -54,6 +54,8 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
     def open(self, spider: Spider) -> Deferred[None] | None:
         self.spider = spider
         compat.check(self.crawler)
+        for handler in logging.root.handlers:
+            handler.addFilter(hide_passwords)
         try:
             self._join(spider)
         except CrawlError as error:
@@ -90,7 +92,7 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         encoding = getattr(spider, "redis_encoding", None) or "utf-8"
         seeding.stop_popping_seeds(spider)
         reader = seeding.reader_for(spider, self.queue, encoding)
-        self._committer = Committer(worker)
+        self._committer = Committer(worker, self.queue)
         worker.join(crawl, reader, encoding, self._react)
         shutdown.watch_signals(worker.keeper, lambda: bool(worker.pages))
         logger.info(

@@ -1,21 +1,24 @@
 """Leases for downloads that are not in the queue, such as those of a media pipeline."""
 
 import asyncio
+from functools import partial
 
 from crawler_project.frontier.frontier import Waiter
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
 from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
 from crawler_project.worker import differences, hostchecks
 from crawler_project.worker.context import current_page
 from crawler_project.worker.worker import Worker
 
 
-async def acquire(worker: Worker, url: str) -> LeaseContext:
+async def acquire(worker: Worker, url: str, check: HostCheckContext | None = None) -> LeaseContext:
     """Wait for one of the host's slots. The caller must pass the result to `worker.end`.
 
-    If the host's robots.txt or a probe is due, this worker may have to fetch that first.
+    If the host's robots.txt or a probe is due, this worker may have to fetch that first,
+    unless the download is part of another host's `check`.
     """
     if worker.has_left or worker.keeper.error:
         differences.log_once(
@@ -25,6 +28,9 @@ async def acquire(worker: Worker, url: str) -> LeaseContext:
             "is not paced with the cluster, and goes by the robots.txt that this worker knows.",
         )
         return LeaseContext(worker.rules, Lease("", Task(url), "download"), worker.keeper.start)
+    if check:
+        lease = await _next_lease(worker, url, check.lease, for_host_check=True)
+        return OtherHostContext(check, lease, worker.keeper.start)
     page = current_page()
     if page and page.has_slot:  # or pages could hold all the slots that their downloads need
         page.has_slot = False
@@ -34,7 +40,9 @@ async def acquire(worker: Worker, url: str) -> LeaseContext:
     return LeaseContext(worker.rules, lease, worker.keeper.start)
 
 
-async def _next_lease(worker: Worker, url: str, parent: Lease | None) -> Lease:
+async def _next_lease(
+    worker: Worker, url: str, parent: Lease | None, for_host_check: bool = False
+) -> Lease:
     granted: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
 
     def deliver(lease: Lease) -> None:
@@ -43,7 +51,7 @@ async def _next_lease(worker: Worker, url: str, parent: Lease | None) -> Lease:
         else:
             granted.set_result(lease)
 
-    worker.keeper.acquire(Waiter(url, parent, lambda lease: worker.call_soon(deliver, lease)))
+    worker.keeper.acquire(Waiter(url, parent, partial(worker.call_soon, deliver), for_host_check))
     worker.waiting.add(granted)
     try:
         return await granted

@@ -48,6 +48,7 @@ class Worker:
         self.has_left = False
         # Changes whenever a finished crawl is started again.
         self.run = ""
+        self.joined_when_finished = False
         self.pages: dict[Lease, RequestContext] = {}
         # For each request that is past the middlewares: the lease whose slot it uses.
         self.slots: dict[Request, LeaseContext] = {}
@@ -87,6 +88,7 @@ class Worker:
             config.apply_options(crawl, config.options_in(settings))
             crawl.announce_spider(config.own_spider(self.crawler.spider), self._reads_seeds)
             self.run, self._crawl_id = crawl.current_run(), crawl.id
+            self.joined_when_finished = bool(crawl.finished(crawl.options().max_pages))
         concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
         state = Path(settings.get("CRAWL_STATE") or strategies.STATE)
         return strategies.join(crawl, name, concurrency, state)

@@ -2,7 +2,7 @@
 
 import time
 
-from tests.support.site import Answer, in_turn, links
+from tests.support.site import Answer, in_turn, links, redirect
 from tests.support.waiting import wait_until
 
 # A server's thread may note a request's time this much later than it came.
@@ -109,3 +109,24 @@ def test_configure_changes_a_running_crawl(cluster, site):
     cluster.command("configure", "--delay", 0, "--per-host", 1, "--max-pages", 100)
     time.sleep(0.1)
     assert len(cluster.finish(worker)) == len(site.hits) == 100
+
+
+def test_robots_fetches_that_are_redirected_keep_the_other_hosts_pace(crawl_site, site, make_site):
+    central = make_site("127.0.0.2")
+    others = [make_site(f"127.0.0.{n}").grow_tree(1) for n in range(3, 7)]
+    for other in others:
+        other.pages["/robots.txt"] = redirect(central.origin + "/rules")
+    site.pages["/"] = links(*(other.url for other in others))
+    assert len(crawl_site(site.url, scope="any", delay=0.4)) == 5
+    assert [hit.path for hit in central.log] == ["/rules"] * 4
+    assert min(central.gaps()) >= 0.4 - SLACK
+
+
+def test_robots_fetches_that_redirect_to_each_other_both_end(crawl_site, site, make_site):
+    pair = [make_site(f"127.0.0.{n}").grow_tree(1) for n in (2, 3)]
+    for one, other in (pair, pair[::-1]):
+        one.pages["/robots.txt"] = redirect(other.origin + "/rules")
+        one.delay = 0.3
+    site.pages["/"] = links(*(each.url for each in pair))
+    rows = crawl_site(site.url, scope="any", per_host=1)
+    assert [row["status"] for row in rows.values()] == [200] * 3

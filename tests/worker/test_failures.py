@@ -172,3 +172,49 @@ def test_crawl_spiders_rules_are_followed_though_its_callback_raised(cluster, pr
     cluster.push(site.url)
     assert cluster.start_worker().wait() == 0
     assert (site.paths, cluster.status().failed_by) == (sorted(site.pages), {"callback": 3})
+
+
+def test_links_are_followed_if_a_middleware_raises_before_the_callback_runs(cluster, project, site):
+    project(
+        """
+        class Mine(Base):
+            name = "site"
+
+        class Faulty:
+            async def process_spider_output(self, response, result):
+                if path(response) == "/":
+                    raise KeyError("at once")
+                async for each in result:
+                    yield each
+        """,
+        "SPIDER_MIDDLEWARES = {'spider.Faulty': 500}",
+        "site",
+    )
+    cluster.push(site.grow_tree(3).url)
+    assert cluster.start_worker().wait() == 0
+    assert (cluster.finish(), cluster.status().failed_by) == (site.urls, {"callback": 1})
+
+
+def test_password_in_a_requests_url_is_not_logged(cluster, project, site, kind):
+    site.pages = {"/": "", "/private": ""}
+    project(
+        """
+        class Mine(Base):
+            name = "site"
+
+            def parse_page(self, response):
+                url = response.urljoin("/private").replace("//", "//ann:" + "sec" + "ret@")
+                yield Request(url + "?1", meta={"file": open(os.devnull)})
+                yield Request(url, self.broken)
+
+            def broken(self, response):
+                raise KeyError("broken")
+        """,
+        "LOG_LEVEL = 'DEBUG'",
+        kind,
+    )
+    cluster.push(site.url)
+    worker = cluster.start_worker()
+    assert worker.wait() == 0
+    assert "Cannot queue <GET http://ann:***@" in worker.output
+    assert "secret" not in worker.output + cluster.command("status").output

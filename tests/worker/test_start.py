@@ -106,3 +106,14 @@ def test_users_own_redis_calls_reach_the_group(
         client = stack.enter_context(contextlib.closing(group_client(url)))
         assert (client.get("direct"), client.get("piped")) == (b"3", b"3")
         assert client.lrange("site:items", 0, -1).count(b'{"mine": 1}') == 3
+
+
+def test_worker_that_starts_a_finished_crawl_again_says_so(cluster, project, site):
+    source = "class Mine(Base): name, start_urls = 'site', [SITE]"
+    project(source, SITE=site.grow_tree(2).url)
+    first = cluster.start_worker()
+    cluster.finish(first)
+    second = cluster.start_worker()
+    cluster.finish(second)
+    assert ["starts it again" in worker.output for worker in (first, second)] == [False, True]
+    assert site.paths == ["/", "/", "/page/1"]

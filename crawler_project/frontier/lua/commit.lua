@@ -5,8 +5,7 @@
 --   Result  the tokens of the leases that had already ended or expired
 --include leases
 --include links
---include counters
---include warnings
+--include failures
 
 even_when_full()
 local late = {}
@@ -23,7 +22,11 @@ while more() do
       local id = call('XADD', K.records, '*', 'r', record)
       if replaces ~= '' then call('HSET', K.replaced, replaces, id) end
     end
+    if replaces ~= '' then clear_failed_redirect(id) end
     if failure ~= '' then call('RPUSH', K.failed, failure) end
+    if string.find(failure, '^failed:callback=1 status:3') then
+      call('HSET', K.failed_redirects, id, failure)
+    end
     if found ~= '' then call('XADD', K.found, '*', 'f', found) end
     -- The items of a failed page are kept apart, so that its next try can replace them.
     if replaces ~= '' then call('HDEL', K.failed_items, id) end

@@ -8,10 +8,9 @@ from scrapy.utils.misc import load_object
 
 from crawler_project.model.http import Reply
 from crawler_project.processing.context import LeaseContext
-from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.rules import urls
 from crawler_project.worker import slots
-from crawler_project.worker.context import context_of, current
+from crawler_project.worker.context import context_of, current_check
 from crawler_project.worker.handler import DownloadHandler
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.replies import exception_for, reply_of
@@ -47,12 +46,12 @@ class PaceMiddleware(WorkerMiddleware):
     def _own_slot(self, request: Request, url: str) -> LeaseContext | None:
         if page := context_of(request):
             return page if page.has_slot and urls.same_origin(url, page.task.url) else None
-        check = current.get()
-        return check if isinstance(check, HostCheckContext) else None
+        check = current_check()
+        return check if check and check.has_slot_for(url) else None
 
     async def _wait_for_slot(self, request: Request, url: str) -> LeaseContext:
         # From here on the downloader ends the lease, however the download ends.
-        holder = self.worker.slots[request] = await slots.acquire(self.worker, url)
+        holder = self.worker.slots[request] = await slots.acquire(self.worker, url, current_check())
         if refusal := holder.refusal():
             raise exception_for(Reply(error=refusal))
         await asyncio.sleep(holder.lease.not_before - time.monotonic())

@@ -1,3 +1,5 @@
+from typing import Any, cast
+
 from scrapy.http import Response
 
 from crawler_project.errors import CrawlError
@@ -23,6 +25,12 @@ class PageMiddleware(WorkerMiddleware):
             self.worker.fail(error)
         if not {"callback", "errback"}.isdisjoint(context.task.request or ()):
             self._log_differences(context, response)
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        """A middleware may raise before `SiteSpider.parse` has run. The links still count."""
+        context, spider = current_page(), cast(Any, self.crawler.spider)
+        if context and context.request.callback in (None, spider.parse):
+            context.extract_links(spider.link_extractor, response)
 
     def _log_differences(self, context: RequestContext, response: Response) -> None:
         meta = context.request.meta

@@ -3,10 +3,9 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware as Scrapy
 
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import RobotsRules
-from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.rules import robots, urls
 from crawler_project.worker import slots
-from crawler_project.worker.context import context_of, current
+from crawler_project.worker.context import context_of, current_check
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.replies import exception_for
 
@@ -34,8 +33,7 @@ class RobotsTxtMiddleware(WorkerMiddleware, ScrapyRobotsTxt):
     async def _rules_for(self, url: str) -> RobotsRules | None:
         if rules := self.worker.keeper.frontier.cache.robots_for(url):
             return rules
-        check = current.get()
-        if isinstance(check, HostCheckContext) and urls.same_origin(url, check.task.url):
+        if (check := current_check()) and urls.same_origin(url, check.task.url):
             return None  # a middleware's download, which that robots fetch or probe waits for
         # A lease comes only once the origin's robots.txt is fetched, and brings it along.
         context = await slots.acquire(self.worker, url)

@@ -7,7 +7,7 @@ from scrapy.http import Response
 from scrapy.spiders import CrawlSpider
 
 
-class CrawlRulesMiddleware:
+class CrawlSpiderMiddleware:
     """A spider middleware that follows a `CrawlSpider`'s rules even if a callback raises.
 
     Scrapy follows them only after the callback, so one bad page would hide all behind it.
