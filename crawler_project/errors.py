@@ -34,6 +34,9 @@ def hide_passwords(record: logging.LogRecord) -> bool:
     message = record.getMessage()
     if (hidden := _URL_PASSWORD.sub(r"\1***@", message)) != message:
         record.msg, record.args = hidden, ()
+    if record.exc_info:
+        traceback = logging.Formatter().formatException(record.exc_info)
+        record.exc_text = _URL_PASSWORD.sub(r"\1***@", traceback)
     return True
 
 
