@@ -124,6 +124,7 @@ def test_login_loaders_images_cache_and_a_browser(cluster, shop, import_base):
     if not chromium:
         pytest.skip("needs Chromium: apt-get install chromium")
     cluster.environment["SCRAPY_SETTINGS_MODULE"] = "theirs"
+    del cluster.environment["TMPDIR"]  # too long a path for Chromium's socket
 
     def write(import_base, more_settings):
         source = SPIDER.format(import_base=import_base, origin=shop.origin)

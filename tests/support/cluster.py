@@ -75,6 +75,8 @@ class Cluster:
             "PYTHONPATH": os.pathsep.join(
                 filter(None, (str(ROOT), str(folder), os.environ.get("PYTHONPATH")))
             ),
+            # Or plain Scrapy's cookie middleware would download the public suffix list.
+            "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
             "TMPDIR": str(folder / "tmp"),
         }
         if url:

@@ -102,7 +102,11 @@ def test_spider_closed_handler_can_still_download(cluster, project, site, kind):
             name = "site"
 
             async def closed(self, reason):
-                await self.crawler.engine.download_async(scrapy.Request("{site.origin}/done"))
+                from twisted.internet.defer import AlreadyCalledError
+                try:
+                    await self.crawler.engine.download_async(Request("{site.origin}/done"))
+                except AlreadyCalledError:
+                    pass  # Scrapy's closed engine raises this, after the download
         """,
         "ROBOTSTXT_OBEY = True",
         kind,
