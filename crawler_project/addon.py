@@ -38,6 +38,7 @@ from crawler_project.worker.middlewares import (
     robots,
     start,
     timeout,
+    uplink,
     useragent,
 )
 from crawler_project.worker.scheduler import Scheduler
@@ -54,6 +55,7 @@ _DOWNLOADER_MIDDLEWARES: Middlewares = {
     robots.RobotsTxtMiddleware: 100,
     cookies.CookiesMiddleware: "cookies.CookiesMiddleware",
     pace.PaceMiddleware: 100_000,
+    uplink.UplinkMiddleware: 100_001,
 }
 _SPIDER_MIDDLEWARES: Middlewares = {
     cancel.CancelMiddleware: -100_000,

@@ -9,24 +9,29 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.request import getproxies
 
 from crawler_project import service
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import health, rounds, seeding
+from crawler_project.frontier import health, registry, seeding
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.workers import live_workers, offline_for
 from crawler_project.model.status import Status
 from crawler_project.options import Options
 from crawler_project.outputs.files import check_files
+from crawler_project.rules import faults
+from crawler_project.rules.faults import offline_message
 from crawler_project.seed_input import Seeding, is_unseeded
 from crawler_project.store import embedded
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Gone, Server, Unavailable
 from crawler_project.supervisor.config import NoSeeds, WorkerConfig
 from crawler_project.supervisor.processes import Supervisor
-from crawler_project.target import Target, other_crawls
+from crawler_project.target import Target
 
 _POLL = 0.05
 _CHECK_ITEMS_EVERY = 0.5
+_CHECK_WORKERS_EVERY = 1.0
 
 
 class Progress(Protocol):
@@ -67,13 +72,14 @@ class Run:
         self.finished = False
         # The run has ended before its files were written, and the crawl is kept.
         self.can_resume = False
-        # The temporary state is kept, because the spider's code failed on some pages.
+        # The temporary state is kept, because the spider's code raised or many pages failed.
         self.can_retry = False
         self._plan = plan
         self._say = say
         self._temporary = not (target.redis or target.state)
         self._in_memory = self._temporary and not embedded.server_program()
         self._created = False
+        self._check_workers_at = 0.0
         self._check()
 
     @property
@@ -150,7 +156,7 @@ class Run:
         if self._created and not (target.redis or self._plan.seeds.given or self._plan.spider):
             raise UsageError(
                 f"{target.state} holds no crawl named {target.name!r}. "
-                f"Give a URL to start one.{other_crawls(crawl.server)}"
+                f"Give a URL to start one.{registry.choices(crawl.server)}"
             )
         crawl.open()
         crawl.seeds.check()
@@ -166,10 +172,17 @@ class Run:
             service.check_not_drained_to(crawl, plan.outputs)
             if plan.outputs.items and not crawl.options().keep_items and service.status(crawl).done:
                 self._say("The crawl has not kept items so far, so its earlier pages have none.")
-        crawl.configure(plan.options | ({"keep_items": True} if plan.outputs.items else {}))
-        if plan.new_round and not rounds.begin_round(crawl):
-            self._say("The last round is not finished, so it goes on.")
-        has_work = service.seed(crawl, plan.seeds)
+        earlier = sum(shard.discovered for shard in crawl.snapshot())
+        options = plan.options | ({"keep_items": True} if plan.outputs.items else {})
+        has_work = service.seed(crawl, plan.seeds, options, plan.new_round)
+        if earlier and (plan.seeds.new or plan.seeds.pushed):
+            self._say(
+                f"This adds to the crawl {crawl.name!r}, whose {earlier} URLs and options stay. "
+                "For a separate crawl, pass another --name. "
+                f"To start over: crawler reset{self.flags}"
+            )
+        elif not plan.spider and (others := service.name_other_crawls(crawl)):
+            self._say(others)
         if plan.seeds.refused or plan.seeds.new > 1:
             self._say(str(plan.seeds))
         if not has_work:
@@ -199,6 +212,7 @@ class Run:
         plan, target = self._plan, self.target
         settings = plan.settings | {"REDIS_URL": self._url, "CRAWL_NAME": target.name}
         settings |= {"CRAWL_STATE": str(target.state)} if target.state else {}
+        settings |= {"CRAWL_HEADER": plan.options["header"]} if "header" in plan.options else {}
         return WorkerConfig(
             settings,
             plan.spider,
@@ -222,6 +236,7 @@ class Run:
                     if any(shard.counters.get("items") for shard in self.crawl.snapshot()):
                         check_items_at = float("inf")
                         progress.say(f"The spider yields items. {self._how_to_get_items(False)}")
+                self._give_up_if_offline()
                 progress.tick(lambda: service.status(self.crawl))
                 outage.over("run")
             except Unavailable as error:
@@ -229,11 +244,22 @@ class Run:
             if workers and not supervisor.has_workers:
                 return
 
+    def _give_up_if_offline(self) -> None:
+        if time.monotonic() < self._check_workers_at:
+            return
+        self._check_workers_at = time.monotonic() + _CHECK_WORKERS_EVERY
+        seconds = offline_for(live_workers(self.crawl, self.crawl.snapshot()[0].now))
+        if seconds > self.crawl.options().give_up_after:
+            warnings = service.status(self.crawl).warnings
+            causes = [w.examples[0] for w in warnings if w.code == "offline" and w.examples]
+            raise CrawlError(offline_message(seconds, causes[0] if causes else ""))
+
     def conclude(self) -> Status:
         """Return the final status, and decide whether temporary state is kept for a retry."""
         status = service.status(self.crawl)
         has_folder = self._temporary and not self._in_memory
-        self.can_retry = self.finished and has_folder and "callback" in status.failed_by
+        is_worth_it = "callback" in status.failed_by or status.failed * 10 > status.done
+        self.can_retry = self.finished and has_folder and is_worth_it
         return status
 
     def write_results(self, status: Status) -> Iterator[str]:
@@ -258,6 +284,16 @@ class Run:
 def crawled_nothing(status: Status) -> bool:
     """A page on which only the spider's code failed did come, so it counts as crawled."""
     return not (status.fetched or status.failed_by.get("callback"))
+
+
+def likely_cause(status: Status) -> str:
+    """For a crawl that got no page: a sentence, after a space, on what all requests shared."""
+    if status.failed_by.keys() == {"dns"}:
+        return " No name had an address. If they are spelt right, check this machine's resolver."
+    proxies = {faults.proxy_name(v) for k, v in getproxies().items() if k in ("http", "https")}
+    if proxies and status.failed:
+        return f" Check the proxy {' and '.join(sorted(proxies))}, which the environment names."
+    return ""
 
 
 def is_flawless(status: Status) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from crawler_project.errors import UsageError, printable
 from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.workers import worker_name
 from crawler_project.seeds.files import BadLine, read_seeds
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_entry
@@ -77,12 +78,13 @@ class Seeding:
                 else:
                     yield entry
 
-    def into(self, crawl: Crawl) -> None:
+    def into(self, crawl: Crawl, headers: HeaderGuard) -> None:
         options, source, held = crawl.options(), "seeding " + worker_name(), False
         while batch := list(islice(self._seeds, seeding.BATCH)):
             if len(batch) == seeding.BATCH:  # or quick workers would take a gap for the end
                 crawl.feed(source, _HOLD_OPEN)
                 held = True
+            headers.before_seeding(seed.url for seed in batch)
             if crawl.spider_reads_seeds:
                 crawl.seeds.push([_entry(seed) for seed in batch])
                 self.pushed += len(batch)

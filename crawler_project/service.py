@@ -3,6 +3,7 @@
 `Target.crawl` opens or creates a crawl, and `runner.Run` works on one until it ends.
 """
 
+import logging
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.frontier import registry, rounds
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.items import read_items
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.streams import Stream
@@ -18,7 +21,9 @@ from crawler_project.model.status import Status
 from crawler_project.options import Options, Selection
 from crawler_project.outputs import drained, followed_file, formats
 from crawler_project.reports.status import read_status
-from crawler_project.seed_input import Seeding
+from crawler_project.seed_input import Seeding, is_unseeded
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,13 @@ def status(crawl: Crawl) -> Status:
     return read_status(crawl)
 
 
+def name_other_crawls(crawl: Crawl) -> str:
+    """For a crawl that has no seed yet, and so may be a mistyped name: the crawls that exist."""
+    others = registry.choices(crawl.server, but=crawl.name)
+    is_new = others and (not crawl.find() or is_unseeded(crawl))
+    return f"The crawl {crawl.name!r} has no seeds yet.{others}" if is_new else ""
+
+
 def is_finished(crawl: Crawl) -> bool:
     return crawl.finished(crawl.options().max_pages) is not None
 
@@ -77,9 +89,15 @@ def configure(crawl: Crawl, changes: Mapping[str, Any]) -> Options:
     return crawl.options()
 
 
-def seed(crawl: Crawl, seeds: Seeding) -> bool:
-    """Add the seeds. Return False if the crawl knew them all, and so stays finished."""
-    seeds.into(crawl)
+def seed(crawl: Crawl, seeds: Seeding, options: Mapping[str, Any], new_round: bool = False) -> bool:
+    """Store the options and add the seeds. Return False if the crawl knew them all, and so
+    stays finished.
+    """
+    headers = HeaderGuard(crawl, "header" in options and seeds.given)
+    crawl.configure(options)
+    if new_round and not rounds.begin_round(crawl):
+        logger.warning("The last round is not finished, so it goes on.")
+    seeds.into(crawl, headers)
     return not (seeds.known and not seeds.new and is_finished(crawl))
 
 
@@ -150,6 +168,18 @@ def check_not_drained_to(crawl: Crawl, outputs: Outputs) -> None:
                     f"{what} were drained to {_shown(path)}, and replacing it would lose them. "
                     "Add to it with `crawler export --follow`, or name another file."
                 )
+
+
+def why_incomplete(status: Status, records: int) -> str:
+    """Return why `records` records do not show the whole site; or an empty text if they do."""
+    if status.state != "finished":
+        return "The crawl is not finished"
+    if status.left:
+        return f"--max-pages left {status.left} URLs unfetched"
+    for warning in status.warnings:
+        if warning.code in ("blocked", "nofollow"):
+            return f"The crawl has the warning {warning.code}"
+    return "" if records and status.fetched else "The crawl has no record of a fetched page"
 
 
 def missing_records(crawl: Crawl) -> str:

@@ -12,6 +12,8 @@ SCHEDULER_PERSIST = True
 
 # For one worker and all hosts together. Each host's limit is the crawl's: CRAWL_PER_HOST.
 CONCURRENT_REQUESTS = 64
+# Requests with no response after 2 s do not count against that limit, up to this many.
+CRAWL_SLOW_REQUESTS = 1024
 
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 FEED_EXPORT_ENCODING = "utf-8"

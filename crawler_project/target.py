@@ -13,8 +13,6 @@ from crawler_project.frontier.crawl import Crawl
 from crawler_project.store import embedded
 from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
 
-_NAMES_SHOWN = 20
-
 
 @dataclass(frozen=True)
 class Target:
@@ -61,15 +59,6 @@ class Target:
             elif not (found or missing_ok):
                 where = f"in {self.state}" if self.state and not self.redis else f"at {server.name}"
                 raise CrawlError(
-                    f"There is no crawl named {self.name!r} {where}.{other_crawls(server)}"
+                    f"There is no crawl named {self.name!r} {where}.{registry.choices(server)}"
                 )
             yield crawl
-
-
-def other_crawls(server: Server) -> str:
-    """Return a sentence, after a space, that lists the crawls in this Redis; or an empty text."""
-    if not (names := registry.names(server)):
-        return ""
-    listed = ", ".join(repr(name) for name in names[:_NAMES_SHOWN])
-    more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
-    return f" Choose one with --name: {listed}{more}."

@@ -1,15 +1,19 @@
 """What the commands share: the flags that name a crawl, and its options as flags."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
+from crawler_project import service
+from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import OPTIONS, Option, clean_options
 from crawler_project.target import Target
 
+NOT_FLAWLESS = 3
 INTERRUPTED = 130
 
 Command = Callable[..., Any]
@@ -97,3 +101,12 @@ def with_options(command: Command) -> Command:
 def say(text: str) -> None:
     """Print what is not the command's result."""
     click.echo(text, err=True)
+
+
+@contextlib.contextmanager
+def opened(target: Target, create: bool = False) -> Iterator[Crawl]:
+    """Open a crawl that need not exist yet. In case its name is mistyped, list those that do."""
+    with target.crawl(create, missing_ok=True) as crawl:
+        if others := service.name_other_crawls(crawl):
+            say(others)
+        yield crawl

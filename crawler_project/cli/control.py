@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from crawler_project import service
-from crawler_project.cli.common import CommandWithOptions, say, with_options, with_target
+from crawler_project.cli.common import CommandWithOptions, opened, say, with_options, with_target
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.model.status import Status
@@ -26,7 +26,7 @@ from crawler_project.target import Target
 @with_target
 def status(target: Target, as_json: bool, watch: bool) -> None:
     """Show state, counts, rate, workers, and what holds the crawl back."""
-    with target.crawl(missing_ok=True) as crawl:
+    with opened(target) as crawl:
         outage = Outage()
         while True:
             try:
@@ -52,7 +52,7 @@ def status(target: Target, as_json: bool, watch: bool) -> None:
 @with_target
 def pause(target: Target) -> None:
     """Stop all workers from starting requests, within a second."""
-    with target.crawl(create=not target.state) as crawl:
+    with target.crawl() if target.state else opened(target, create=True) as crawl:
         service.pause(crawl)
     click.echo(f"Paused. Go on with: crawler resume{target.flags()}")
 
@@ -74,7 +74,7 @@ def configure(target: Target, options: dict[str, Any]) -> None:
 
     A repeatable option is replaced as a whole; give it an empty text to clear it.
     """
-    with target.crawl(create=bool(options), missing_ok=True) as crawl:
+    with opened(target, create=bool(options)) as crawl:
         current = service.configure(crawl, options)
     for name in options or OPTIONS:
         click.echo(
@@ -98,7 +98,7 @@ def retry_failed(target: Target) -> None:
 @with_target
 def reset(target: Target, yes: bool) -> None:
     """Delete this crawl: its queue, seen set, records, items, options and seeds."""
-    with target.crawl(missing_ok=True) as crawl:
+    with opened(target) as crawl:
         if not yes:
             done = service.status(crawl).done
             question = f"Delete the crawl {crawl.name!r} and its {done} records?"
@@ -149,7 +149,7 @@ def dashboard(target: Target, host: str, port: int, token: str | None) -> None:
     """Watch a running crawl in the browser. Prometheus can read /metrics."""
     from crawler_project.reports.dashboard import Dashboard
 
-    with target.crawl(missing_ok=True) as crawl:
+    with opened(target) as crawl:
         server = Dashboard(_Watched(crawl), host, port, token)
         click.echo(f"The dashboard is at {server.url.partition('?')[0] if token else server.url}")
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from crawler_project import service
-from crawler_project.cli.common import INTERRUPTED, say, with_target
+from crawler_project.cli.common import INTERRUPTED, NOT_FLAWLESS, opened, say, with_target
 from crawler_project.errors import UsageError
 from crawler_project.frontier.records import read_records
 from crawler_project.outputs import atomic
@@ -47,7 +47,7 @@ def export(
         raise UsageError("--drain needs --follow.")
     outputs = service.Outputs(output or (None if items else Path("-")), items)
     outputs.check(follow)
-    with target.crawl(create=follow and not target.state) as crawl:
+    with opened(target, create=True) if follow and not target.state else target.crawl() as crawl:
         if not follow:
             for written in service.export(crawl, outputs):
                 say(str(written))
@@ -63,7 +63,11 @@ def export(
     "--output", "-o", metavar="FILE", type=click.Path(path_type=Path), help="[default: report.html]"
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-@click.option("--fail-on-broken", is_flag=True, help="Exit with 1 if any link is broken.")
+@click.option(
+    "--fail-on-broken",
+    is_flag=True,
+    help="Exit with 1 if any link is broken, or 3 if the crawl has not seen the whole site.",
+)
 @with_target
 def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: bool) -> int:
     """Audit a crawl: broken links, redirects, titles and duplicates, as one HTML page.
@@ -78,9 +82,9 @@ def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: b
         atomic.check_writable(output)
     with target.crawl() as crawl:
         status = service.status(crawl)
-        if status.state != "finished":
-            say("The crawl is not finished, so neither is this report.")
         findings = audit(lambda: read_records(crawl))
+        if gap := service.why_incomplete(status, findings.records):
+            say(f"{gap}, so this report is incomplete.")
         missing = service.missing_records(crawl)
         say(f"{len(findings.broken)} broken links in {findings.records} records.{missing}")
     if output:
@@ -89,4 +93,6 @@ def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: b
         say(f"Wrote {output}.")
     if as_json:
         click.echo(json.dumps(findings.as_dict(), indent=2))
-    return int(fail_on_broken and bool(findings.broken))
+    if not fail_on_broken:
+        return 0
+    return 1 if findings.broken else NOT_FLAWLESS if gap or missing else 0

@@ -14,6 +14,7 @@ from crawler_project import runner
 from crawler_project.cli import export, progress
 from crawler_project.cli.common import (
     INTERRUPTED,
+    NOT_FLAWLESS,
     CommandWithOptions,
     say,
     with_options,
@@ -27,8 +28,6 @@ from crawler_project.reports import text
 from crawler_project.service import Outputs
 from crawler_project.supervisor.signals import stop_signal
 from crawler_project.target import Target
-
-_NOT_FLAWLESS = 3
 
 
 @click.command(cls=CommandWithOptions)
@@ -123,8 +122,8 @@ def run(
     if not this_run.finished:
         return INTERRUPTED
     if runner.crawled_nothing(status):
-        raise CrawlError("Nothing could be crawled.")
-    return _NOT_FLAWLESS if strict and not runner.is_flawless(status) else 0
+        raise CrawlError(f"Nothing could be crawled.{runner.likely_cause(status)}")
+    return NOT_FLAWLESS if strict and not runner.is_flawless(status) else 0
 
 
 def _run_and_print(run: runner.Run, to_stderr: bool) -> Status:
@@ -148,7 +147,7 @@ def _say_how_to_go_on(run: runner.Run, arguments: str) -> None:
         say(f"The crawl is kept. Resume it with: crawler run{flags} {arguments}")
     elif run.can_retry:
         say(
-            "The crawl is kept, so that the failed pages can be tried again. Mend the code, then:\n"
+            "The crawl is kept, so that the failed pages can be retried. Mend the cause, then:\n"
             f"  crawler retry-failed{flags}\n"
             f"  crawler run{flags} {arguments}"
         )

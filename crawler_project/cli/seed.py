@@ -47,8 +47,7 @@ def seed(
         click.echo(given_seeds)
         raise CrawlError("There is no seed to add.")
     with target.crawl(create=True) as crawl:
-        service.configure(crawl, options)
-        has_news = service.seed(crawl, given_seeds)
+        has_news = service.seed(crawl, given_seeds, options)
     click.echo(given_seeds)
     if not has_news:
         say(seeding.all_known(target.flags()))

@@ -62,6 +62,7 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
         except FetchError as error:
             attempt.blocked = error.bare()
             raise OSError(errno.EACCES, "blocked") from None  # aiohttp tries the next address
+        attempt.reply.address = str(ip)
     attempt.connecting = True
     return socket.socket(family, kind, protocol)
 

@@ -1,14 +1,20 @@
 """From what aiohttp and the sockets raise to a record's `error`."""
 
+import errno
 import os
 import socket
 import ssl
 from collections.abc import Iterator
 
+import aiohttp
+
 from crawler_project.errors import printable
 from crawler_project.model.http import Fetch, FetchError, Reply
-from crawler_project.rules import urls
+from crawler_project.rules import faults, urls
 from crawler_project.rules.addresses import check_address
+
+# This machine is out of file descriptors or of memory for sockets.
+SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -28,14 +34,18 @@ def explain(error: BaseException, fetch: Fetch, reply: Reply | None = None) -> F
             return cause.bare()
         if isinstance(cause, TimeoutError):
             return timed_out(fetch)
+        if isinstance(cause, OSError) and cause.errno in SHORTAGES:
+            return shortage(cause.errno)
+    if fetch.proxy and (why := _proxy_failure(causes)):
+        return faults.proxy_error(fetch.proxy, why)
     if reply and reply.status:
         return FetchError("truncated", "the body ended early", transient=True)
     for cause in reversed(causes):
         if isinstance(cause, socket.gaierror | UnicodeError):
             passing = getattr(cause, "errno", None) == socket.EAI_AGAIN
-            return FetchError(
-                "dns", f"{urls.hostname_of(fetch.url)} has no address", transient=passing
-            )
+            details = f"{urls.hostname_of(fetch.url)} has no address"
+            details += " (the resolver does not answer)" if passing else ""
+            return FetchError("dns", details, transient=passing)
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = getattr(cause, "verify_message", "the certificate is not valid")
             return FetchError("tls", f"{printable(why)} (--insecure accepts it)")
@@ -43,11 +53,27 @@ def explain(error: BaseException, fetch: Fetch, reply: Reply | None = None) -> F
             cut_off = isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError)
             why = getattr(cause, "reason", None) or "the handshake failed"
             return FetchError("tls", why.lower().replace("_", " "), transient=cut_off)
-    last = causes[-1]
-    number = last.errno if isinstance(last, OSError) else None
-    why = os.strerror(number) if number else getattr(last, "message", None) or last
-    details = printable(" ".join(str(why).split()), 120) or type(last).__name__
-    return FetchError("connection", details, transient=True)
+    return FetchError("connection", _in_words(causes[-1]), transient=True)
+
+
+def _in_words(error: BaseException) -> str:
+    number = error.errno if isinstance(error, OSError) else None
+    why = os.strerror(number) if number else getattr(error, "message", None) or error
+    return printable(" ".join(str(why).split()), 120) or type(error).__name__
+
+
+def _proxy_failure(causes: list[BaseException]) -> str:
+    """Return why the proxy itself failed, if it did."""
+    if any(isinstance(cause, socket.gaierror) for cause in causes):
+        return "its name has no address"  # it resolves all other names itself
+    if isinstance(causes[0], aiohttp.ClientProxyConnectionError):
+        return _in_words(causes[-1])
+    refused = isinstance(causes[0], aiohttp.ClientHttpProxyError) and causes[0].status == 407
+    return "HTTP 407" if refused else ""
+
+
+def shortage(number: int) -> FetchError:
+    return FetchError("connection", os.strerror(number), transient=True, source="machine")
 
 
 def timed_out(fetch: Fetch) -> FetchError:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawler_project.errors import printable
 from crawler_project.frontier import codec
@@ -30,6 +30,8 @@ class Ack:
     script: str
     details: list[Argument]
     weight: int = _LEASE_WEIGHT
+    # The local strategy claims these in the same round trip, before the ack.
+    to_claim: list[Group] = field(default_factory=list)
 
     def arguments(self) -> list[Argument]:
         """Return what `read_ack` in leases.lua reads, then the script's own part."""
@@ -37,6 +39,7 @@ class Ack:
         return [
             self.lease.token,
             age_of(self.outcome.sent_at),
+            int(self.outcome.reached),
             health.state,
             health.good_url and codec.plain_line(health.good_url),
             int(health.new_page),
@@ -64,11 +67,13 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             tasks.id_of(task) if task.replaces or done.failed_task else "",
             codec.pack(done.items) if done.items else b"",
             "\n".join(_examples(done)),
+            done.access,
+            tasks.record_slot(task) if keep and task.replaces else "",
         ]
     else:  # the task that replaces this one is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.
         url, task_id = (task.url, tasks.id_of(task)) if task.replaces else ("", "")
-        details = [b"", url, "discovered=-1 refunded=1", "", found, task_id, b"", ""]
+        details = [b"", url, "discovered=-1 refunded=1", "", found, task_id, b"", "", "", ""]
     details += codec.group_arguments(groups)
     return Ack(lease, outcome, "commit", details, _LEASE_WEIGHT + sum(g.weight for g in groups))
 

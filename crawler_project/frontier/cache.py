@@ -3,7 +3,7 @@
 import zlib
 from functools import lru_cache
 
-from crawler_project.frontier import codec
+from crawler_project.frontier import codec, rounds
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
@@ -59,7 +59,8 @@ class CrawlCache:
             fresh = self._crawl.scope_entries(len(self._entries))
             self._entries += fresh
             self.rules.widen(fresh)
-        self.jars.follow(cookies_version)
+        if cookies_version > self.jars.version or (self.jars and breaks != self._breaks):
+            self.jars.sync()
         self._breaks = breaks
 
     def prepare(self, shard: Shard, leases: list[tuple[Lease, str]]) -> None:
@@ -69,10 +70,10 @@ class CrawlCache:
         """
         if self.rules.options.robots:
             self._attach_robots(shard, [(lease, stamp) for lease, stamp in leases if stamp != "0"])
-        if version := self.jars.version:
-            for lease, _ in leases:
-                lease.cookies_version = version
+        if self.jars.version:
             self.jars.load(jar_key(e.task.url) for e, _ in leases if codec.host_of(e.task))
+        if self.rules.round > 1:
+            rounds.attach_earlier_records(shard, [lease.task for lease, _ in leases])
 
     def robots_for(self, url: str) -> Robots | None:
         """Return the rules that this worker last read for the URL's origin."""

@@ -175,11 +175,13 @@ def _task_from_json(values: dict[str, Any]) -> Task:
 def unpack_lease(token: str, entry: bytes) -> tuple[Lease, str]:
     """Read what lua/includes/grants.lua wrote. Also return when its robots.txt was fetched."""
     host, purpose, context, line, facts = entry.decode().split("\n")
-    pace, stamp, tries, waited, given_up = facts.split(" ", 4)
+    pace, reached, stamp, tries, waited, given_up = facts.split(" ", 5)
     lease = Lease(token, unpack_task(host, context, line), cast(Purpose, purpose), int(pace) / 1000)
     lease.given_up, lease.deaths = given_up, 0 if context[0] == "<" else int(context[0])
+    lease.reached = reached == "1"
     if lease.is_host_check:
-        lease.tries, lease.waited, lease.answered = int(tries), int(waited) / 1000, stamp == "1"
+        lease.tries, lease.waited = int(tries), int(waited) / 1000
+        lease.answered, lease.has_copy = stamp == "answered", stamp != "nothing"
         return lease, "0"
     return lease, stamp
 

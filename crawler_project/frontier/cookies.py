@@ -1,79 +1,106 @@
 """The cookie jars that all workers share."""
 
-import threading
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
-from crawler_project.frontier.shard import Shard
+from crawler_project.frontier.shard import Call, Shard, Step
 from crawler_project.rules.cookies import Cookie, Jar, Jars
 
-_MOST_JARS = 8192
+# A worker's copies are dropped, and read again as needed, when they take about this much memory.
+MOST_BYTES = 24 * 2**20
+_BYTES_PER_JAR, _BYTES_PER_COOKIE = 500, 450
 _AT_ONCE = 50
 
 
 class SharedJars(Jars):
     """One worker's copy of the jars in Redis.
 
-    A cookie that is stored here is used by this worker at once. `flush` sends it to
-    Redis, which is done before any commit, so a page's links find its cookies.
+    A cookie that is stored here is used by this worker at once. It reaches Redis before the
+    next commit, so a page's links find its cookies. The jars that have changed come back with
+    the next leases. `cached`, `get` and `store` may be called from any thread.
     """
 
     def __init__(self, home: Shard) -> None:
         super().__init__()
         self._home = home
-        # Counts the changes to all jars in Redis.
+        # Counts the changes to all jars in Redis. The copies are at least this new.
         self.version = 0
-        # For each jar, the version at which it was read.
-        self._read_at: dict[str, int] = {}
+        # The size of each copy. Other jars must be read first, unless there are no others.
+        self._sizes: dict[str, int] = {}
+        self._size = 0
+        self._has_all = True
         self._unsent: list[tuple[str, Cookie]] = []
-        # Held during calls to Redis. `store` does not take it, and so never waits for Redis.
-        self._redis_lock = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self.version or self._jars)
 
-    def follow(self, version: int) -> None:
-        """Note the version that Redis has."""
-        if version < self.version or len(self._jars) > _MOST_JARS:
-            self.forget()
-        self.version = version
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._unsent)
 
-    def forget(self) -> None:
-        with self._lock:
-            self._read_at = {}
-            self._jars = {key: self._jars[key] for key, _ in self._unsent}
-
-    def cached(self, key: str, version: int) -> Jar | None:
+    def cached(self, key: str) -> Jar | None:
         """Return the jar, unless Redis must be asked for it first."""
         with self._lock:
-            return super().get(key) if self._read_at.get(key, 0) >= version else None
+            return super().get(key) if self._has_all or key in self._sizes else None
 
-    def get(self, key: str, version: int = 0) -> Jar:
-        while (jar := self.cached(key, min(version, self.version))) is None:
+    def get(self, key: str) -> Jar:
+        while (jar := self.cached(key)) is None:
             self.load([key])
         return jar
 
     def load(self, keys: Iterable[str]) -> None:
-        """Read those of these jars whose copies are not current."""
-        with self._redis_lock:
-            version = self.version
-            if not (stale := [key for key in set(keys) if self._read_at.get(key, 0) < version]):
-                return
-            stored = self._home.command("HMGET", "cookies", *stale)
-            with self._lock:
-                for key, lines in zip(stale, stored, strict=True):
-                    unsent = [cookie for jar, cookie in self._unsent if jar == key]
-                    self._jars[key] = Jar((lines or b"").decode()).updated(unsent)
-                    self._read_at[key] = version
+        """Read those of these jars of which there is no copy."""
+        if self._size > MOST_BYTES:
+            self.forget()
+        sizes = self._sizes
+        if self._has_all or not (missing := [key for key in set(keys) if key not in sizes]):
+            return
+        stored = self._home.command("HMGET", "cookies", *missing)
+        with self._lock:
+            for key, lines in zip(missing, stored, strict=True):
+                if sizes is self._sizes and key not in sizes:  # or a newer copy came meanwhile
+                    self._keep(key, lines or b"")
 
     def store(self, key: str, cookies: list[Cookie]) -> None:
         with self._lock:
             self._jars[key] = super().get(key).updated(cookies)
             self._unsent += [(key, cookie) for cookie in cookies]
 
-    def flush(self) -> None:
-        while self._unsent:
-            with self._redis_lock:
-                some = self._unsent[:_AT_ONCE]
-                self._home.run("cookies", *(p for key, c in some for p in (key, c.line())))
-                with self._lock:
-                    del self._unsent[: len(some)]
+    def round_trip(self) -> tuple[list[Call], Step]:
+        """Return the calls that store the unsent cookies, and the step that reads the changes."""
+        unsent = [part for key, cookie in self._unsent.copy() for part in (key, cookie.line())]
+        starts = range(0, len(unsent), 2 * _AT_ONCE)
+        writes: list[Call] = [("cookies", unsent[at : at + 2 * _AT_ONCE]) for at in starts]
+        return writes, (("cookie_changes", [self.version]), partial(self._take, len(unsent) // 2))
+
+    def sync(self) -> None:
+        """Do that in a round trip of its own."""
+        writes, (read, take) = self.round_trip()
+        take(list(self._home.run_all([*writes, read]))[-1])
+
+    def _take(self, sent: int, result: list[Any]) -> None:
+        version, is_complete, *flat = result
+        with self._lock:
+            del self._unsent[:sent]
+            if not is_complete or self._size > MOST_BYTES:
+                self._forget()
+            for key, lines in zip(flat[::2], flat[1::2], strict=True):
+                self._keep(key.decode(), lines)
+            self.version = version
+
+    def _keep(self, key: str, lines: bytes) -> None:
+        unsent = [cookie for jar, cookie in self._unsent if jar == key]
+        jar = Jar(lines.decode())
+        self._jars[key] = jar.updated(unsent) if unsent else jar
+        size = _BYTES_PER_JAR + len(lines) + _BYTES_PER_COOKIE * (lines.count(b"\n") + 1)
+        self._size += size - self._sizes.get(key, 0)
+        self._sizes[key] = size
+
+    def forget(self) -> None:
+        with self._lock:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._sizes, self._size, self._has_all = {}, 0, False
+        self._jars = {key: self._jars[key] for key, _ in self._unsent}

@@ -12,7 +12,7 @@ from crawler_project.frontier import codec, migrations, registry
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
-from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Shard
+from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Call, Shard
 from crawler_project.model.task import Task
 from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.rules import urls
@@ -23,6 +23,7 @@ SETTLED_OPTIONS = ("strategy", "dedupe", "bloom_capacity", "bloom_error")
 
 _PAGE = 1000
 _REVIVED_AT_ONCE = 50
+_ADDS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -223,10 +224,13 @@ class Crawl:
     def add_groups(self, groups: Iterable[Group], in_flight: bool = False) -> int:
         added = 0
         for shard, some in self.by_shard(groups).items():
-            for batch in codec.batches(some):
-                arguments = codec.group_arguments(batch)
+            calls: list[Call] = [
+                ("add", [int(in_flight), 1, 0, "", *codec.group_arguments(batch)])
+                for batch in codec.batches(some)
+            ]
+            for at in range(0, len(calls), _ADDS_AT_ONCE):
                 # Durable, because the caller is about to delete its own copy of these tasks.
-                added += shard.run("add", int(in_flight), 1, 0, "", *arguments, durable=True)
+                added += sum(shard.run_all(calls[at : at + _ADDS_AT_ONCE], durable=True))
         return added
 
     def feed(self, source: str, seconds: float | None) -> None:

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -15,17 +15,21 @@ from crawler_project.frontier.codec import Group
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.scripts import MOST_LEASES
 from crawler_project.frontier.seen import remember
-from crawler_project.frontier.shard import Argument, Call, Shard
+from crawler_project.frontier.shard import Argument, Call, Shard, Step
 from crawler_project.frontier.waiters import Waiter, Waiters
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, Outcome, Replaced
 from crawler_project.model.task import Task
+from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks as task_rules
 from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.retry import SUSPECT_DEATHS
 
 __all__ = ["Frontier", "ShardState", "Waiter"]
+
+# A request is slow if its response has not begun after this many seconds.
+SLOW_AFTER = 2.0
 
 
 class LeaseReply(NamedTuple):
@@ -58,6 +62,17 @@ class ShardState:
     allowance: int = 0
 
 
+@dataclass
+class Route:
+    """How a page's new tasks get to the queue."""
+
+    in_commit: list[Group] = field(default_factory=list)
+    before_commit: list[Group] = field(default_factory=list)
+    # For the producer of the master strategy, and for the disk of the local one.
+    found: bytes = b""
+    to_claim: list[Group] = field(default_factory=list)
+
+
 class Frontier:
     """Leases tasks and sends their outcomes, in one round trip for each shard.
 
@@ -70,12 +85,15 @@ class Frontier:
     raw_links = False
     # Whether this worker can run a spider's callbacks.
     has_spider = True
+    # How many requests may wait for slow hosts without counting against `concurrency`.
+    most_slow = 0
 
     def __init__(self, crawl: Crawl, worker: str, concurrency: int) -> None:
         self.crawl = crawl
         self.worker = worker
         self.concurrency = concurrency
         self.cache = CrawlCache(crawl)
+        self.uplink = Uplink()
         self.pages = 0
         # Every lease that Redis counts as ours, and when each that is still in use was taken.
         self.held: dict[str, Lease] = {}
@@ -194,45 +212,53 @@ class Frontier:
         active = self.active.copy()
         if active and (self._quarantine_at or next(iter(active)).deaths >= SUSPECT_DEATHS):
             return 0
-        return max(0, min(self.concurrency - len(active), MOST_LEASES))
+        room = self.concurrency - len(active)
+        if self.most_slow and room < MOST_LEASES:
+            long_ago = time.monotonic() - SLOW_AFTER
+            slow = sum([at < long_ago and not lease.has_response for lease, at in active.items()])
+            room += min(self.most_slow, slow)
+        return max(0, min(room, self.uplink.room(len(active)), MOST_LEASES))
 
     def _prepare(self) -> None:
         """Store what must be in Redis before a lease ends, and prepare the call that ends it."""
-        ended = len(self._ended)
-        self.cache.jars.flush()  # after counting: these leases have stored all their cookies
-        for _ in range(ended):
-            lease, outcome = self._ended[0]
-            self._states[lease.shard].acks.append(self._ack(lease, outcome))
+        ended = list(self._ended.copy())
+        routed = [self._ack(lease, outcome) for lease, outcome in ended]
+        before_commit = [group for _, groups in routed for group in groups]
+        # With one shard, the cookies can go in the commit's own round trip.
+        if self.cache.jars.has_unsent and (before_commit or len(self._states) > 1):
+            self.cache.jars.sync()
+        if entries := [entry for _, outcome in ended for entry in outcome.scope_entries]:
+            self.crawl.widen_scope(entries, in_flight=True)
+        for task in (task for _, outcome in ended for task in outcome.seen):
+            remember(self.crawl, codec.host_of(task), [task_rules.fingerprint_of(task)])
+        self._add(before_commit)
+        for ack, _ in routed:
+            self._states[ack.lease.shard].acks.append(ack)
             self._ended.popleft()
         while self._new_waiters:
             waiter = self._new_waiters.popleft()
             self._states[self.crawl.shard_of(urls.host_of(waiter.url)).index].waiters.add(waiter)
 
-    def _ack(self, lease: Lease, outcome: Outcome) -> Ack:
+    def _ack(self, lease: Lease, outcome: Outcome) -> tuple[Ack, list[Group]]:
+        """Return the ack, and the tasks that must be added before it is sent."""
         step = outcome.step
-        if outcome.scope_entries:
-            self.crawl.widen_scope(outcome.scope_entries, in_flight=True)
-        for task in outcome.seen:
-            remember(self.crawl, codec.host_of(task), [task_rules.fingerprint_of(task)])
         if not isinstance(step, Done | Replaced):
-            self._add(codec.grouped(outcome.tasks))
-            return acks.other(lease, outcome)
-        raw = step.raw if isinstance(step, Done) else []
-        groups, found = self._route(lease, outcome.tasks, raw)
-        return acks.commit(lease, outcome, groups, found, self.rules.options.records)
+            return acks.other(lease, outcome), codec.grouped(outcome.tasks)
+        route = self._route(lease, outcome.tasks, step.raw if isinstance(step, Done) else [])
+        ack = acks.commit(lease, outcome, route.in_commit, route.found, self.rules.options.records)
+        ack.to_claim = route.to_claim
+        return ack, route.before_commit
 
-    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
-        """Return the groups and the producer's links for the commit. Add other tasks now."""
-        in_commit, before_commit, weight = [], [], 0
+    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> Route:
+        route, weight = Route(), 0
         for group in codec.grouped(tasks):
             same_shard = self.crawl.shard_of(group.host).index == lease.shard
             if same_shard and weight + group.weight <= codec.MAX_WEIGHT:
-                in_commit.append(group)
+                route.in_commit.append(group)
                 weight += group.weight
             else:
-                before_commit.append(group)
-        self._add(before_commit)
-        return in_commit, b""
+                route.before_commit.append(group)
+        return route
 
     def _add(self, groups: list[Group]) -> None:
         if groups:
@@ -240,31 +266,55 @@ class Frontier:
             for group in groups:
                 self._states[self.crawl.shard_of(group.host).index].ask_at = 0.0
 
-    def _send(self, state: ShardState, *then: Call) -> list[bytes]:
-        """Send a shard's outcomes, starts and freed slots, then `then`; return its result."""
+    def _send(self, state: ShardState, lease: Call | None = None) -> list[bytes]:
+        """Send a shard's outcomes, starts and freed slots, then `lease`; return its result."""
         calls = list(acks.calls(state.acks))
         starts = {k: at for k, at in self._starts.copy().items() if k.shard == state.shard.index}
         vacated = {k: at for k, at in self._vacated.copy().items() if k.shard == state.shard.index}
         for script, leases in (("start", starts), ("vacate", vacated)):
             if leases:
                 flat: list[Argument] = []
-                for lease, at in leases.items():
-                    flat += lease.token, acks.age_of(at)
+                for each, at in leases.items():
+                    flat += each.token, acks.age_of(at)
                 calls.append((script, flat))
-        if not (calls or then):
+        if not (calls or lease):
             return []
-        results = state.shard.run_all([*calls, *then])
-        late = {token.decode() for _ in calls for token in next(results)}
+
+        late: list[bytes] = []
+        granted: list[bytes] = []
+        before, after = self._own_steps(state, lease is not None)
+        steps = [*before, *((call, late.extend) for call in calls), *after]
+        steps += [(lease, granted.extend)] if lease else []
+        if self.cache.jars and len(self._states) == 1:
+            writes, read = self.cache.jars.round_trip()
+            steps = [*((call, bool) for call in writes), *steps, read]
+        results = state.shard.run_all([call for call, _ in steps])
+        for (call, take), result in zip(steps, results, strict=True):
+            take(result)
+            if calls and call is calls[-1]:  # now, because a full Redis refuses what comes next
+                self._sent(state, starts, vacated, late)
+        state.ask_at = 0.0
+        return granted
+
+    def _own_steps(self, state: ShardState, leasing: bool) -> tuple[list[Step], list[Step]]:
+        """Return what a strategy sends before the acks of a round trip, and after them."""
+        return [], []
+
+    def _sent(
+        self,
+        state: ShardState,
+        starts: Iterable[Lease],
+        vacated: Iterable[Lease],
+        late: list[bytes],
+    ) -> None:
         for lease in starts:
             self._starts.pop(lease, None)
         for lease in vacated:
             del self._vacated[lease]
         for ack in state.acks:
-            self._acked(ack, ack.lease.token not in late)
-        if calls:
-            state.waiters.ask_now()
-        state.acks, state.ask_at = [], 0.0
-        return next(results, [])
+            self._acked(ack, ack.lease.token.encode() not in late)
+        state.waiters.ask_now()
+        state.acks = []
 
     def _acked(self, ack: Ack, in_time: bool) -> None:
         self.held.pop(ack.lease.token, None)

@@ -10,13 +10,16 @@ from collections.abc import Callable
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import items
 from crawler_project.frontier.crawl import Crawl, Snapshot
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.reach import ReachReporter
 from crawler_project.frontier.seeding import EntryReader, SeedReader
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.frontier.workers import worker_name
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
 from crawler_project.model.task import Task
+from crawler_project.processing.uplink import Uplink
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Gone, Unavailable
 
@@ -57,7 +60,11 @@ class LeaseKeeper:
         self.idle_since: float | None = None
         # Set while this worker may yet add tasks of its own, so that the crawl is not finished.
         self.starting = False
+        # Whether this worker's own settings give the crawl's `--header`.
+        self.gives_headers = False
+        self.uplink = Uplink()
         self.frontier: Frontier
+        self._reach = ReachReporter(crawl, self.name, self.uplink)
         self._join = join
         self._on_change = on_change
         self._on_hung = on_hung
@@ -96,9 +103,11 @@ class LeaseKeeper:
         self._entered.clear()  # no seed is read before the worker's options are stored
         self.crawl.open()
         self.frontier = self._join(self.crawl, self.name)
+        self.frontier.uplink = self.uplink
         self._strategy = self.frontier.rules.options.strategy
         ended = self.crawl.finished(self.frontier.rules.options.max_pages)
         self._ended_as = ended and _moves(ended)
+        self._headers = HeaderGuard(self.crawl)
         self._entered.set()
 
     def take(self) -> Lease | None:
@@ -124,6 +133,10 @@ class LeaseKeeper:
         self.frontier.end(lease, outcome)
         if flush:
             self._wake.set()
+
+    def vacate(self, lease: Lease, sent_at: float | None) -> None:
+        self.frontier.vacate(lease, sent_at)
+        self._wake.set()
 
     def flush(self) -> None:
         self._wake.set()
@@ -224,7 +237,10 @@ class LeaseKeeper:
             self.crawl.feed(f"start {self.name}", self.frontier.rules.options.lease_time + 1)
             self._held_open_at = time.monotonic()
         if unsent := list(self._unsent_tasks.copy()):
-            self.frontier.cache.jars.flush()
+            if self.frontier.cache.jars.has_unsent:
+                self.frontier.cache.jars.sync()
+            if not self.gives_headers:
+                self._headers.before_seeding(task.url for task, entry in unsent if entry)
             self.crawl.widen_scope(entry for _, entry in unsent if entry)
             self.frontier.add([task for task, _ in unsent])
             for _ in unsent:
@@ -291,6 +307,7 @@ class LeaseKeeper:
                 for _ in frontier.exchange(leasing=False):
                     pass
                 self._threads[1].join(_POLL)  # or its last beat would list this worker again
+                self._reach.step()
                 self.crawl.home.command("HDEL", "workers", self.name)
         except CrawlError as error:
             if frontier.held:
@@ -309,6 +326,8 @@ class LeaseKeeper:
         then, pages_then = self._progress[0]
         rate = max(0.0, (frontier.pages - pages_then) / (now - then)) if now > then else 0.0
         about = {"leased": len(frontier.held), "pages": frontier.pages, "rate": round(rate, 1)}
+        if offline_for := self.uplink.offline_for():
+            about["offline"] = offline_for
 
         held, failure = list(frontier.held.copy().values()), None
         for shard in self.crawl.shards:
@@ -323,6 +342,7 @@ class LeaseKeeper:
                 failure = error  # the other shards' leases still need renewing
         if failure:
             raise failure
+        frontier.cache.jars.set_clock(self._reach.step() / 1000)
         return min(1.0, options.lease_time / 5)
 
     def _seeds(self) -> float:

@@ -10,6 +10,7 @@ from crawler_project.errors import CrawlError
 from crawler_project.store.server import Server, Unavailable
 
 KEY = "crawler-project:crawls"
+_NAMES_SHOWN = 20
 # Redis 7 can be asked first, which keeps a refusal out of the administrator's ACL log.
 _MAY_USE = "return not rawget(redis, 'acl_check_cmd') or redis.acl_check_cmd(unpack(ARGV))"
 # A full Redis lets a script go on that has begun with a deletion.
@@ -26,6 +27,15 @@ def remove(server: Server, name: str) -> None:
 
 def names(server: Server) -> list[str]:
     return sorted(name.decode() for name in _call(server, "SMEMBERS", KEY) or ())
+
+
+def choices(server: Server, but: str = "") -> str:
+    """Return a sentence, after a space, that lists the crawls in this Redis; or an empty text."""
+    if not (found := [name for name in names(server) if name != but]):
+        return ""
+    listed = ", ".join(repr(name) for name in found[:_NAMES_SHOWN])
+    more = f" and {len(found) - _NAMES_SHOWN} more" if found[_NAMES_SHOWN:] else ""
+    return f" Choose one with --name: {listed}{more}."
 
 
 def _call(server: Server, *command: str) -> Any:

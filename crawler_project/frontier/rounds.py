@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crawler_project.errors import CrawlError
-from crawler_project.frontier import records, streams
+from crawler_project.frontier import codec, records, streams
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
@@ -30,29 +30,51 @@ def begin_round(crawl: Crawl) -> bool:
     boundaries = [shard.run("advance", beginning).decode() for shard in crawl.shards]
     crawl.touch_options("round", beginning)
     for shard, boundary in zip(crawl.shards, boundaries, strict=True):
-        _queue_again(crawl, shard, boundary, beginning)
+        _queue_again(shard, boundary, beginning)
     crawl.feed(FEED, 0)
     crawl.home.run("set", "beginning", "")
     return True
 
 
-def _queue_again(crawl: Crawl, shard: Shard, until: str, round_number: str) -> None:
+def _queue_again(shard: Shard, until: str, round_number: str) -> None:
     """Queue a task for each of the shard's records, and delete the records."""
     if shard.command("HLEN", "replaced"):
         # The latest record of a URL goes first, so that the new round is compared with it.
         # Older ones count too if they came from other requests, such as other POSTs.
         for _, latest in records.current_pages(shard, until):
-            crawl.add(_task(record, round_number) for record in latest)
+            _queue(shard, latest, round_number)
     while until != streams.START and (page := records.read_page(shard, streams.START, until)):
-        crawl.add(_task(record, round_number) for _, record in page)
+        _queue(shard, [record for _, record in page], round_number)
         streams.drop_through(shard, "records", page[-1][0])
+    shard.run("again", round_number, 0)
+
+
+def _queue(shard: Shard, some: list[Record], round_number: str) -> None:
+    if remade := [record for record in some if record.remade]:
+        pairs = [(record.url, codec.pack_record(_before(record))) for record in remade]
+        shard.command("HSET", "before", *(part for pair in pairs for part in pair))
+    groups = codec.grouped(_task(record, round_number) for record in some if not record.remade)
+    for batch in codec.batches(groups):
+        shard.run("again", round_number, *codec.group_arguments(batch), durable=True)
+
+
+def attach_earlier_records(shard: Shard, leased: list[Task]) -> None:
+    """Give each task that its page has made anew the last round's record of its URL."""
+    if remade := [task for task in leased if task.remade and not task.before]:
+        stored = shard.command("HMGET", "before", *(task.url for task in remade))
+        for task, data in zip(remade, stored, strict=True):
+            task.before = codec.unpack_record(data) if data else None
+
+
+def _before(record: Record) -> Record:
+    return replace(record, request=None, task_id=None, remade=None)
 
 
 def _task(record: Record, round_number: str) -> Task:
     task = Task(record.url, record.depth, record.referrer, sitemap=bool(record.sitemap))
     task.priority = 1  # ahead of what --max-pages left in the queue
     task.key = f"round {round_number} {record.task_id or record.url}"
-    task.before = replace(record, request=None, task_id=None)
+    task.before = _before(record)
     if record.request is not None:
         task.request, task.replaces = record.request, True
         task.id = record.task_id or tasks.id_of(Task(record.url))

@@ -11,14 +11,21 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crawler_project.rules import cookies, retry, robots, urls
+from crawler_project.rules import access, cookies, retry, robots, tasks, urls
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
 WARNING_EXAMPLES = 5
+# Added to the score of a host that waits for its first page. See lua/includes/hosts.lua.
+CHECKED = 2 * 10**13
 
 _LIMITS = {
     "DEFERRED": 9 * 10**13,
+    "CHECKED": CHECKED,
+    "RECENT_MARK": int.from_bytes(urls.RECENT_MARK),
+    "RECENT_FOR": int(tasks.RECENT_FOR * 1000),
+    "SAME_PAGES": access.SAME_PAGES,
+    "ROBOTS_KEPT_FOR": int(robots.KEPT_FOR * 1000),
     "WARNING_EXAMPLES": WARNING_EXAMPLES,
     "FINGERPRINT_SIZE": urls.FINGERPRINT_SIZE,
     "MAX_JAR_SIZE": cookies.MAX_JAR_SIZE,

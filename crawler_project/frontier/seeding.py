@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from crawler_project.errors import printable
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.model.task import Task
 from crawler_project.options import Options
@@ -119,6 +120,7 @@ class SeedReader:
                 shown = printable(entry[:3000].decode(errors="backslashreplace"))
                 logger.warning("Seed set aside because %s: %s", printable(str(error)), shown)
                 refused.append(f"{shown}\n{printable(str(error))}")
+        HeaderGuard(self._crawl).before_seeding(seed.url for seed in seeds)
         if tasks and not add_seeds(self._crawl, self._crawl.options(), seeds, tasks):
             logger.warning(all_known(f" --name {self._crawl.name}"))
         if refused:

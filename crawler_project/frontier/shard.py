@@ -1,6 +1,6 @@
 """One shard of a crawl: its keys, and how scripts are run on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -16,10 +16,15 @@ Argument = str | bytes | int
 # A script's name, and its arguments after the crawl's id.
 Call = tuple[str, Sequence[Argument]]
 
+# A call, and what takes its result.
+Step = tuple[Call, Callable[[Any], object]]
+
 # Every key of a shard, with its type. docs/storage.md says what each holds.
 KEYS = {
     "meta": "hash",
     "seen": "hash",
+    "recent": "zset",
+    "requeued": "set",
     "queue": "zset",
     "hosts": "hash",
     "ready": "zset",
@@ -29,6 +34,8 @@ KEYS = {
     "robots": "hash",
     "records": "stream",
     "replaced": "hash",
+    "latest": "hash",
+    "before": "hash",
     "failed": "list",
     "items": "stream",
     "failed_items": "hash",
@@ -43,6 +50,7 @@ KEYS = {
     "options": "hash",
     "scope": "list",
     "cookies": "hash",
+    "cookie_versions": "zset",
     "workers": "hash",
     "refused": "list",
     "feeds": "zset",
@@ -75,6 +83,8 @@ class Shard:
         # The one key whose name no format will change: it says which format the rest has.
         self._meta = f"{self._prefix}:meta"
         self._heads: dict[str, list[Argument]] = {}
+        # For each script, the server's `breaks` when its text was last sent.
+        self._sent_whole: dict[str, int] = {}
 
     def key(self, name: str, stored_format: int = FORMAT) -> str:
         return self._meta if name == "meta" else f"{self._prefix}:v{stored_format}:{name}"
@@ -97,6 +107,12 @@ class Shard:
         commands: list[Command] = [
             [*self._head(name), self.crawl_id, *arguments] for name, arguments in calls
         ]
+        breaks = self.server.breaks
+        if len(calls) > 1:  # a script that Redis lacks would run last, so send its text at first
+            for n, (name, _) in enumerate(calls):
+                if self._sent_whole.get(name) != breaks:
+                    commands[n] = ["EVAL", script(name).text, *commands[n][2:]]
+                    self._sent_whole[name] = breaks
         replies = self._send(commands, durable)
         for (name, _), command, reply in zip(calls, commands, replies, strict=True):
             if isinstance(reply, redis.exceptions.NoScriptError):

@@ -27,3 +27,8 @@ def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
         elif now - int(heard_at) > _FORGOTTEN_AFTER_MS:
             crawl.home.command("HDEL", "workers", name)
     return workers
+
+
+def offline_for(workers: dict[str, dict[str, Any]]) -> float:
+    """Return for how many seconds all of these workers have reached no host."""
+    return float(min((about.get("offline", 0) for about in workers.values()), default=0))

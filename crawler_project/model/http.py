@@ -11,17 +11,23 @@ Headers = list[tuple[str, str]]
 
 
 class FetchError(Exception):
-    """Why no whole response came. As text it is a record's `error`: a code, then the details."""
+    """Why no whole response came. As text it is a record's `error`: a code, then the details.
 
-    def __init__(self, code: str, details: str, *, transient: bool = False) -> None:
+    `source` is "proxy" or "machine" where the error is known not to come from the host.
+    """
+
+    def __init__(
+        self, code: str, details: str, *, transient: bool = False, source: str = ""
+    ) -> None:
         super().__init__(f"{code}: {details}")
         self.code = code
         self.details = details
         self.transient = transient
+        self.source = source
 
     def bare(self) -> "FetchError":
         """Return a copy without the traceback, whose frames may hold a whole body."""
-        return FetchError(self.code, self.details, transient=self.transient)
+        return FetchError(self.code, self.details, transient=self.transient, source=self.source)
 
 
 @dataclass(slots=True)

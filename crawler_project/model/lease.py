@@ -32,15 +32,19 @@ class Lease:
     deaths: int = 0
     # The error with which the origin was given up, if it was.
     given_up: str = ""
-    # For a robots fetch or a probe: how often and how long it has failed so far, and
-    # whether the origin has ever answered.
+    # Whether the host's name has ever led to an address or an answer in this crawl.
+    reached: bool = False
+    # For a robots fetch or a probe: how often and how long it has failed so far, whether the
+    # origin has answered since the last `retry-failed` or new round, and whether the crawl
+    # has an older copy of its robots.txt.
     tries: int = 0
     waited: float = 0.0
     answered: bool = False
+    has_copy: bool = False
     robots: RobotsRules | None = None
-    # The request needs the crawl's cookies as of this version, or a later one.
-    cookies_version: int = 0
     shard: int = 0
+    # Set by the worker when the response has begun to come, or the download has failed.
+    has_response: bool = False
 
     @property
     def is_host_check(self) -> bool:

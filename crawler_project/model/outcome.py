@@ -23,6 +23,8 @@ class Done:
     items: list[bytes] = field(default_factory=list)
     # An example for each code of warning that this page adds to.
     warnings: dict[str, str] = field(default_factory=dict)
+    # What it shows about whether its host lets the crawl in. See `rules.access`.
+    access: str = ""
 
 
 @dataclass(slots=True)
@@ -52,7 +54,8 @@ class Release:
 class HostChecked:
     """The result of a robots fetch or a probe."""
 
-    result: Literal["answered", "silent", "given-up"]
+    # "kept": it failed, and the older copy of robots.txt stays in use.
+    result: Literal["answered", "kept", "silent", "given-up"]
     # The robots.txt if it answered; the error for the origin's records if it is given up.
     text: str = ""
     crawl_delay: float = 0.0
@@ -87,3 +90,5 @@ class Outcome:
     # To be marked as seen, and not queued.
     seen: list[Task] = field(default_factory=list)
     scope_entries: list[str] = field(default_factory=list)
+    # Whether the host's name led to an address or an answer.
+    reached: bool = False

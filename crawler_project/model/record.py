@@ -58,6 +58,8 @@ class Record:
     # The task's `request` and `id`, so that the next round makes the same request.
     request: dict[str, Any] | None = field(default=None, repr=False)
     task_id: str | None = None
+    # The task's `remade`: the next round leaves it to the page that asked for it.
+    remade: bool | None = None
 
     @property
     def download_error(self) -> str | None:

@@ -35,6 +35,10 @@ class Task:
     sitemap: bool = False
     # Whether an earlier record of this URL may exist, which this task's record replaces.
     replaces: bool = False
+    # Whether its page makes it anew in every round, as it does a `dont_filter` request.
+    remade: bool = False
+    # The ids of such tasks that its earlier, failed tries have queued.
+    spawned: tuple[str, ...] = ()
     # The record from the previous round.
     before: Record | None = None
     # What a Scrapy request has beyond its URL, as JSON values: method, callback, meta...

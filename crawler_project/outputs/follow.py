@@ -56,6 +56,7 @@ class RecordFollower:
         self._crawl = crawl
         self._drain = drain
         self._breaks = crawl.server.breaks
+        crawl.set_everywhere("followed", 1)  # so that no commit deletes the record at a cursor
 
     def move(self, shard: Shard) -> bool:
         """Write the shard's next records, and return whether there were any."""

@@ -23,6 +23,7 @@ class LeaseContext:
         self.lease = lease
         self.task = lease.task
         self.outcome = Outcome(Release())
+        self.began = time.monotonic()
         self._on_start = on_start
 
     def refusal(self) -> FetchError | None:
@@ -52,6 +53,9 @@ class LeaseContext:
         if self.lease.pace and not self.lease.is_host_check:
             self._on_start(self.lease)
 
+    def head_received(self) -> None:
+        self.lease.has_response = True
+
     def downloaded(self, url: str, reply: Reply) -> None:
         """Note what a reply says about its host."""
         self._note_connection(url, reply)
@@ -60,6 +64,8 @@ class LeaseContext:
     def _note_connection(self, url: str, reply: Reply) -> None:
         if self.outcome.sent_at is None:  # the host may have seen a connection all the same
             self.outcome.sent_at = time.monotonic()
+        self.lease.has_response = True
+        self.outcome.reached |= bool(reply.address or reply.status)
         scope = self.rules.scope
         network = reply.address and kind_of(reply.address)
         if network and network not in scope.allowed_networks(url) and self._is_first_contact(url):

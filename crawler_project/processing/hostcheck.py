@@ -1,18 +1,23 @@
 """A request on behalf of a host: the fetch of its robots.txt, or a probe of whether it is back."""
 
+import logging
 import time
 from collections.abc import Callable
 
+from crawler_project.errors import printable
 from crawler_project.fetch.decoding import start_of
-from crawler_project.model.http import Fetch, Reply
+from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import HostChecked, HostHealth
 from crawler_project.model.task import Task
 from crawler_project.options import Options
+from crawler_project.processing import uplink
 from crawler_project.processing.context import LeaseContext
 from crawler_project.rules import redirects, retry, robots, urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.crawl import Rules
+
+logger = logging.getLogger(__name__)
 
 
 class HostCheckContext(LeaseContext):
@@ -22,7 +27,6 @@ class HostCheckContext(LeaseContext):
         super().__init__(rules, lease, on_start)
         self.url = self.task.url
         self._hops = 0
-        self._began = time.monotonic()
 
     def fetch(self, url: str) -> Fetch:
         fetch = super().fetch(url)
@@ -34,7 +38,7 @@ class HostCheckContext(LeaseContext):
         return fetch
 
     def _is_first_contact(self, url: str) -> bool:
-        first = self.lease.purpose == "robots" and not self.lease.answered
+        first = self.lease.purpose == "robots" and not self.lease.reached
         return first and url == self.task.url and self.rules.scope.is_seeded(url)
 
     def has_slot_for(self, url: str) -> bool:
@@ -64,11 +68,21 @@ class HostCheckContext(LeaseContext):
             reply.body, reply.error = start, None
         status = reply.status or 500
         unreachable = retry.is_transient(reply) or status >= 500 or (reply.error and status < 300)
-        if unreachable and self.rules.options.robots:
+        if unreachable and self.lease.has_copy and (self.lease.answered or reply.status):
+            hold = retry.retry_after(reply, self.rules.options.max_hold) or 0.0
+            self.outcome.step = HostChecked("kept")  # RFC 9309, 2.4
+            self.outcome.health = HostHealth(hold=hold, why=retry.describe(reply))
+        elif unreachable and self.rules.options.robots:
             self._fail(reply, "robots.txt could not be fetched")
         else:
             self._read(reply)
         return True
+
+    def crashed(self, error: Exception) -> None:
+        """End the check as failed. Handing it back would only repeat the exception."""
+        logger.error("Error while checking %s", printable(self.url), exc_info=error)
+        self.outcome.tasks.clear()
+        self.receive(Reply(error=FetchError("crashed", printable(repr(error)))))
 
     def _read(self, reply: Reply) -> None:
         options = self.rules.options
@@ -85,7 +99,7 @@ class HostCheckContext(LeaseContext):
                 self.outcome.tasks.append(Task(url, referrer=self.task.url, sitemap=True))
 
     def _fail(self, reply: Reply, what: str) -> None:
-        took = time.monotonic() - self._began
+        took = time.monotonic() - self.began
         wait = retry.host_check_wait(self.lease, reply, took, self.rules.options)
         why = f"{what} ({retry.describe(reply)})"
         if wait is not None:
@@ -96,6 +110,25 @@ class HostCheckContext(LeaseContext):
         else:
             code = "robots" if self.lease.purpose == "robots" else "connection"
             self.outcome.step = HostChecked("given-up", f"{code}: {why}")
+
+
+class UplinkCheckContext(HostCheckContext):
+    """A request to a known host, which shows whether the worker's uplink works.
+
+    It has no lease of its own: like a redirected check, it waits for one of the host's slots.
+    """
+
+    def __init__(self, rules: Rules, origin: str) -> None:
+        lease = Lease("", Task(origin + "/robots.txt"), "probe")
+        super().__init__(rules, lease, lambda lease: None)
+
+    def has_slot_for(self, url: str) -> bool:
+        return False
+
+    def fetch(self, url: str) -> Fetch:
+        fetch = super().fetch(url)
+        fetch.timeout = min(fetch.timeout, uplink.CHECK_TIMEOUT)
+        return fetch
 
 
 class OtherHostContext(LeaseContext):

@@ -15,7 +15,7 @@ from crawler_project.model.outcome import Done, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import redirects, retry, rounds, tasks, urls
+from crawler_project.rules import access, redirects, retry, rounds, tasks, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import says_nofollow
 
@@ -69,7 +69,7 @@ class PageContext(LeaseContext):
 
     def _is_first_contact(self, url: str) -> bool:
         task = self.task
-        first = task.is_seed and not task.chain and self.lease.robots is None
+        first = task.is_seed and not (task.chain or self.lease.reached)
         return first and url == task.url and self.rules.scope.is_seeded(url)
 
     def downloaded(self, url: str, reply: Reply) -> None:
@@ -152,6 +152,8 @@ class PageContext(LeaseContext):
             self.record.error = f"callback: {printable(text)}"
 
     def close(self) -> Outcome:
+        if spawned := self.task.spawned:
+            self.outcome.tasks = [t for t in self.outcome.tasks if tasks.id_of(t) not in spawned]
         if self.record:
             self.outcome.step = self._done(self.record)
         self.page = self._download = None  # a traceback may keep this context for a while
@@ -171,15 +173,22 @@ class PageContext(LeaseContext):
             earlier = zip(task.chain[::-1], task.chain_statuses[::-1], strict=False)
             statuses = [f"status:{status}" for url, status in earlier if url == task.url]
             counters.subtract(("discovered", "fetched", *statuses[:1]))
+        if task.is_seed and verdict == "skipped:robots":
+            self.warn("nofollow", "robots.txt disallows it")
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)
-        if self.items or record.error or "callback" in (task.request or ()):
+        spawned = [tasks.id_of(each) for each in self.outcome.tasks if each.remade]
+        if self.items or spawned or record.error or "callback" in (task.request or ()):
             record.validators = None  # after a 304, the next round would have nothing to parse
         if task.request is not None:
             record.request, record.task_id = task.request, task.id or None
-        failed_task = tasks.restarted(task) if verdict.startswith("failed") else None
-        return Done(record, counters, self._raw, failed_task, self.items, self._warnings)
+        record.remade = task.remade or None
+        failed_task = tasks.restarted(task, spawned) if verdict.startswith("failed") else None
+        is_wanted = self.is_inside or tasks.is_spiders_own(task)
+        mark = access.mark_of(task, record) if is_wanted and not task.sitemap else ""
+        mark = mark and f"{self.rules.round} {mark}"
+        return Done(record, counters, self._raw, failed_task, self.items, self._warnings, mark)
 
     def _verdict(self, record: Record) -> str:
         if record.error:
@@ -255,12 +264,28 @@ class PageContext(LeaseContext):
         self.page, record.title = page, page.title
         tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
         self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
+        if self.task.is_seed and rules.options.max_depth and not rules.options.sitemaps:
+            self._warn_if_dead_end(page)
         if rules.selections:
             record.data = {each.name: page.select(each) for each in rules.selections}
         if rules.options.audit:
             record.anchors = page.anchors()
         if (rules.options.assets or rules.options.audit) and self.is_inside:
             self._read_references(page.hrefs(), assets.in_page(page), page.base, page.encoding)
+
+    def _warn_if_dead_end(self, seed: Page) -> None:
+        links = [url for url in seed.links if url != self.task.url and not self.rules.cut(url)]
+        robots = self.lease.robots
+        if links and self._nofollow:
+            self.warn("nofollow", "a robots tag says nofollow")
+        elif (
+            links
+            and robots
+            and all(
+                urls.same_origin(url, self.task.url) and not robots.allows(url) for url in links
+            )
+        ):
+            self.warn("nofollow", "robots.txt disallows all its links")
 
     @property
     def is_inside(self) -> bool:

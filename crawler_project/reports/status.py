@@ -7,12 +7,14 @@ from typing import Any
 from crawler_project.errors import printable
 from crawler_project.frontier import codec, rounds
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
+from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
 from crawler_project.frontier.workers import live_workers
 from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
 from crawler_project.options import Options
 from crawler_project.reports.warnings import read_warnings
+from crawler_project.store.server import Command
 
 _SHOWN = 10
 _LEASES_SAMPLED = 200
@@ -74,7 +76,7 @@ def read_status(crawl: Crawl) -> Status:
             Problem(*entry.decode().split("\n"))
             for entry in crawl.home.command("LRANGE", "refused", 0, 10 * _SHOWN - 1)
         ],
-        notes=[*notes, *_notes(crawl, options, snapshots, workers)],
+        notes=[*notes, *_offline(workers), *_notes(crawl, options, snapshots, workers)],
         by_status=dict(sorted(_under("status:", counters).items())),
         items=counters["items"],
         warnings=read_warnings(crawl, _under("warning:", counters)),
@@ -97,22 +99,15 @@ def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHo
     """Yield the hosts that wait longest, and a sample of those that are busy."""
     if not (snapshot.queued or snapshot.delayed):
         return
-    waiting, (_, leases) = shard.commands(
-        [
-            (
-                "ZREVRANGEBYSCORE",
-                shard.key("ready"),
-                snapshot.now * 2,
-                snapshot.now,
-                "LIMIT",
-                0,
-                _SHOWN,
-            ),
-            ("HSCAN", shard.key("leases"), 0, "COUNT", _LEASES_SAMPLED),
-        ]
-    )
+
+    def waiting(band: int) -> Command:
+        times = band + snapshot.now * 2, band + snapshot.now
+        return "ZREVRANGEBYSCORE", shard.key("ready"), *times, "LIMIT", 0, _SHOWN
+
+    sample = "HSCAN", shard.key("leases"), 0, "COUNT", _LEASES_SAMPLED
+    others, checked, (_, leases) = shard.commands([waiting(0), waiting(CHECKED), sample])
     purposes = dict(lease.split(b"\n", 2)[:2] for lease in leases[1::2])
-    names = list(dict.fromkeys([*waiting, *purposes]))
+    names = list(dict.fromkeys([*others, *checked, *purposes]))
     for name, entry in zip(names, names and shard.command("HMGET", "hosts", *names), strict=True):
         # The layout is in lua/includes/hosts.lua.
         pace, *trouble = (entry or b"0 0 0 0 0 0 0").decode().split("\n")
@@ -135,6 +130,12 @@ def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHo
         else:
             continue
         yield HeldHost(printable(name.decode()), why, round(seconds, 1), queued)
+
+
+def _offline(workers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for name, about in sorted(workers.items()):
+        if seconds := about.get("offline"):
+            yield f"The worker {name} has reached no host for {seconds:.0f} s, and waits."
 
 
 def _notes(

@@ -52,6 +52,9 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         yield f"  skipped: {_counts(status.skipped_by, _SKIPS)}"
     if status.cut:
         yield f"  links cut: {_counts(status.cut, _REASONS)}"
+    if status.by_status:
+        counts = ", ".join(f"{count} x {code}" for code, count in status.by_status.items())
+        yield f"  by HTTP status: {counts}"
     if status.changes:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
@@ -75,9 +78,6 @@ def progress(status: Status) -> str:
 def full(status: Status, flags: str = "") -> Iterator[str]:
     yield f"The crawl {status.name!r} is {_STATES[status.state]}."
     yield from account(status, flags)
-    if status.by_status:
-        counts = ", ".join(f"{count} x {code}" for code, count in status.by_status.items())
-        yield f"By HTTP status: {counts}"
     if status.items:
         yield f"Items: {status.items}"
     if status.left:

@@ -20,6 +20,23 @@ MESSAGES = {
         "killed loses items. Get them with `crawler export --items FILE`, or write the feed "
         "to a plain local file."
     ),
+    "sick-worker": (
+        "A worker could not reach hosts that other workers reached. It handed its pages back, "
+        "so none is lost. Check its proxy, resolver, network and limit on open files."
+    ),
+    "offline": (
+        "No worker could reach any host that had answered before. The crawl waited, and no page "
+        "failed for it. If it has not gone on, check the proxy, the resolver and the network."
+    ),
+    "blocked": (
+        "A host turned most requests away, so its records do not show the site. Ask its owner "
+        "for access, or try credentials (--header), another --user-agent or a longer --delay, "
+        "with `crawler run --again`."
+    ),
+    "nofollow": (
+        "A robots rule or tag ended the crawl at a seed. If the site is yours, or you have its "
+        "owner's permission, start a new crawl with --no-robots."
+    ),
 }
 
 

@@ -24,7 +24,7 @@ class Cookie:
     name: str
     value: str
     secure: bool
-    # Seconds since the epoch; 0 for as long as the crawl lasts.
+    # By `Jars.now`; 0 for as long as the crawl lasts.
     expires: int
 
     @property
@@ -39,13 +39,13 @@ class Cookie:
         domain, path, name, secure, expires, value = line.replace("\t", ";").rsplit(";", 5)
         return cls(domain, path, name, value, secure == "1", int(expires))
 
-    def goes_to(self, url: str) -> bool:
+    def goes_to(self, url: str, now: float) -> bool:
         host, path = urls.hostname_of(url), "/" + url.partition("?")[0].split("/", 3)[3]
         return (
             (f".{host}".endswith(self.domain) if self.domain[0] == "." else host == self.domain)
             and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
             and (not self.secure or url.startswith("https:"))
-            and not 0 < self.expires <= time.time()
+            and not 0 < self.expires <= now
         )
 
 
@@ -58,7 +58,7 @@ def http_date(text: str) -> float | None:
         return None
 
 
-def parse_cookie(header: str, url: str) -> Cookie | None:
+def parse_cookie(header: str, url: str, now: float) -> Cookie | None:
     """Read a Set-Cookie header. Return None if a browser would ignore it."""
     header = header.replace("\t", " ")
     pair, *rest = header.split(";")
@@ -81,12 +81,12 @@ def parse_cookie(header: str, url: str) -> Cookie | None:
     path = given.get("path", "")
     if not path.startswith("/"):
         path = "/" + urls.folder_of(url).split("/", 3)[3].removesuffix("/").partition(";")[0]
-    return Cookie(domain, path, name, value, "secure" in given, _expiry(given))
+    return Cookie(domain, path, name, value, "secure" in given, _expiry(given, now))
 
 
-def _expiry(attributes: dict[str, str]) -> int:
+def _expiry(attributes: dict[str, str], now: float) -> int:
     if re.fullmatch(r"-?\d{1,15}", attributes.get("max-age", ""), re.ASCII):
-        return max(1, int(time.time()) + int(attributes["max-age"]))
+        return max(1, int(now) + int(attributes["max-age"]))
     date = http_date(attributes.get("expires", ""))
     return 0 if date is None else max(1, int(date))
 
@@ -98,23 +98,23 @@ class Jar:
         cookies = (Cookie.from_line(line) for line in lines.split("\n") if line)
         self._cookies = {cookie.key: cookie for cookie in cookies}
 
-    def header(self, url: str, given: str = "") -> str:
+    def header(self, url: str, now: float, given: str = "") -> str:
         """Return the Cookie header. Of a `given` one, it keeps what the jar does not have."""
-        fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url)]
+        fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url, now)]
         fitting.sort(key=lambda cookie: -len(cookie.path))
         names = {cookie.name for cookie in fitting}
         pairs = [p.strip() for p in given.split(";") if p.partition("=")[0].strip() not in names]
         pairs += [f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting]
         return "; ".join(filter(None, pairs))
 
-    def differs(self, cookie: Cookie) -> bool:
+    def differs(self, cookie: Cookie, now: float) -> bool:
         """Whether the cookie is worth storing. Many sites set the same cookie on every page."""
         old = self._cookies.get(cookie.key)
         if old is None or old.value != cookie.value:
             return True
         if not (old.expires and cookie.expires):
             return old.expires != cookie.expires
-        old_life, life = old.expires - time.time(), cookie.expires - time.time()
+        old_life, life = old.expires - now, cookie.expires - now
         return not life / 2 < old_life <= life
 
     def updated(self, cookies: list[Cookie]) -> "Jar":
@@ -127,10 +127,10 @@ class Jar:
         return Jar(lines[-MAX_JAR_SIZE:].partition("\n")[2] if len(lines) > MAX_JAR_SIZE else lines)
 
 
-def new_cookies(jar: Jar, set_cookie_headers: list[str], url: str) -> list[Cookie]:
+def new_cookies(jar: Jar, set_cookie_headers: list[str], url: str, now: float) -> list[Cookie]:
     """Return the cookies of a response that change the jar."""
-    cookies = (parse_cookie(header, url) for header in set_cookie_headers)
-    return [cookie for cookie in cookies if cookie and jar.differs(cookie)]
+    cookies = (parse_cookie(header, url, now) for header in set_cookie_headers)
+    return [cookie for cookie in cookies if cookie and jar.differs(cookie, now)]
 
 
 def jar_key(url: str, name: str = "") -> str:
@@ -144,12 +144,21 @@ class Jars:
     def __init__(self) -> None:
         self._jars: dict[str, Jar] = {}
         self._lock = threading.Lock()
+        self._ahead = 0.0
+
+    def now(self) -> float:
+        """Return the time by which cookies expire, in seconds since the epoch."""
+        return time.time() + self._ahead
+
+    def set_clock(self, now: float) -> None:
+        """Go by Redis's clock, because the workers' machines may disagree about the time."""
+        self._ahead = now - time.time()
 
     def __bool__(self) -> bool:
         """False while the crawl has no cookie at all."""
         return bool(self._jars)
 
-    def get(self, key: str, version: int = 0) -> Jar:
+    def get(self, key: str) -> Jar:
         return self._jars.get(key) or Jar()
 
     def store(self, key: str, cookies: list[Cookie]) -> None:

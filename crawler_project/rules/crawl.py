@@ -61,8 +61,7 @@ class Rules:
         self.reading_mark = urls.fingerprint(repr(reading))[:3].hex()
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
-        pairs = (line.split(":", 1) for line in options.header)
-        self._headers = {name.title(): value.strip() for name, value in pairs}
+        self._headers = _by_name(options.header)
         self._verdicts: dict[str, str] = {}
         self.widen(entries)
 
@@ -113,9 +112,20 @@ class Rules:
         if self.scope.is_seeded(url):
             if authorization := self.scope.authorization(url):
                 headers["Authorization"] = authorization
-            headers |= self._headers
+            bound = self.scope.bound_headers(url)
+            headers |= self._headers if bound is None else _by_name(bound)
         return headers
+
+    @property
+    def secret_headers(self) -> frozenset[str]:
+        """The names of the headers whose values no archive may show."""
+        return self.scope.bound_names.union(self._headers)
 
     def allowed_networks(self, url: str) -> frozenset[str]:
         """Return the kinds of non-public address at which the URL's host may be."""
         return ALL_NETWORKS if self.options.allow_private else self.scope.allowed_networks(url)
+
+
+def _by_name(lines: Iterable[str]) -> dict[str, str]:
+    pairs = (line.split(":", 1) for line in lines)
+    return {name.title(): value.strip() for name, value in pairs}

@@ -63,13 +63,13 @@ def next_hop(task: Task, url: str, target: str, reply: Reply, max_redirects: int
         hop.key = tasks.request_key(target, hop.request or {})
         hop.priority += task.request.get("priority", 0)
     if hop.request and hop.request.get("dont_filter"):
-        hop.key = tasks.unfiltered_key(hop, tasks.id_of(task))
+        hop.key, hop.remade = tasks.recent_key(tasks.unfiltered_key(hop, tasks.id_of(task))), True
     elif visits:
         # A cookie gate, or a server that insists on its own spelling. The seen set
         # has this page already, so the hop gets a key that only this chain can have.
         hop.key = " ".join((*chain, hop.key or target))
-        if target in chain and task.before:
-            hop.key += " " + task.before.fetched_at  # each round passes the gate anew
+        if target in chain:
+            hop.key = tasks.recent_key(hop.key)  # each round passes the gate anew
     elif hop.after_post and hop.method == "GET":
         # After a login, a page that was seen before may look different.
         hop.key = f"after POST {hop.key or page}"

@@ -13,6 +13,8 @@ MAX_SIZE = 500 * 1024
 MAX_REDIRECTS = 5
 MAX_CRAWL_DELAY = 86400.0
 FRESH_FOR = 24 * 3600.0
+# If it then cannot be fetched, the old copy serves for this long before the next try.
+KEPT_FOR = 3600.0
 
 _PRODUCT = re.compile(r"^[\w-]+|(?<=compatible; )[\w-]+|(?<=[ (;])[\w-]+(?=/)", re.ASCII)
 _BROWSER_NAMES = ("mozilla", "applewebkit", "gecko", "chrome", "firefox", "safari", "version")

@@ -6,9 +6,13 @@ worker gets the same scope by reading the same list:
     seed URL [USERINFO]     scope and credentials; a private address allows its network
     wider URL               scope alone: a seed redirected there
     private DOMAIN NETWORK  a seed's name turned out to have an address in that network
+    bind MARK HEADERS       the seeds' hosts so far keep these headers, whatever `--header` becomes
+    unbind HOST MARK        this host gets `--header` again
 """
 
+import json
 from base64 import b64encode
+from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
 from crawler_project.rules import urls
@@ -28,7 +32,7 @@ def _path_of(url: str) -> str:
 
 
 class Scope:
-    def __init__(self, mode: str) -> None:
+    def __init__(self, mode: str, entries: Iterable[str] = ()) -> None:
         self.mode = mode
         self._sites: set[str] = set()
         self._prefixes: set[str] = set()
@@ -37,6 +41,11 @@ class Scope:
         self._userinfo: dict[str, str] = {}
         self._networks = _NONE
         self._networks_by_domain: dict[str, frozenset[str]] = {}
+        self._bound: dict[str, tuple[str, ...]] = {}
+        # The names of all headers that are bound to some host.
+        self.bound_names: frozenset[str] = _NONE
+        for entry in entries:
+            self.add(entry)
 
     def entry(self, kind: str, url: str, userinfo: str = "") -> str:
         """Return the `seed` or `wider` entry for a URL."""
@@ -49,6 +58,14 @@ class Scope:
 
     def add(self, entry: str) -> None:
         kind, root_url, *more = entry.split(" ")
+        if kind == "bind":
+            lines = tuple(json.loads(" ".join(more)))
+            self._bound = dict.fromkeys(self._seeded, lines) | self._bound
+            self.bound_names |= {line.partition(":")[0] for line in lines}
+            return
+        if kind == "unbind":
+            self._bound.pop(root_url, None)
+            return
         if kind == "private":
             domain = root_url
             self._networks_by_domain[domain] = self._networks_by_domain.get(domain, _NONE) | {*more}
@@ -66,6 +83,10 @@ class Scope:
 
     def _key(self, url: str) -> str:
         return domain_of(urls.hostname_of(url)) if self.mode == "domain" else _site_of(url)
+
+    @property
+    def has_several_sites(self) -> bool:
+        return len(self._sites) > 1
 
     def has_site(self, url: str) -> bool:
         """Whether the URL's host is in scope, whatever its path."""
@@ -85,6 +106,17 @@ class Scope:
         """Whether the URL is on a seed's own host, and not less secure than that seed."""
         plain = self._seeded.get(urls.host_of(url))
         return plain is not None and (plain or url.startswith("https:"))
+
+    def has_seed_on(self, host: str) -> bool:
+        return host in self._seeded
+
+    @property
+    def has_unbound_hosts(self) -> bool:
+        return len(self._bound) < len(self._seeded)
+
+    def bound_headers(self, url: str) -> tuple[str, ...] | None:
+        """Return the header lines that take the place of `--header` for the URL's host."""
+        return self._bound.get(urls.host_of(url)) if self._bound else None
 
     def authorization(self, url: str) -> str | None:
         """Return the Authorization header for the userinfo of the host's seed."""

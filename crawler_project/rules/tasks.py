@@ -1,5 +1,6 @@
 """When two tasks are the same, and who can work on one."""
 
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,17 @@ from crawler_project.rules import urls
 
 # The parts of a stored request that need no spider: a JSON seed has no others.
 _PLAIN_PARTS = frozenset({"method", "body", "headers", "json_meta", "priority"})
+# How long Redis remembers a `recent_key`, counted while workers run.
+RECENT_FOR = 3600.0
+_RECENT = "\0"
 
 
 def fingerprint_of(task: Task) -> bytes:
     """Return what stands for the task in the seen set."""
-    return urls.fingerprint(task.key or urls.identity(task.url))
+    if not task.key:
+        return urls.fingerprint(urls.identity(task.url))
+    digest, mark = urls.fingerprint(task.key), urls.RECENT_MARK
+    return mark + digest[len(mark) :] if task.key.startswith(_RECENT) else digest
 
 
 def cache_key(task: Task) -> str | bytes:
@@ -43,6 +50,17 @@ def unfiltered_key(task: Task, origin: str) -> str:
     return f"{origin} {task.key or task.url}"
 
 
+def recent_key(key: str) -> str:
+    """Mark a key that can only come again after a kill, so the seen set need not keep it."""
+    return _RECENT + key
+
+
+def record_slot(task: Task) -> bytes:
+    """Return what two tasks share if the later one's record makes the earlier one needless."""
+    request = "" if task.remade else json.dumps(task.request, sort_keys=True)
+    return urls.fingerprint(f"{task.url} {request}")
+
+
 def needs_spider(task: Task) -> bool:
     """Whether the task has a callback, or anything else that only Scrapy can honour."""
     return bool(task.request and not _PLAIN_PARTS.issuperset(task.request))
@@ -60,7 +78,7 @@ def referer_of(task: Task) -> str | None:
     return referrer if referrer and urls.is_http(url) and urls.same_origin(url, referrer) else None
 
 
-def restarted(task: Task) -> Task:
+def restarted(task: Task, spawned: list[str]) -> Task:
     """Return a failed task as `retry-failed` queues it."""
-    task = replace(task, chain=(), chain_statuses=(), chain_ids=())
-    return replace(task, attempts=0, retries=0, reissues=0, replaces=True)
+    task = replace(task, chain=(), chain_statuses=(), chain_ids=(), replaces=True)
+    return replace(task, attempts=0, retries=0, reissues=0, spawned=(*task.spawned, *spawned))

@@ -10,6 +10,8 @@ from urllib.parse import quote, unquote_to_bytes
 from ada_url import join_url
 
 FINGERPRINT_SIZE = 10
+# Redis soon forgets a fingerprint that starts with this. See `rules.tasks.recent_key`.
+RECENT_MARK = b"\xff\xff\xff\xff"
 
 _NOISE = (
     r"utm_\w+|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
@@ -104,7 +106,8 @@ def _respell(text: str) -> str:
 
 def fingerprint(text: str) -> bytes:
     """Return what stands for `text` in the seen set."""
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=FINGERPRINT_SIZE).digest()
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=FINGERPRINT_SIZE).digest()
+    return b"\0" + digest[1:] if digest.startswith(RECENT_MARK) else digest
 
 
 def host_of(url: str) -> str:

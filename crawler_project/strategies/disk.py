@@ -29,10 +29,10 @@ _SCHEMA = f"""
 
 
 class Disk:
-    """A queue that one process has locked, with a journal of one call to Redis.
+    """A queue that one process has locked, with a journal of one round trip to Redis.
 
-    A call is journalled before it is made, and cleared in the transaction that
-    stores its answer. Redis repeats its answer to a repeated call, so a kill between
+    Its calls are journalled before they are made, and cleared in the transaction that
+    stores their answers. Redis repeats its answer to a repeated call, so a kill between
     "Redis says it is mine" and "it is on my disk" loses nothing.
     """
 
@@ -66,6 +66,8 @@ class Disk:
         # The queue's name in Redis. It stays the same if the folder is moved.
         self.name: str = name
         self.pending: list[Any] | None = call and codec.unpack(call)
+        if self.pending and isinstance(self.pending[1], str):  # format 1 journalled a single call
+            self.pending = [self.pending[0], [self.pending[1:]]]
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -103,7 +105,8 @@ class Disk:
                    WHERE shard = ? ORDER BY id DESC LIMIT ?"""
         return self._db.execute(query, [shard, most]).fetchall()
 
-    def begin(self, call: list[Any]) -> None:
+    def begin(self, shard: int, calls: list[Any]) -> None:
+        call = [shard, calls]
         with self._db:
             self._db.execute("UPDATE journal SET number = number + 1, call = ?", [codec.pack(call)])
         self.number, self.pending = self.number + 1, call

@@ -48,10 +48,9 @@ class ThreadDownloader:
         self._files.archive(context.rules, fetch, reply)
         decode(reply, fetch.max_size)
         if (headers := reply.values("set-cookie")) and (
-            cookies := new_cookies(self._jar(context, url, jars), headers, url)
+            cookies := new_cookies(self._jar(url, jars), headers, url, jars.now())
         ):
             jars.store(jar_key(url), cookies)
-        context.downloaded(url, reply)
         return reply
 
     async def _get(self, fetch: Fetch, context: LeaseContext) -> Reply:
@@ -71,17 +70,22 @@ class ThreadDownloader:
             fetch.method, fetch.body = task.method, task.request.get("body", "").encode("latin-1")
             headers |= {k: ", ".join(v) for k, v in task.request.get("headers", {}).items()}
         if jars:
-            headers["Cookie"] = self._jar(context, url, jars).header(url, headers.get("Cookie", ""))
+            given = headers.get("Cookie", "")
+            headers["Cookie"] = self._jar(url, jars).header(url, jars.now(), given)
         fetch.headers = [(name, value) for name, value in headers.items() if value]
-        proxy = self._proxies.get(url.partition(":")[0])
-        if proxy and not proxy_bypass(urls.host_of(url)):
-            fetch.proxy = proxy if "://" in proxy else "http://" + proxy
+        fetch.proxy = self.proxy_for(url)
         return fetch
 
-    def _jar(self, context: LeaseContext, url: str, jars: Jars) -> Jar:
+    def proxy_for(self, url: str) -> str | None:
+        proxy = self._proxies.get(url.partition(":")[0])
+        if proxy and not proxy_bypass(urls.host_of(url)):
+            return proxy if "://" in proxy else "http://" + proxy
+        return None
+
+    def _jar(self, url: str, jars: Jars) -> Jar:
         while not self._cancelled:
             try:
-                return jars.get(jar_key(url), context.lease.cookies_version)
+                return jars.get(jar_key(url))
             except Unavailable:
                 time.sleep(_ASK_REDIS_EVERY)
         raise asyncio.CancelledError

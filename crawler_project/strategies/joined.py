@@ -13,11 +13,13 @@ from crawler_project import strategies
 from crawler_project.errors import printable
 from crawler_project.frontier import seeding
 from crawler_project.frontier.crawl import Crawl, is_quiet
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Outcome
+from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
@@ -38,7 +40,9 @@ class JoinedFrontier:
     ) -> None:
         crawl.open()
         crawl.seeds.check()
+        headers = HeaderGuard(crawl, "header" in options)
         crawl.configure(options)
+        headers.before_seeding([seed.url])
 
         def join(crawl: Crawl, worker: str) -> Frontier:
             frontier = strategies.join(crawl, worker, threads, state)
@@ -75,6 +79,13 @@ class JoinedFrontier:
     @property
     def jars(self) -> Jars:
         return self._keeper.frontier.cache.jars
+
+    @property
+    def uplink(self) -> Uplink:
+        return self._keeper.uplink
+
+    def vacate(self, lease: Lease, sent_at: float | None) -> None:
+        self._keeper.vacate(lease, sent_at)
 
     def _notify(self) -> None:
         with self._changed:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from crawler_project.frontier import codec
 from crawler_project.frontier.acks import Ack
-from crawler_project.frontier.codec import Group
-from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.frontier import Frontier, Route
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done
 from crawler_project.model.task import Task
@@ -29,11 +28,12 @@ class MasterFrontier(Frontier):
         absent = time.monotonic() - self._last_producer > _WAIT_FOR_PRODUCER
         return "Waiting for a producer. Start `crawler produce`." if absent else ""
 
-    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> tuple[list[Group], bytes]:
+    def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> Route:
         # The producer's filter knows URLs, and cannot judge a task with a key of its own.
-        groups, _ = super()._route(lease, [task for task in tasks if task.key], [])
+        route = super()._route(lease, [task for task in tasks if task.key], [])
         checked = [task for task in tasks if not task.key]
-        return groups, _pack_found(raw, checked) if raw or checked else b""
+        route.found = _pack_found(raw, checked) if raw or checked else b""
+        return route
 
     def _acked(self, ack: Ack, in_time: bool) -> None:
         super()._acked(ack, in_time)

@@ -20,6 +20,7 @@ from crawler_project.model.outcome import (
     Retry,
 )
 from crawler_project.model.task import Task
+from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
@@ -53,7 +54,11 @@ class _Host:
     tasks: list[tuple[float, int, Task]] = field(default_factory=list)
     busy: int = 0
     next: float = 0.0
-    listed: bool = False
+    # Its entry in the ready index, as the band and the order of arrival.
+    listed: tuple[int, int] | None = None
+    # Whether its robots.txt has just come; and whether it was ever reached.
+    checked: bool = False
+    reached: bool = False
     gate: Lease | None = None
     delay: float = 0.0
     good: str = ""
@@ -74,7 +79,10 @@ class MemoryFrontier:
         self._changed, self._slot_poll = threading.Condition(lock), threading.Condition(lock)
         self._hosts: dict[str, _Host] = {}
         self._order = itertools.count()
-        self._ready: list[tuple[float, int, _Host]] = []
+        # A heap for each band, in the order of frontier/lua/includes/hosts.lua.
+        self._ready: list[list[tuple[float, int, _Host]]] = [[], [], []]
+        self._vacated: set[Lease] = set()
+        self.uplink = Uplink()
         self._delayed: list[tuple[float, int, Task]] = []
         self.jars = Jars()
         # How many tasks are queued, how many of those were leased before, and how many leases.
@@ -117,7 +125,8 @@ class MemoryFrontier:
                     self.stop()
                 else:
                     now = time.monotonic()
-                    times = [queue[0][0] - now for queue in (self._ready, self._delayed) if queue]
+                    times = [heap[0][0] - now for heap in self._ready if heap]
+                    times += [when - now for when, _, _ in self._delayed[:1]]
                     self._changed.wait(min(times, default=None))
         return None
 
@@ -126,9 +135,11 @@ class MemoryFrontier:
         with self._changed:
             while self._delayed and self._delayed[0][0] <= time.monotonic():
                 self._enqueue(heapq.heappop(self._delayed)[2], _REQUEUED)
-            while self._ready and self._ready[0][0] <= (now := time.monotonic()):
-                if lease := self._serve(heapq.heappop(self._ready)[2], now):
-                    return lease
+            for band, heap in enumerate(self._ready):
+                while heap and heap[0][0] <= (now := time.monotonic()):
+                    _, order, host = heapq.heappop(heap)
+                    if host.listed == (band, order) and (lease := self._serve(host, now)):
+                        return lease
         return None
 
     def acquire(self, url: str, check: Lease) -> Lease | None:
@@ -167,17 +178,20 @@ class MemoryFrontier:
 
     def _list(self, host: _Host) -> None:
         """Put the host in the ready index, if it has a task and a free slot."""
-        if not host.listed and self._can_serve(host):
-            host.listed = True
-            heapq.heappush(self._ready, (max(host.next, time.monotonic()), next(self._order), host))
+        now = time.monotonic()
+        band = 0 if host.checked else 2 if host.busy and host.next <= now else 1
+        if (not host.listed or host.listed[0] > band) and self._can_serve(host):
+            host.listed = band, next(self._order)
+            heapq.heappush(self._ready[band], (max(host.next, now), host.listed[1], host))
             self._changed.notify()
 
     def _serve(self, host: _Host, now: float) -> Lease | None:
-        host.listed, lease = False, None
+        host.listed, host.checked, lease = None, False, None
         if host.next <= now and self._can_serve(host):
             if host.health.given_up and now - host.health.given_up_at >= retry.GIVEN_UP_FOR:
                 host.health = _Health()
             lease = self._host_check(host, now) or self._page(host)
+            lease.reached = host.reached
             if not lease.given_up:
                 lease.pace = max(self.rules.options.delay, host.delay)
             if lease.pace or lease.purpose != "page":
@@ -195,7 +209,8 @@ class MemoryFrontier:
             return None
         fresh = known and now - known[0] < robots.FRESH_FOR
         if (options.robots or options.sitemaps) and not fresh:
-            lease = Lease("", Task(origin + "/robots.txt"), "robots", answered=bool(known))
+            lease = Lease("", Task(origin + "/robots.txt"), "robots")
+            lease.answered = lease.has_copy = bool(known)
         elif health.probing:
             url = host.good if health.fails >= retry.MANY_PAGES else origin + "/robots.txt"
             lease = Lease("", Task(url), "probe", answered=True)
@@ -225,6 +240,16 @@ class MemoryFrontier:
             self._open_gate(host, lease, time.monotonic())
             self._list(host)
 
+    def vacate(self, lease: Lease, sent_at: float | None) -> None:
+        """Give a lease's slot back to its host, and keep the lease."""
+        with self._changed:
+            if lease not in self._vacated:
+                self._vacated.add(lease)
+                host = self._host_of(lease.task)
+                self._open_gate(host, lease, sent_at)
+                host.busy -= 1
+                self._list(host)
+
     def _open_gate(self, host: _Host, lease: Lease, sent_at: float | None) -> None:
         if host.gate is lease:
             host.gate = None
@@ -238,6 +263,7 @@ class MemoryFrontier:
             if outcome.scope_entries:
                 self.rules.widen(outcome.scope_entries)
             self._note_health(host, outcome.health)
+            host.reached |= outcome.reached
             match outcome.step:
                 case Retry(task, delay):
                     heapq.heappush(
@@ -251,10 +277,13 @@ class MemoryFrontier:
                     self._refund()
                 case Release() if lease.purpose == "page":
                     self._enqueue(lease.task, _REQUEUED)
+                case Release() if lease.is_host_check and not host.health.tries:
+                    host.health.since = None
             for task in outcome.tasks:
                 self.put(task)
-            self._open_gate(host, lease, outcome.sent_at)
-            host.busy, self._leased = host.busy - 1, self._leased - 1
+            self.vacate(lease, outcome.sent_at)
+            self._vacated.remove(lease)
+            self._leased -= 1
             self._list(host)
             self._changed.notify()
 
@@ -281,7 +310,7 @@ class MemoryFrontier:
         if check.result == "silent":
             health.tries += 1
             return
-        health.tries, health.since = 0, None
+        health.tries, health.since, host.checked = 0, None, True
         origin, name = urls.origin_of(url), urls.host_of(url)
         if lease.purpose == "probe":
             health.probing = False
@@ -290,6 +319,8 @@ class MemoryFrontier:
             both = {f"http://{name}", f"https://{name}"}
             health.given_up |= both if lease.purpose == "probe" else {origin}
             health.given_up_at, health.error = now, check.text
+        elif check.result == "kept":
+            host.robots[origin] = now - robots.FRESH_FOR + robots.KEPT_FOR, host.robots[origin][1]
         elif lease.purpose == "robots":
             host.robots[origin] = now, Robots(check.text, self.rules.robots_user_agent)
             # The two origins of a host share its pace, so the longer Crawl-delay counts.

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crawler_project.errors import UsageError, printable
+from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.fetch.client import tls_context
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
@@ -20,14 +20,15 @@ from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
-from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
+from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
-from crawler_project.rules import retry, robots, urls
+from crawler_project.rules import faults, retry, robots, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
 from crawler_project.strategies import STATE
 from crawler_project.strategies.downloads import ThreadDownloader
 from crawler_project.strategies.memory import MemoryFrontier
+from crawler_project.strategies.requests import HandedBack, ThreadRequests
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
@@ -138,22 +139,31 @@ class WebCrawler:
         return new
 
     def _worker(self, downloader: ThreadDownloader) -> None:
+        requests = ThreadRequests(downloader, self._frontier, self._stopping)
         try:
             with contextlib.closing(downloader):
                 while lease := self._frontier.get():
                     work = self._check_host if lease.is_host_check else self._crawl_page
                     try:
-                        outcome = work(lease, downloader)
-                    except asyncio.CancelledError:
+                        outcome = work(lease, requests)
+                    except (asyncio.CancelledError, HandedBack):
                         outcome = Outcome(Release(), time.monotonic())
                     if not self._redis_url:  # in Redis, claiming is part of the commit
                         self._keep_new_tasks(outcome)
                     self._frontier.end(lease, outcome)
+                    self._rest_while_offline()
         except BaseException as error:  # such as a full disk: the crawl cannot go on
             self._failure = self._failure or error
             self._frontier.stop()
         finally:
             self._exited.put(None)
+
+    def _rest_while_offline(self) -> None:
+        uplink = self._frontier.uplink
+        if (seconds := uplink.offline_for()) > self._frontier.rules.options.give_up_after:
+            raise CrawlError(faults.offline_message(seconds, uplink.why))
+        if rest := uplink.rest_left():
+            self._stopping.wait(rest)
 
     def _keep_new_tasks(self, outcome: Outcome) -> None:
         found = outcome.tasks
@@ -162,28 +172,20 @@ class WebCrawler:
         outcome.tasks = [t for t in found if self._claim_key(t.key or urls.identity(t.url))]
         self._frontier.rules.known.update([task.url for task in found])
 
-    def _check_host(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
+    def _check_host(self, lease: Lease, requests: ThreadRequests) -> Outcome:
         frontier = self._frontier
         context = HostCheckContext(frontier.rules, lease, frontier.start)
-        while not context.receive(self._get_for_check(context, downloader)):
-            if self._stopping.wait(lease.pace):
-                break
+        try:
+            while not context.receive(requests.get(context, context.url)):
+                if self._stopping.wait(lease.pace):
+                    break
+        except (HandedBack, CrawlError):
+            raise
+        except Exception as error:
+            context.crashed(error)
         return context.close()
 
-    def _get_for_check(self, check: HostCheckContext, downloader: ThreadDownloader) -> Reply:
-        frontier = self._frontier
-        if check.has_slot_for(check.url):
-            return downloader.get(check, check.url, frontier.jars)
-        if (lease := frontier.acquire(check.url, check.lease)) is None:
-            raise asyncio.CancelledError
-        other = OtherHostContext(check, lease, frontier.start)
-        try:
-            self._stopping.wait(lease.not_before - time.monotonic())
-            return downloader.get(other, check.url, frontier.jars)
-        finally:
-            frontier.end(lease, other.close())
-
-    def _crawl_page(self, lease: Lease, downloader: ThreadDownloader) -> Outcome:
+    def _crawl_page(self, lease: Lease, requests: ThreadRequests) -> Outcome:
         frontier, url = self._frontier, lease.task.url
         context = PageContext(
             frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links
@@ -191,7 +193,7 @@ class WebCrawler:
         if refusal := context.refusal() or robots.refusal(lease.robots, url):
             reply = Reply(error=refusal)
         else:
-            reply = downloader.get(context, url, frontier.jars)
+            reply = requests.get(context, url)
             most_retries = context.rules.options.retries
             if retry.is_transient(reply) and lease.task.retries < most_retries:
                 context.retry(lease.task, most_retries)

@@ -60,6 +60,12 @@ def is_set(settings: BaseSettings, name: str) -> bool:
     return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["addon"]
 
 
+def slow_requests(settings: BaseSettings) -> int:
+    """Return CRAWL_SLOW_REQUESTS. A CONCURRENT_REQUESTS that outranks it is a strict limit."""
+    slow, strict = map(settings.getpriority, ("CRAWL_SLOW_REQUESTS", "CONCURRENT_REQUESTS"))
+    return max(0, settings.getint("CRAWL_SLOW_REQUESTS")) if (slow or 0) >= (strict or 0) else 0
+
+
 def crawl_of(spider: Spider) -> Crawl:
     settings = spider.settings
     params = settings.getdict("REDIS_PARAMS")

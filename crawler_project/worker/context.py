@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Any
 
 from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawler_project.model.http import Reply
@@ -22,6 +23,10 @@ from crawler_project.worker.replies import reply_of
 # The queue sets this when it gives the engine a request. Every asyncio task and Deferred
 # that Scrapy starts for the request inherits it: download, callback, pipelines.
 current: ContextVar[LeaseContext | None] = ContextVar("lease_context", default=None)
+
+
+class HandedBack(IgnoreRequest):
+    """Ends a download whose lease goes back to the queue as if it had never been taken."""
 
 
 class RequestContext(PageContext):

@@ -16,7 +16,7 @@ from crawler_project.model.http import FetchError, Reply
 from crawler_project.model.outcome import Release
 from crawler_project.rules import redirects, urls
 from crawler_project.rules.retry import MAX_REISSUES
-from crawler_project.worker import differences
+from crawler_project.worker import config, differences
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.middlewares.retry import most_retries
 from crawler_project.worker.replies import exception_for
@@ -40,8 +40,13 @@ class Downloader(ScrapyDownloader):
         self._worker = worker_of(crawler)
         self._users_slots = crawler.settings.getdict("DOWNLOAD_SLOTS")
         self._throttled = crawler.settings.getbool("AUTOTHROTTLE_ENABLED")
+        self._most_slow = config.slow_requests(crawler.settings)
         # For downloads outside the queue: how many requests came before this one.
         self._reissues: WeakKeyDictionary[Request, int] = WeakKeyDictionary()
+
+    def needs_backout(self) -> bool:
+        most = self.total_concurrency
+        return 0 < most <= len(self.active) - self._most_slow
 
     def get_slot_key(self, request: Request) -> str:
         """The frontier paces each host, so the host's slot here must not pace it again."""
@@ -64,7 +69,7 @@ class Downloader(ScrapyDownloader):
         self._worker.free_slot(request)
         if context:
             context.cancellers.clear()
-        if isinstance(result, Request):
+        if isinstance(result, Request) and (context or result is not request):
             self._limit_reissues(request, result, context)
             if has_grown("redirect_times", request, result):
                 self._keep_login_on_its_host(request, result)

@@ -146,6 +146,7 @@ class _SignalSender(Listener):
         self._context.sent()
 
     def head_received(self, reply: Reply) -> bool:
+        self._context.head_received()
         self._request.meta["download_latency"] = time.monotonic() - self._began
         if not compat.has_receivers(self._crawler, signals.headers_received):
             return False

@@ -10,9 +10,9 @@ from scrapy.robotstxt import ProtegoRobotParser
 
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
-from crawler_project.processing.hostcheck import HostCheckContext
+from crawler_project.processing.hostcheck import HostCheckContext, UplinkCheckContext
 from crawler_project.worker import compat
-from crawler_project.worker.context import current
+from crawler_project.worker.context import HandedBack, current
 from crawler_project.worker.replies import reply_of
 from crawler_project.worker.requests import request_for_url
 from crawler_project.worker.worker import Worker
@@ -29,8 +29,22 @@ async def run(worker: Worker, lease: Lease) -> None:
             await asyncio.sleep(wait)
         while not context.receive(await _download(worker, context)):
             await asyncio.sleep(lease.pace)
+    except HandedBack:
+        pass
+    except Exception as error:
+        context.crashed(error)
     finally:
         worker.end(context)
+
+
+async def check_uplink(worker: Worker, origin: str) -> None:
+    """Ask a known host. Call this in an asyncio task of its own."""
+    context, began = UplinkCheckContext(worker.rules, origin), time.monotonic()
+    current.set(context)
+    try:
+        await _download(worker, context)
+    finally:
+        worker.keeper.uplink.asked(origin, worker.keeper.uplink.answered_at > began)
 
 
 async def _download(worker: Worker, context: HostCheckContext) -> Reply:
@@ -46,6 +60,8 @@ async def _download(worker: Worker, context: HostCheckContext) -> Reply:
     stats.inc_value(f"{name}/request_count")
     try:
         response = await worker.crawler.engine.download_async(request)
+    except HandedBack:
+        raise
     except Exception as error:
         stats.inc_value(f"{name}/exception_count/{type(error)}")
         return reply_of(error)

@@ -159,7 +159,8 @@ class Queue(Base):  # type: ignore[misc]
         if request.dont_filter or not (self.dupefilter.is_on or request.url in context.links):
             fingerprint = b"unfiltered " + fingerprint
             origin = f"{tasks.id_of(context.task)} {context.staged[fingerprint]}"
-            task.key, task.replaces = tasks.unfiltered_key(task, origin), True
+            task.key = tasks.recent_key(tasks.unfiltered_key(task, origin))
+            task.replaces = task.remade = True
             task.request = task.request or {}  # so that it is stored with its id
         context.staged[fingerprint] += 1
         context.outcome.tasks.append(task)
@@ -224,7 +225,7 @@ class Queue(Base):  # type: ignore[misc]
         if self._is_site_spider and task.key:
             task.replaces = True  # a link to the same URL is another task
         if request.dont_filter and origin:
-            task.key = tasks.unfiltered_key(task, origin)
+            task.key = tasks.recent_key(tasks.unfiltered_key(task, origin))
         return task
 
     def _implied_meta(self) -> dict[str, Any]:

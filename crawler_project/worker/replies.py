@@ -1,11 +1,13 @@
 """Scrapy's responses and exceptions as the `Reply` that the rules read, and back."""
 
+import os
 from dataclasses import replace
 
 from scrapy import exceptions
 from scrapy.http import Response
 
 from crawler_project.errors import printable
+from crawler_project.fetch.failures import SHORTAGES, shortage
 from crawler_project.model.http import FetchError, Reply
 
 # The first that fits gives the code, and whether another try may help.
@@ -32,7 +34,7 @@ def exception_for(reply: Reply, is_from_decoding: bool = False) -> Exception:
     """Return the exception that errbacks know for the reply's error. It carries the reply."""
     assert reply.error
     kind = _EXCEPTIONS.get(reply.error.code, exceptions.IgnoreRequest)
-    if reply.error.details == "Connection refused":
+    if "Connection refused" in reply.error.details:
         kind = exceptions.DownloadConnectionRefusedError
     elif reply.error.code == "too-large" and is_from_decoding:
         kind = exceptions.IgnoreRequest  # as HttpCompressionMiddleware raises it
@@ -64,6 +66,9 @@ def reply_of(result: Response | BaseException) -> Reply:
 
 def _error_of(error: BaseException) -> FetchError:
     details = printable(str(error)) or type(error).__name__
+    for number in SHORTAGES:
+        if os.strerror(number) in details:  # Twisted keeps only the text
+            return shortage(number)
     for kind, code, transient in _CODES:
         if isinstance(error, kind):
             return FetchError(code, details, transient=transient)

@@ -32,12 +32,17 @@ async def acquire(worker: Worker, url: str, check: HostCheckContext | None = Non
         lease = await _next_lease(worker, url, check.lease, for_host_check=True)
         return OtherHostContext(check, lease, worker.keeper.start)
     page = current_page()
-    if page and page.has_slot:  # or pages could hold all the slots that their downloads need
-        page.has_slot = False
-        worker.keeper.frontier.vacate(page.lease, page.outcome.sent_at)
+    vacate(worker)  # or pages could hold all the slots that their downloads need
     while (lease := await _next_lease(worker, url, page.lease if page else None)).is_host_check:
         worker.spawn(hostchecks.run(worker, lease))
     return LeaseContext(worker.rules, lease, worker.keeper.start)
+
+
+def vacate(worker: Worker) -> None:
+    """Give back the slot of the page that this code runs for. It keeps its lease."""
+    if (page := current_page()) and page.has_slot:
+        page.has_slot = False
+        worker.keeper.vacate(page.lease, page.outcome.sent_at)
 
 
 async def _next_lease(

@@ -77,6 +77,12 @@ class Worker:
             encoding,
         )
         self.keeper.starting = True  # until StartMiddleware has seen the end of `Spider.start`
+        settings = self.crawler.settings
+        resolvers = "DNS_RESOLVER", "TWISTED_DNS_RESOLVER"
+        self.keeper.uplink.checks_resolver = config.is_site_spider(settings) or not any(
+            config.is_set(settings, name) for name in resolvers
+        )
+        self.keeper.gives_headers = "header" in config.options_in(settings)
         self.files = WorkerFiles(self.keeper.name)
         self.keeper.open()
         self.joined = True
@@ -91,7 +97,9 @@ class Worker:
             self.joined_when_finished = bool(crawl.finished(crawl.options().max_pages))
         concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
         state = Path(settings.get("CRAWL_STATE") or strategies.STATE)
-        return strategies.join(crawl, name, concurrency, state)
+        frontier = strategies.join(crawl, name, concurrency, state)
+        frontier.most_slow = config.slow_requests(settings)
+        return frontier
 
     def call_soon(self, function: Callable[..., None], *arguments: Any) -> None:
         """Run a function on the event loop. May be called from any thread."""
@@ -140,12 +148,16 @@ class Worker:
             self._forget(context)
             context.cancel()
 
+    def release(self, context: RequestContext) -> None:
+        """Cancel a page, and return its task to the queue."""
+        if self._forget(context):
+            context.cancel()
+            self.keeper.end(context.lease, Outcome(Release(), context.outcome.sent_at))
+
     def hand_back(self) -> None:
         """Cancel all that is in flight, and return its tasks to the queue."""
         for context in list(self.pages.values()):
-            self._forget(context)
-            context.cancel()
-            self.keeper.end(context.lease, Outcome(Release(), context.outcome.sent_at))
+            self.release(context)
         for task in self._tasks:
             task.cancel()
         for future in self.waiting:

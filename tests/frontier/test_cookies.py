@@ -24,11 +24,11 @@ def workers(request, redis_server):
 
 
 def store(worker, header, jar=""):
-    worker.cache.jars.store(jar_key(URL, jar), [parse_cookie(header, URL)])
+    worker.cache.jars.store(jar_key(URL, jar), [parse_cookie(header, URL, 0)])
 
 
-def header(worker, leased, jar=""):
-    return worker.cache.jars.get(jar_key(URL, jar), leased.cookies_version).header(URL)
+def header(worker, jar=""):
+    return worker.cache.jars.get(jar_key(URL, jar)).header(URL, 0)
 
 
 def follow_link(worker, leased, other):
@@ -45,7 +45,7 @@ def test_next_lease_of_another_worker_sees_a_cookie_and_its_change(workers):
     for n, (setter, reader) in enumerate([(first, second), (second, first), (first, second)]):
         store(setter, f"session={n}")
         leased = follow_link(setter, leased, reader)
-        assert header(reader, leased) == f"session={n}"
+        assert header(reader) == f"session={n}"
 
 
 def test_named_jars_stay_apart(workers):
@@ -54,14 +54,13 @@ def test_named_jars_stay_apart(workers):
     store(first, "user=ann", jar="1")
     store(first, "user=bob", jar="2")
     leased = follow_link(first, leased, second)
-    assert [header(second, leased, jar) for jar in ("1", "2", "")] == ["user=ann", "user=bob", ""]
+    assert [header(second, jar) for jar in ("1", "2", "")] == ["user=ann", "user=bob", ""]
 
 
 def test_own_cookie_counts_before_it_is_sent(workers):
     first, _ = workers
-    (leased,) = lease(first)
     store(first, "mine=1")
-    assert header(first, leased) == "mine=1"
+    assert header(first) == "mine=1"
     assert first.crawl.home.command("HLEN", "cookies") == 0
 
 
@@ -71,4 +70,4 @@ def test_unsent_cookie_is_kept_when_the_jar_is_read_again(workers):
     store(first, "theirs=1", jar="1")
     leased = follow_link(first, leased, second)
     store(second, "mine=1", jar="1")
-    assert header(second, leased, jar="1") == "theirs=1; mine=1"
+    assert header(second, jar="1") == "theirs=1; mine=1"

@@ -14,6 +14,8 @@ from crawler_project.rules.cookies import MAX_JAR_SIZE, Cookie, Jar, parse_cooki
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import Robots, robots_text, says_nofollow
 
+NOW = 1_700_000_000
+
 
 def rules_for(seed, userinfo="", **options):
     rules = Rules(Options(**options))
@@ -161,21 +163,23 @@ def test_nofollow(tag, nofollow):
     ],
 )
 def test_cookies(header, url, sent):
-    cookie = parse_cookie(header, "https://www.shop.co.uk/dir/page")
-    assert Jar(cookie.line() if cookie else "").header(url) == sent
+    cookie = parse_cookie(header, "https://www.shop.co.uk/dir/page", NOW)
+    assert Jar(cookie.line() if cookie else "").header(url, NOW) == sent
 
 
 @given(st.text(st.characters(max_codepoint=255)))
 def test_any_cookie_survives_being_shared(text):
-    cookie = parse_cookie("a=" + text, "http://a.test/x;y/z")
+    cookie = parse_cookie("a=" + text, "http://a.test/x;y/z", NOW)
     assert cookie is None or (
         "\n" not in cookie.line() and Cookie.from_line(cookie.line()) == cookie
     )
 
 
 def test_full_jar_drops_its_oldest_cookies():
-    jar = Jar().updated([parse_cookie(f"c{n}={'x' * 1000}", "http://a.test/") for n in range(50)])
-    sent = jar.header("http://a.test/")
+    jar = Jar().updated(
+        [parse_cookie(f"c{n}={'x' * 1000}", "http://a.test/", NOW) for n in range(50)]
+    )
+    sent = jar.header("http://a.test/", NOW)
     assert len(sent) < MAX_JAR_SIZE
     assert "c49=" in sent
     assert "c0=" not in sent

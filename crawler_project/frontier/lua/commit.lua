@@ -1,11 +1,22 @@
 -- leased -> done. The links, the record, the items and the free slot are stored atomically.
 --   ARGV    crawl id, then for each lease: the arguments of `read_ack`, record, the URL whose
 --           earlier record it replaces, counters, entry for retry-failed, links for the
---           producer, task id, items, warnings (a line of "code example" for each), groups
+--           producer, task id, items, warnings (a line of "code example" for each), access
+--           mark, record slot, groups
 --   Result  the tokens of the leases that had already ended or expired
 --include leases
 --include links
 --include failures
+--include access
+
+-- A request that is made again and again keeps only its latest record. The cursor of
+-- `export --follow` may point at any record, so in a crawl that is followed they all stay.
+local function fill_slot(slot, position)
+  if call('HEXISTS', K.meta, 'followed') == 1 then return end
+  local earlier = call('HGET', K.latest, slot)
+  if earlier then call('XDEL', K.records, earlier) end
+  call('HSET', K.latest, slot, position)
+end
 
 even_when_full()
 local late = {}
@@ -13,15 +24,17 @@ while more() do
   local token = ARGV[taken + 1]
   local lease, age = read_ack()
   local record, replaces, counts, failure, found = text(), text(), text(), text(), text()
-  local id, items, warnings = text(), text(), text()
+  local id, items, warnings, access, slot = text(), text(), text(), text(), text()
   if lease then
     end_lease(lease, age)
-    add_groups(true)
+    add_groups(true, true)
     counters(counts, 1)
     if record ~= '' then
       local id = call('XADD', K.records, '*', 'r', record)
       if replaces ~= '' then call('HSET', K.replaced, replaces, id) end
+      if slot ~= '' then fill_slot(slot, id) end
     end
+    if access ~= '' then tally_access(lease.host, access) end
     if replaces ~= '' then clear_failed_redirect(id) end
     if failure ~= '' then call('RPUSH', K.failed, failure) end
     if string.find(failure, '^failed:callback=1 status:3') then

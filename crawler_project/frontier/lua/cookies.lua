@@ -1,9 +1,10 @@
 -- Store cookies in the home shard. A jar is one line for each cookie, the oldest first.
 --   ARGV    crawl id, then for each cookie: its jar, its line
---   Result  the cookies' new version
+--   Result  1
 --include shard
 
 even_when_full()
+local version = call('HINCRBY', K.meta, 'cookies', 1)
 while more() do
   local name, cookie = text(), text()
   local key, jar = string.match(cookie, '^[^\t]*\t'), {}
@@ -16,5 +17,6 @@ while more() do
     lines = string.match(string.sub(lines, -$MAX_JAR_SIZE), '\n(.*)$')
   end
   call('HSET', K.cookies, name, lines)
+  call('ZADD', K.cookie_versions, version, name)
 end
-return call('HINCRBY', K.meta, 'cookies', 1)
+return 1

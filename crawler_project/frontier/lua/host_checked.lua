@@ -1,6 +1,6 @@
 -- Store the result of a robots fetch or of a probe, and end its lease.
 --   ARGV    crawl id, then for each lease: the arguments of `read_ack`, result ("answered",
---           "silent" or "given-up"), robots.txt or error, Crawl-delay in ms
+--           "kept", "silent" or "given-up"), robots.txt or error, Crawl-delay in ms
 --   Result  an empty list
 --include leases
 
@@ -15,7 +15,7 @@ while more() do
     if result == 'silent' then
       health.tries = health.tries + 1
     else
-      health.tries, health.since = 0, 0
+      health.tries, health.since, host.score = 0, 0, CHECKED + now
       if purpose == 'probe' then
         health.probing = 0
         if line == host.good then health.fails = 0 end
@@ -24,6 +24,10 @@ while more() do
     if result == 'given-up' then
       local both = purpose == 'probe' or health.given_up ~= ''
       health.given_up, health.given_up_at, health.error = both and 'hs' or scheme, now, content
+    elseif result == 'kept' then
+      local reset_time = tonumber(call('HGET', K.meta, 'reset_time')) or 0
+      local stamp = math.max(reset_time + 1, now - $ROBOTS_FRESH_FOR + $ROBOTS_KEPT_FOR)
+      host[scheme] = string.format('%d', stamp)
     elseif result == 'answered' and purpose == 'robots' then
       -- The two origins of a host share its pace, so the longer Crawl-delay counts.
       local alone = host[scheme == 'h' and 's' or 'h'] == '0'

@@ -42,7 +42,20 @@ local due = shard.delayed > 0 and call('ZRANGEBYSCORE', K.delayed, 0, now, 'LIMI
 if has_spider and shard.delayed > 0 and #due == 0 then
   due = call('ZRANGEBYSCORE', K.delayed, DEFERRED, DEFERRED, 'LIMIT', 0, math.min(wanted, MOST_DUE))
 end
-local names = may_serve and call('ZRANGEBYSCORE', K.ready, 0, now, 'LIMIT', 0, wanted) or {}
+
+-- Adds to `names` the hosts of one band of the ready index that are due, up to `most` in all.
+local function add_ready(names, band, most)
+  if not may_serve or #names >= most then return names end
+  local last = string.format('%d', band + now)
+  for _, name in ipairs(call('ZRANGEBYSCORE', K.ready, band, last, 'LIMIT', 0, most - #names)) do
+    names[#names + 1] = name
+  end
+  return names
+end
+
+local names = add_ready(add_ready({}, CHECKED, wanted), 0, wanted)
+local idle_hosts = #names
+add_ready(names, BUSY, wanted + idle_hosts)
 if parked == '1' and budget > 0 and #names == 0 then
   names = call('ZRANGEBYSCORE', K.ready, PARKED, PARKED, 'LIMIT', 0, wanted)
   if #names == 0 then call('HSET', K.meta, 'parked', 0) end
@@ -61,6 +74,17 @@ if #due > 0 then
   shard.delayed = shard.delayed - #due
 end
 
+-- Whether so many hosts wait for their first page that max-pages has no use for another.
+local checked, has_enough_hosts
+local function is_enough_hosts()
+  if budget == math.huge or not count_refunds then return false end
+  local soon = string.format('%d', CHECKED + now + 2 * delay + 1000)
+  checked = checked or call('ZCOUNT', K.ready, CHECKED, soon)
+  has_enough_hosts = checked >= budget
+  checked = checked + 1
+  return has_enough_hosts
+end
+
 -- Leases the task, or the host check that it waits for. Returns whether the task was taken.
 local function try_lease(host, context, line)
   local scheme, fresh = string.sub(line, 1, 1), string.sub(context, 1, 1) == '<'
@@ -70,9 +94,11 @@ local function try_lease(host, context, line)
     return false
   end
   local id = string.format('%s:%d', token, #batch + 1)
-  local check = grant_host_check(id, host, scheme, reset_time)
+  local check = due_host_check(host, scheme, reset_time)
   if check then
-    batch[#batch + 1] = check
+    if not (fresh and check == 'robots' and is_enough_hosts()) then
+      batch[#batch + 1] = grant_host_check(id, host, scheme, reset_time)
+    end
     return false
   end
   local deaths = fresh and 0 or deaths_in(context)
@@ -80,7 +106,7 @@ local function try_lease(host, context, line)
     -- This task may be what kills workers. It runs alone, so that no other task is blamed.
     wanted = 0
     if not idle or #batch > 0 then
-      quarantine, host.score = 1, 1
+      quarantine, host.score = 1, URGENT
       return false
     end
   end
@@ -94,8 +120,11 @@ local function try_lease(host, context, line)
   return true
 end
 
+-- The size of the batch at which the host that is being served has had its share.
+local share
+
 local function can_lease(host)
-  return #batch < wanted and host.queued > 0 and host.gate == '' and host.busy < per_host
+  return #batch < math.min(wanted, share) and host.queued > 0 and host.gate == '' and host.busy < per_host
 end
 
 -- Leases from the host's first chunk. Returns whether that is used up.
@@ -125,14 +154,23 @@ local function serve_chunk(host)
   return at > #chunk
 end
 
-for _, name in ipairs(names) do
-  if #batch >= wanted then break end
+local function serve(name, most)
+  if #batch >= wanted then return end
   local host = host_named(name)
-  host.score = now  -- so that other ready hosts go first next time
+  host.score, share = now, #batch + most  -- other ready hosts go first next time
   expire_give_up(host, reset_time)
   while host.next <= now and can_lease(host) and serve_chunk(host) do end
   if host.busy >= per_host then host.full = '1' end
+  return #batch == share
 end
+
+-- Idle hosts get equal shares. Then what is left goes to the others, and to those again.
+local unserved = {}
+for n, name in ipairs(names) do
+  local most = n <= idle_hosts and math.ceil((wanted - #batch) / (idle_hosts - n + 1)) or wanted
+  if serve(name, most) then unserved[#unserved + 1] = name end
+end
+for _, name in ipairs(unserved) do serve(name, wanted) end
 save()
 
 -- A worker that commits and leases in one round trip would keep a host's slots for ever.
@@ -147,8 +185,13 @@ end
 
 local wait = POLL
 if #batch >= wanted or (parked == '1' and budget > 0) then return reply(0) end
-for _, key in ipairs(may_serve and { K.ready, shard.delayed > 0 and K.delayed or nil } or {}) do
-  local first = call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
-  if first then wait = math.max(0, math.min(wait, first - now)) end
+local function wait_for(key, band)
+  local first = call('ZRANGEBYSCORE', key, band, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  if first then wait = math.max(0, math.min(wait, first - band - now)) end
+end
+if may_serve then
+  wait_for(K.ready, CHECKED)
+  if not has_enough_hosts then wait_for(K.ready, 0) end
+  if shard.delayed > 0 then wait_for(K.delayed, 0) end
 end
 return reply(wait)

@@ -11,7 +11,12 @@ while more() do
   if lease then
     end_lease(lease, age)
     local purpose, context, line = task_of(lease)
-    if purpose == 'page' then requeue(lease.host, deaths_in(context), context, line) end
+    local health = lease.host.health
+    if purpose == 'page' then
+      requeue(lease.host, deaths_in(context), context, line)
+    elseif purpose ~= 'download' and health and health.tries == 0 then
+      health.since = 0  -- the host has not failed, so the time until it is given up does not run
+    end
   end
 end
 save()

@@ -10,11 +10,11 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.utils.python import to_bytes
 
+from crawler_project.frontier.cookies import SharedJars
 from crawler_project.rules import urls
 from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Jar, jar_key, new_cookies
 from crawler_project.store.server import Unavailable
 from crawler_project.worker import differences
-from crawler_project.worker.context import current
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.requests import Added
 
@@ -35,19 +35,23 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         WorkerMiddleware.__init__(self, crawler)
         ScrapyCookies.__init__(self, crawler.settings.getbool("COOKIES_DEBUG"))
 
+    @property
+    def _jars(self) -> SharedJars:
+        return self.worker.keeper.frontier.cache.jars
+
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:  # type: ignore[override]
         given = dict.get(request.headers, b"Cookie")
         if given and not isinstance(given[0], Added) and not request.meta.get("dont_merge_cookies"):
             why = "Unlike in plain Scrapy, a request's own Cookie header is sent, with the jar's."
             differences.log_once(self.crawler, "cookie_header", why)
-        if not (self.worker.keeper.frontier.cache.jars or request.cookies):
+        if not (self._jars or request.cookies):
             return
         if request.meta.get("dont_merge_cookies") or (url := http_url(request)) is None:
             return
         jar = await self._store(request, url, list(_as_set_cookie(request, url)))
         given = request.headers.pop(b"Cookie", [])
         own = [value for value in given if not isinstance(value, _FromJar)]
-        if header := jar.header(url, b"; ".join(own).decode("latin-1")):
+        if header := jar.header(url, self._jars.now(), b"; ".join(own).decode("latin-1")):
             # With the request's own cookies in it, the header must outlast a retry.
             is_added = all(isinstance(value, Added) for value in given)
             value = header.encode("latin-1")
@@ -72,18 +76,16 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         if any(len(header) > MAX_COOKIE_SIZE for header in set_cookie_headers):
             why = f"Ignoring a cookie of over {MAX_COOKIE_SIZE} bytes for {urls.host_of(url)}."
             differences.log_once(self.crawler, "large_cookie", why)
-        if cookies := new_cookies(jar, set_cookie_headers, url):
-            self.worker.keeper.frontier.cache.jars.store(key, cookies)
+        if cookies := new_cookies(jar, set_cookie_headers, url, self._jars.now()):
+            self._jars.store(key, cookies)
             return jar.updated(cookies)
         return jar
 
     async def _jar(self, key: str) -> Jar:
-        jars, context = self.worker.keeper.frontier.cache.jars, current.get()
-        version = context.lease.cookies_version if context else jars.version
-        jar = jars.cached(key, version)
+        jar = self._jars.cached(key)
         while jar is None:
             try:
-                jar = await asyncio.to_thread(jars.get, key, version)
+                jar = await asyncio.to_thread(self._jars.get, key)
             except Unavailable:
                 await asyncio.sleep(_ASK_REDIS_EVERY)
         return jar

@@ -20,7 +20,7 @@ class PaceMiddleware(WorkerMiddleware):
     """Lets a request out only with one of its host's slots, and judges the host by the result.
 
     A leased request has its slot already. Any other download waits here for one.
-    This is the last middleware, so a response from a cache needs none.
+    It comes after all of a user's middlewares, so a response from a cache needs none.
     """
 
     def __init__(self, crawler: Crawler) -> None:

@@ -11,7 +11,7 @@ local granted, deadlines, deadline = {}, {}, string.format('%d', shard.clock + l
 local function grant(token, host, purpose, context, line, facts, pace)
   if pace > 0 or purpose == 'robots' or purpose == 'probe' then host.gate, host.pace = token, pace end
   local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
-    .. (pace > 0 and pace or '0') .. ' ' .. facts
+    .. (pace > 0 and pace or '0') .. (was_reached(host) and ' 1 ' or ' 0 ') .. facts
   granted[#granted + 1] = token
   granted[#granted + 1] = lease
   deadlines[#deadlines + 1] = deadline
@@ -34,18 +34,25 @@ local function is_given_up(host, scheme)
   return host.health and string.find(host.health.given_up, scheme, 1, true)
 end
 
--- Leases the robots fetch or the probe that must come first at this origin, if one must.
-local function grant_host_check(token, host, scheme, reset_time)
+-- Returns the purpose and the task of the host check that must come first at this origin, if any.
+local function due_host_check(host, scheme, reset_time)
   if scheme == 'x' or is_given_up(host, scheme) then return nil end
-  local purpose, line, health = 'robots', scheme .. '/robots.txt', host.health
-  if not fetch_robots or host[scheme] + 0 > math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
-    if not (health and health.probing == 1) then return nil end
-    purpose, line = 'probe', health.fails >= $MANY_PAGES and host.good or line
+  local line, health = scheme .. '/robots.txt', host.health
+  if fetch_robots and host[scheme] + 0 <= math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
+    return 'robots', line
+  elseif health and health.probing == 1 then
+    return 'probe', health.fails >= $MANY_PAGES and host.good or line
   end
-  health = health_of(host)
+end
+
+local function grant_host_check(token, host, scheme, reset_time)
+  local purpose, line = due_host_check(host, scheme, reset_time)
+  if not purpose then return nil end
+  local health = health_of(host)
   if health.since == 0 then health.since = now end
-  local answered = (purpose == 'probe' or host[scheme] + 0 > reset_time) and 1 or 0
-  local facts = string.format('%d %d %d ', answered, health.tries, now - health.since)
+  local known = (purpose == 'probe' or host[scheme] + 0 > reset_time) and 'answered'
+    or host[scheme] ~= '0' and 'copy' or 'nothing'
+  local facts = string.format('%s %d %d ', known, health.tries, now - health.since)
   return grant(token, host, purpose, '<0 ', line, facts, math.max(delay, host.delay + 0))
 end
 

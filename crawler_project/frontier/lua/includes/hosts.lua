@@ -9,6 +9,7 @@
 --   delay          its Crawl-delay
 --   h, s           when the robots.txt of its http and its https origin was fetched
 --   good           the latest task that worked, for probes
+--   tally          what its pages were like (see access.lua); not empty once it was reached
 --
 -- A host that is failing, held or being checked has a second line, its health:
 --
@@ -20,10 +21,15 @@
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
 
--- The score of a host whose tasks wait for a higher max-pages.
-local PARKED = 9e13
+-- A score in the ready index is a time plus one of these. Hosts are served in this order:
+--   CHECKED  those whose robots.txt has just come, so that pages start at once
+--   0        those with no request in flight, or with a delay
+--   BUSY     the others, so that slow hosts cannot take all of a worker's slots
+local CHECKED, BUSY = $CHECKED, 2 * $CHECKED
+-- The scores of a host with a task in quarantine, and of one that waits for a higher max-pages.
+local URGENT, PARKED = 1, 9e13
 
-local HOST = '^(%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S*) (%S*)\n?(.*)$'
+local HOST = '^(%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S*) (%S*) ?([^\n]*)\n?(.*)$'
 local HEALTH = '^(%d+) (%d) (%d+) (%d+) (%a*) (%d+) ([^\n]*)\n(.*)$'
 
 local hosts = {}
@@ -31,11 +37,12 @@ local hosts = {}
 local function host_named(name)
   local host = hosts[name]
   if host then return host end
-  local busy, queued, full, next, listed, pace, delay, h, s, gate, good, rest =
+  local busy, queued, full, next, listed, pace, delay, h, s, gate, good, tally, rest =
     string.match(call('HGET', K.hosts, name) or '0 0 0 0 0 0 0 0 0  ', HOST)
   host = {
     name = name, busy = busy + 0, queued = queued + 0, full = full, next = next + 0,
     listed = listed + 0, pace = pace, delay = delay, h = h, s = s, gate = gate, good = good,
+    tally = tally,
   }
   if rest ~= '' then
     local fails, probing, tries, since, given_up, given_up_at, error, why =
@@ -60,7 +67,16 @@ end
 local function ready_at(host)
   local held = host.health and host.next > now  -- listed even if empty, for `status`
   if host.gate ~= '' or host.full == '1' or (host.queued == 0 and not held) then return 0 end
-  return math.max(host.score or (host.listed > 0 and host.listed) or now, host.next)
+  local score = host.score or (host.listed > 0 and host.listed) or now
+  if score == URGENT or score == PARKED then return math.max(score, host.next) end
+  local time = math.max(score % CHECKED, host.next)
+  if score >= CHECKED and score < BUSY then return CHECKED + time end
+  return host.busy > 0 and host.next <= now and BUSY + time or time
+end
+
+-- Whether the host's name has ever led to an address or an answer.
+local function was_reached(host)
+  return host.tally ~= '' or host.good ~= '' or host.h ~= '0' or host.s ~= '0'
 end
 
 savers[#savers + 1] = function()
@@ -75,7 +91,7 @@ savers[#savers + 1] = function()
     end
     local line = string.format('%d %d %s %d %d ', host.busy, host.queued, host.full, host.next, score)
       .. host.pace .. ' ' .. host.delay .. ' ' .. host.h .. ' ' .. host.s .. ' '
-      .. host.gate .. ' ' .. host.good
+      .. host.gate .. ' ' .. host.good .. ' ' .. host.tally
     local health = host.health
     if health and (health.fails + health.probing + health.since > 0
         or health.given_up ~= '' or host.next > now) then

@@ -44,14 +44,15 @@ local function end_lease(lease, age)
 end
 
 -- Reads the arguments that every ack starts with, and updates the host's health:
---   token, ms since the request went out (-1: it did not), then the fields of `HostHealth`:
---   state, good task, new page?, probe at, hold in ms, why
+--   token, ms since the request went out (-1: it did not), was the host reached?, then the
+--   fields of `HostHealth`: state, good task, new page?, probe at, hold in ms, why
 -- Returns the lease, which the caller must end, and the age of its request.
 local function read_ack()
-  local lease, age = find_lease(text()), number()
+  local lease, age, reached = find_lease(text()), number(), flag()
   local state, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
   if not lease then return nil end
   local host = lease.host
+  if reached and host.tally == '' then host.tally = '0' end
   if state == 'working' then
     if good ~= '' then host.good = good end
     local health = host.health

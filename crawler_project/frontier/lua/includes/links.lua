@@ -3,12 +3,12 @@
 --include seen
 --include queue
 
-local function add_groups(remember)
+local function add_groups(remember, in_commit)
   local added = 0
   for _ = 1, number() do
     local name, priority, context, fingerprints = text(), text(), text(), text()
     local lines, fresh, at = text(), {}, 1
-    for _, new in ipairs(which_are_new(fingerprints, remember)) do
+    for _, new in ipairs(which_are_new(fingerprints, remember, in_commit)) do
       local ends = string.find(lines, '\n', at, true) or #lines + 1
       if new then fresh[#fresh + 1] = string.sub(lines, at, ends - 1) end
       at = ends + 1

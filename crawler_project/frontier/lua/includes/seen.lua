@@ -16,14 +16,31 @@ local function hash(bytes, at)
   return ((a * 256 + b) * 256 + c) * 256 + d
 end
 
+-- Fingerprints that only guard against a repeat after a kill are kept apart, and for a while.
+-- A commit cannot be repeated, so it stores none.
+local function is_new_lately(fingerprint, remember)
+  if call('ZSCORE', K.recent, fingerprint) then return false end
+  if remember then
+    call('ZADD', K.recent, shard.clock, fingerprint)
+    local old = call('ZRANGEBYSCORE', K.recent, 0, shard.clock - $RECENT_FOR, 'LIMIT', 0, 2)
+    if #old > 0 then call('ZREM', K.recent, unpack(old)) end
+  end
+  return true
+end
+
 -- Returns, for each of these fingerprints, whether it is new. `remember` also adds it.
-local function which_are_new(fingerprints, remember)
+local function which_are_new(fingerprints, remember, in_commit)
   local indexes, unread = {}, {}
   for at = 1, #fingerprints, SIZE do
-    local index = hash(fingerprints, at) % (half * 2)
-    index = format('%d', index < count and index or index - half)
+    local index = hash(fingerprints, at)
+    if index == $RECENT_MARK then
+      index = false
+    else
+      index = index % (half * 2)
+      index = format('%d', index < count and index or index - half)
+      if not buckets[index] then unread[#unread + 1] = index end
+    end
     indexes[#indexes + 1] = index
-    if not buckets[index] then unread[#unread + 1] = index end
   end
   if #unread > 0 then
     local contents = call('HMGET', K.seen, unpack(unread))
@@ -33,10 +50,14 @@ local function which_are_new(fingerprints, remember)
   local verdicts = {}
   for n, index in ipairs(indexes) do
     local fingerprint = sub(fingerprints, (n - 1) * SIZE + 1, n * SIZE)
-    verdicts[n] = not find(buckets[index], fingerprint, 1, true)
-    if verdicts[n] and remember then
-      buckets[index], changed[index] = buckets[index] .. fingerprint, true
-      shard.seen = shard.seen + 1
+    if not index then
+      verdicts[n] = is_new_lately(fingerprint, remember and not in_commit)
+    else
+      verdicts[n] = not find(buckets[index], fingerprint, 1, true)
+      if verdicts[n] and remember then
+        buckets[index], changed[index] = buckets[index] .. fingerprint, true
+        shard.seen = shard.seen + 1
+      end
     end
   end
   return verdicts

@@ -1,0 +1,284 @@
+"""Whose fault a failure is: the host's, or that of this worker's uplink.
+
+The uplink is the worker's way to the hosts: file descriptors, resolver, network and proxy.
+A failure counts against its page or host only once a request that was sent after it has been
+answered. If no other request shows that, the worker asks a *known host*, one that has answered
+lately, for its robots.txt.
+"""
+
+import contextlib
+import logging
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from crawler_project.model.http import FetchError, Reply
+from crawler_project.processing.context import LeaseContext
+from crawler_project.rules import faults, retry, urls
+from crawler_project.rules.domains import domain_of
+
+logger = logging.getLogger(__name__)
+
+KNOWN_HOSTS = 8
+# How often a caller asks for the verdict.
+POLL = 0.02
+# The timeout of a request to a known host.
+CHECK_TIMEOUT = 10.0
+
+# How long a failure waits for other requests to be answered before a known host is asked.
+_WAIT_FOR_ANSWERS = 0.5
+# How long it waits to hear that other workers still reach the crawl's only host.
+_WAIT_FOR_WORKERS = 2.5
+# The next known host is asked if the last has not answered in this time.
+_ASK_NEXT_AFTER = 1.0
+# Known hosts may have no slot for long, as under a Retry-After. Then the host is blamed.
+_LONGEST_WAIT = 60.0
+_LONGEST_REST = 4.0
+
+
+class Verdict(Enum):
+    THEIRS = auto()
+    OURS = auto()
+    NOT_YET = auto()
+
+
+@dataclass(eq=False)
+class Failure:
+    """Times are by time.monotonic()."""
+
+    url: str
+    error: FetchError | None
+    why: str
+    began: float
+    at: float
+    # It came from this machine, or from the proxy that all its requests use.
+    is_surely_ours: bool
+    # Whether a name that has no address may be a resolver's fault even before any answer.
+    has_other_seeds: bool
+    lookup: "Future[str] | None" = None
+
+    @property
+    def is_overdue(self) -> bool:
+        """From now on its caller must not hold a slot, which a known host's check may need."""
+        return time.monotonic() - self.at > _WAIT_FOR_ANSWERS
+
+
+@dataclass
+class _Check:
+    """The known hosts that are yet to be asked, and those that are being asked."""
+
+    waiting: list[str]
+    asking: set[str] = field(default_factory=set)
+    asked_at: float = 0.0
+
+
+class Uplink:
+    """Safe to share between threads. No method blocks."""
+
+    # False where the downloads use another resolver than the system's.
+    checks_resolver = True
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        # An origin for each of the domains that answered last.
+        self._known: dict[str, str] = {}
+        self._latest_origin = "\n"
+        # When the latest answer came, and when the latest request that was answered was sent.
+        self.answered_at = self._works_since = float("-inf")
+        self.others_answered_at = float("-inf")
+        self.down_since: float | None = None
+        self.why = ""
+        self._check_failed_at = self._recovered_at = self._rest_until = float("-inf")
+        self._rests = 0
+        self._check: _Check | None = None
+        self._failures: set[Failure] = set()
+
+    @property
+    def known_origins(self) -> list[str]:
+        with self._lock:
+            return list(self._known.values())
+
+    def learn(self, origins: Iterable[str], answered_at: float) -> None:
+        """Take in what another worker has reported."""
+        with self._lock:
+            self.others_answered_at = answered_at
+            for origin in origins:
+                self._know(origin)
+
+    def _know(self, origin: str) -> None:
+        name = urls.hostname_of(origin + "/")
+        key = domain_of(name) if name[-1].isalpha() and "." in name else urls.host_of(origin + "/")
+        self._known.pop(key, None)
+        self._known[key] = origin
+        if len(self._known) > KNOWN_HOSTS:
+            del self._known[next(iter(self._known))]
+
+    def offline_for(self) -> float:
+        """Return for how long the worker has reached none of the hosts that had answered."""
+        since = self.down_since
+        return time.monotonic() - since if since is not None and self._known else 0.0
+
+    def rest_left(self) -> float:
+        return max(0.0, self._rest_until - time.monotonic())
+
+    def room(self, in_flight: int) -> int:
+        """Return how many more leases the worker may take. While in doubt, it takes one."""
+        if self.down_since is None and not self._failures:
+            return sys.maxsize
+        with self._lock:
+            overdue = sum(failure.is_overdue for failure in self._failures)
+        if self.rest_left():
+            return 0
+        return 1 + overdue - in_flight if overdue or self.offline_for() else sys.maxsize
+
+    def note(
+        self, context: LeaseContext, url: str, reply: Reply, proxy: str | None, is_fixed: bool
+    ) -> Failure | None:
+        """Take in a download's result. If it needs a verdict, pass what is returned to `judge`.
+
+        `is_fixed` says that the proxy is the worker's own, and was not chosen for this request.
+        """
+        if proxy and is_fixed and reply.status == 407:
+            reply.error = faults.proxy_error(proxy, "HTTP 407")
+        if not faults.may_be_ours(reply, proxy):
+            if reply.status:
+                self._answered(url, context.outcome.sent_at or context.began)
+            return None
+        error, why = reply.error, retry.describe(reply)
+        if error and error.code == "dns" and context.lease.reached:
+            error.transient = True  # macOS has one code for "no such name" and "no resolver"
+        source = error.source if error else ""
+        if proxy and not source:
+            why += f", through the proxy {faults.proxy_name(proxy)}"
+        is_ours = source == "machine" or (source == "proxy" and is_fixed)
+        others = context.rules.scope.has_several_sites
+        return Failure(url, error, why, context.began, time.monotonic(), is_ours, others)
+
+    def _answered(self, url: str, sent_at: float) -> None:
+        with self._lock:
+            self.answered_at = now = time.monotonic()
+            self._works_since = max(self._works_since, sent_at)
+            if not url.startswith(self._latest_origin):
+                self._know(origin := urls.origin_of(url))
+                self._latest_origin = origin + "/"
+            if self.down_since is not None and sent_at > self.down_since:
+                logger.warning(
+                    "This worker reaches hosts again after %.0f s.", now - self.down_since
+                )
+                self.down_since, self._recovered_at, self._rest_until = None, now, now
+
+    def judge(self, failure: Failure) -> Verdict | str:
+        """Return the verdict so far; or an origin, which the caller must ask and then `note`.
+
+        Call `asked` when that request has ended, and `forget` when done with the failure.
+        """
+        with self._lock:
+            self._failures.add(failure)
+            if not self._known:
+                return self._before_any_answer(failure)
+            if failure.is_surely_ours:
+                return self._go_down(failure)
+            if failure.began < self._recovered_at:
+                return Verdict.OURS
+            error = failure.error
+            if error and error.code == "dns" and (verdict := self._by_resolver(failure, error)):
+                return verdict
+            if self._works_since >= failure.at:
+                return Verdict.THEIRS
+            if self._check_failed_at >= failure.at:
+                return self._go_down(failure)
+            return self._by_known_hosts(failure)
+
+    def _before_any_answer(self, failure: Failure) -> Verdict:
+        """The host is blamed, so that the crawl ends. Another worker may get the next try."""
+        if failure.error and failure.error.code == "dns" and failure.has_other_seeds:
+            failure.error.transient = True
+        since = failure.at if self.down_since is None else self.down_since
+        if failure.is_surely_ours and failure.at - since < retry.FIRST_CONTACT_PATIENCE:
+            self._rests = max(self._rests, 2)  # longer than the host waits
+            self._go_down(failure)
+        return Verdict.THEIRS
+
+    def _by_resolver(self, failure: Failure, error: FetchError) -> Verdict | None:
+        """Open connections go on working without a resolver, so it is asked by itself."""
+        if failure.lookup is None:
+            name = urls.hostname_of(failure.url)
+            names = [urls.hostname_of(origin + "/") for origin in reversed(self._known.values())]
+            names = [each for each in names if each != name and each[-1].isalpha() and "." in each]
+            if not (names and self.checks_resolver):
+                return None
+            failure.lookup = Future()
+            arguments = failure.lookup, names, name
+            threading.Thread(target=_look_up, args=arguments, daemon=True).start()
+        if not failure.lookup.done():
+            return Verdict.NOT_YET
+        if failure.lookup.result() == "none":
+            failure.why = "the resolver finds no address for names that had one"
+            return self._go_down(failure)
+        error.transient |= failure.lookup.result() == "all"
+        return None
+
+    def _by_known_hosts(self, failure: Failure) -> Verdict | str:
+        now, host = time.monotonic(), urls.host_of(failure.url)
+        origins = [each for each in self._known.values() if urls.host_of(each + "/") != host]
+        if not origins and self.others_answered_at < failure.at:
+            # With one host, only another worker can show that it is there.
+            has_others = self.others_answered_at > failure.began - _WAIT_FOR_WORKERS
+            if has_others and now - failure.at < _WAIT_FOR_WORKERS:
+                return Verdict.NOT_YET
+            self.down_since = None
+            return Verdict.THEIRS
+        if now - failure.at > _LONGEST_WAIT:
+            return Verdict.THEIRS
+        if not failure.is_overdue:
+            return Verdict.NOT_YET
+        check = self._check = self._check or _Check(origins or list(self._known.values()))
+        if check.waiting and (not check.asking or now - check.asked_at > _ASK_NEXT_AFTER):
+            check.asking.add(origin := check.waiting.pop())
+            check.asked_at = now
+            return origin
+        return Verdict.NOT_YET
+
+    def asked(self, origin: str, has_answered: bool) -> None:
+        with self._lock:
+            if not (check := self._check) or origin not in check.asking:
+                return
+            check.asking.remove(origin)
+            if has_answered:
+                self._check = None
+            elif not (check.waiting or check.asking):
+                self._check, self._check_failed_at = None, time.monotonic()
+
+    def forget(self, failure: Failure) -> None:
+        with self._lock:
+            self._failures.discard(failure)
+            if not self._failures:
+                self._check = None
+
+    def _go_down(self, failure: Failure) -> Verdict:
+        now = time.monotonic()
+        if self.down_since is None:
+            self.down_since, self.why = failure.at, failure.why
+            self._rests = 0 if self._known else self._rests
+            logger.warning("This worker cannot reach any host: %s. It waits.", failure.why)
+        if now >= self._rest_until:
+            self._rests += 1
+            self._rest_until = now + retry.backoff(self._rests, _LONGEST_REST)
+        return Verdict.OURS
+
+
+def _look_up(result: "Future[str]", known_names: list[str], name: str) -> None:
+    """Say which names have an address now: "none", only a "known" one, or "all"."""
+
+    def has_address(name: str) -> bool:
+        with contextlib.suppress(OSError, UnicodeError):
+            return bool(socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
+        return False
+
+    works = any(map(has_address, known_names))
+    result.set_result("none" if not works else "all" if has_address(name) else "known")
