@@ -46,22 +46,21 @@ class WorkerFiles:
         self._worker = worker
         self._lock = threading.Lock()
         self._folders: dict[str, MarkdownFolder] = {}
-        self._archives: dict[tuple[str, int, tuple[str, ...]], Archive] = {}
+        self._archives: dict[tuple[str, int, frozenset[str]], Archive] = {}
 
     def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> None:
         options = rules.options
         if not options.warc:
             return
-        key = options.warc, options.warc_size, options.header
+        key = options.warc, options.warc_size, rules.secret_headers
         with _writing_to(options.warc):
             with self._lock:
                 if key not in self._archives:
                     check_files(options)
                     from crawler_project.outputs.warc import Archive
 
-                    secret = [line.partition(":")[0] for line in options.header]
                     self._archives[key] = Archive(
-                        Path(options.warc), self._worker, options.warc_size, secret_headers=secret
+                        Path(options.warc), self._worker, options.warc_size, secret_headers=key[2]
                     )
             self._archives[key].write(fetch, reply)
 

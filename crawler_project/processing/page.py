@@ -178,7 +178,7 @@ class PageContext(LeaseContext):
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)
-        spawned = [tasks.id_of(each) for each in self.outcome.tasks if each.remade]
+        spawned = (*task.spawned, *(tasks.id_of(t) for t in self.outcome.tasks if t.remade))
         if self.items or spawned or record.error or "callback" in (task.request or ()):
             record.validators = None  # after a 304, the next round would have nothing to parse
         if task.request is not None:

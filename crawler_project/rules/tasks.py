@@ -78,7 +78,7 @@ def referer_of(task: Task) -> str | None:
     return referrer if referrer and urls.is_http(url) and urls.same_origin(url, referrer) else None
 
 
-def restarted(task: Task, spawned: list[str]) -> Task:
+def restarted(task: Task, spawned: tuple[str, ...]) -> Task:
     """Return a failed task as `retry-failed` queues it."""
     task = replace(task, chain=(), chain_statuses=(), chain_ids=(), replaces=True)
-    return replace(task, attempts=0, retries=0, reissues=0, spawned=(*task.spawned, *spawned))
+    return replace(task, attempts=0, retries=0, reissues=0, spawned=spawned)

@@ -9,6 +9,7 @@ from crawler_project import WebCrawler
 from crawler_project.fetch.client import Client, Listener
 from crawler_project.model.http import Fetch
 from tests.support.site import links
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -71,3 +72,29 @@ def test_seed_on_a_private_network_opens_its_own_domain_and_no_other(dns, site, 
     crawler = WebCrawler(2, same_domain_only=False, robots=robots)
     assert crawler.crawl(seed) == {seed, wiki}
     assert crawler.errors[elsewhere].startswith("blocked-address")
+
+
+@pytest.mark.parametrize("robots", [True, False])
+@pytest.mark.parametrize("command", [["retry-failed"], ["run", "--again", "--workers", 0]], ids=str)
+def test_public_seed_does_not_become_private_later(
+    cluster, site, dns, monkeypatch, robots, command
+):
+    def crawl():
+        crawler = WebCrawler(2, redis_url=cluster.url, robots=robots, retries=0, give_up_after=0)
+        crawler.crawl(seed)
+        return crawler.errors[seed]
+
+    def refuse(self, address, guarded=socket.socket.connect):
+        if address[0] != "127.0.0.1":
+            raise ConnectionRefusedError
+        return guarded(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    seed = f"http://shop.test:{site.grow_tree(1).port}/"
+    dns.update({"shop.test": ["93.184.216.34"], "127.0.0.1": ["127.0.0.1"]})
+    assert crawl().startswith("connection")
+    dns["shop.test"] = ["127.0.0.1"]
+    cluster.start_command(*command)
+    wait_until(lambda: cluster.status().state == "idle", "the seed to be queued again")
+    assert crawl().startswith("blocked-address")
+    assert site.log == []

@@ -405,3 +405,51 @@ def test_due_retries_go_before_any_priority_in_their_order(hosts):
     hosts.add([Task(f"{A}/urgent", priority=100)])
     hosts.clock.advance(3)
     assert hosts.drain() == [f"{A}/0", f"{A}/1", f"{A}/urgent"]
+
+
+def test_first_page_of_a_host_goes_before_other_hosts_robots_fetches(hosts):
+    hosts.configure(delay=1)
+    hosts.add_pages(1)
+    check = hosts.one("robots")
+    hosts.add_pages(1, B)
+    hosts.clock.advance(0.1)
+    hosts.end(check, HostChecked("answered"))
+    hosts.clock.advance(2)
+    assert [each.purpose for each in hosts.lease()] == ["page", "robots"]
+
+
+def test_idle_host_goes_before_one_that_has_a_request_in_flight(hosts):
+    hosts.configure(robots=False)
+    hosts.add_pages(1)
+    hosts.one()
+    hosts.add_pages(1)
+    hosts.clock.advance(1)
+    hosts.add_pages(1, B)
+    assert [each.task.url for each in hosts.lease()] == [B + "/0", A + "/1"]
+
+
+def test_old_robots_txt_serves_for_a_while_if_it_cannot_be_fetched_again(hosts):
+    hosts.configure()
+    hosts.add_pages(1)
+    hosts.answer_robots("User-agent: *\nDisallow: /no")
+    hosts.succeed(hosts.one())
+    hosts.clock.advance(robots.FRESH_FOR + 1)
+    hosts.add_pages(1)
+    check = hosts.one("robots")
+    assert check.has_copy
+    hosts.end(check, HostChecked("kept"))
+    page = hosts.one()
+    assert not page.robots.allows(A + "/no")
+    hosts.succeed(page)
+    hosts.clock.advance(robots.KEPT_FOR + 1)
+    hosts.add_pages(1)
+    hosts.one("robots")
+
+
+def test_time_in_which_a_worker_was_offline_does_not_count_against_a_host(hosts):
+    hosts.configure()
+    hosts.add_pages(1)
+    check = hosts.one("robots")
+    hosts.clock.advance(100)
+    hosts.end(check, Release())
+    assert hosts.one("robots").waited == 0

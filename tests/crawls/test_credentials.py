@@ -1,0 +1,64 @@
+"""Credentials stay with the site that they were given for."""
+
+import gzip
+
+import pytest
+
+from crawler_project import WebCrawler
+from tests.worker.projects import write_project
+
+KEY = "X-Key: plum"
+
+
+def keys(site):
+    return {hit.headers.get("x-key") for hit in site.log}
+
+
+@pytest.fixture
+def second(make_site):
+    return make_site("127.0.0.2").grow_tree(2)
+
+
+@pytest.mark.parametrize("way", ["run", "seed", "lpush", "threads", "start_urls"])
+def test_header_does_not_reach_a_site_that_is_seeded_after_the_end(cluster, site, second, way):
+    cluster.run(site.grow_tree(2).url, "--header", KEY, "--header", "Accept-Language: de")
+    if way == "run":
+        cluster.run(second.url)
+        assert "is not sent to the hosts of these seeds" in cluster.last.output
+        assert all(word in cluster.last.output for word in ("--name", "crawler reset"))
+    elif way == "threads":
+        WebCrawler(2, redis_url=cluster.url).crawl(second.url)
+    elif way == "start_urls":
+        source = "class Mine(Base): name, start_urls = 'site', [SITE]"
+        write_project(cluster, source, kind="site", SITE=second.url)
+        cluster.finish(cluster.start_worker())
+    else:
+        cluster.command("seed", second.url) if way == "seed" else cluster.push(second.url)
+        cluster.run()
+    cluster.run("--again")
+    assert (keys(site), keys(second), len(second.hits)) == ({"plum"}, {None}, 4)
+    assert {hit.headers["accept-language"] for hit in site.log + second.log} == {"de"}
+
+
+def test_each_site_keeps_its_own_header_and_can_be_given_another(cluster, site, second):
+    cluster.run(site.grow_tree(2).url, "--header", KEY)
+    cluster.run(second.url, "--header", "X-Key: pear")
+    cluster.run("--again")
+    assert (keys(site), keys(second)) == ({"plum"}, {"pear"})
+    site.log.clear()
+    cluster.run(site.url, "--again", "--header", "X-Key: fig")
+    assert (keys(site), keys(second)) == ({"fig"}, {"pear"})
+
+
+def test_header_holds_for_all_seeds_of_an_unfinished_crawl(cluster, site, second):
+    cluster.command("seed", site.grow_tree(2).url, "--header", KEY)
+    cluster.run(second.url)
+    assert keys(site) == keys(second) == {"plum"}
+
+
+def test_archive_hides_the_header_of_an_earlier_site(cluster, site, second):
+    cluster.run(site.grow_tree(2).url, "--header", KEY)
+    cluster.run(second.url, "--again", "--warc", "warc")
+    archived = b"".join(gzip.decompress(f.read_bytes()) for f in cluster.folder.glob("warc/*"))
+    assert b"X-Key: ***" in archived
+    assert b"plum" not in archived
