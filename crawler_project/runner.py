@@ -124,13 +124,14 @@ class Run:
         if self.target.redis:
             yield self.target.redis
         elif self.target.state:
-            with embedded.on_disk(self.target.state) as url:
+            with embedded.on_disk(self.target.state, self._say, for_run=True) as url:
                 yield url
         else:
             state = Path(tempfile.mkdtemp(prefix="crawler-state-"))
             self.target = replace(self.target, state=state)
             try:
-                with self._fake_redis() if self._in_memory else embedded.on_disk(state) as url:
+                on_disk = embedded.on_disk(state, self._say, for_run=True)
+                with self._fake_redis() if self._in_memory else on_disk as url:
                     yield url
             finally:
                 if not (self.can_resume or self.can_retry):
@@ -164,7 +165,7 @@ class Run:
             for risk in health.risks(crawl):
                 self._say(risk)
         else:
-            crawl.reclaim_all()  # this Redis has just started, so no worker is alive
+            crawl.reclaim_all()  # a state folder has one run at a time, so no worker is alive
 
     def _prepare(self) -> None:
         crawl, plan = self.crawl, self._plan

@@ -35,9 +35,7 @@ class Target:
     def url(self, create: bool) -> Iterator[str]:
         if self.redis or not self.state:
             yield self.redis or DEFAULT_URL
-        elif running := embedded.running_in(self.state):
-            yield running
-        elif create or (self.state / "redis.lock").exists():
+        elif create or embedded.has_state(self.state):
             with embedded.on_disk(self.state) as url:
                 yield url
         else:

@@ -4,7 +4,6 @@ It listens on a Unix socket. fakeredis's server has only TCP, which other users 
 """
 
 import contextlib
-import shutil
 import socketserver
 import threading
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ import fakeredis
 import hiredis
 import redis
 
-from crawler_project.store.embedded import socket_folder, socket_url
+from crawler_project.store.socket_folder import SocketFolder
 
 
 def _encode(value: object) -> bytes:
@@ -56,13 +55,13 @@ def in_memory() -> Iterator[str]:
                             reply = error
                         self.request.sendall(_encode(reply))
 
-    folder = socket_folder()
-    server = socketserver.ThreadingUnixStreamServer(str(folder / "redis"), Handler)
+    folder = SocketFolder.create()
+    server = socketserver.ThreadingUnixStreamServer(str(folder.socket), Handler)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     try:
-        yield socket_url(folder)
+        yield folder.url
     finally:
         server.shutdown()
         server.server_close()
-        shutil.rmtree(folder, ignore_errors=True)
+        folder.remove()

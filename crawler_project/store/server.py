@@ -14,6 +14,7 @@ from redis.retry import Retry
 
 from crawler_project.errors import CrawlError, printable
 from crawler_project.store.clients import GroupRedis
+from crawler_project.store.socket_folder import SocketFolder
 from crawler_project.store.topology import Cluster, SentinelGroup, SentinelLoginError, Topology
 from crawler_project.store.urls import Address, invalid_url, parse_group_url
 from crawler_project.store.urls import names_a_group as names_a_group
@@ -23,6 +24,7 @@ Command = Sequence[str | bytes | int]
 DEFAULT_URL = "redis://localhost:6379"
 TIMEOUT = 5.0
 
+_RESTART_POLL = 0.05
 # Most slot migrations end within these delays, and then the user sees no warning.
 _MIGRATION_RETRY_DELAYS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 # Before version 7, an error inside a script has its code in the middle of the text.
@@ -73,6 +75,8 @@ class Server:
             pool = _configured_pool(group.node_url if group else url, params)
             self._connection_class = pool.connection_class
             self._options: dict[str, Any] = pool.connection_kwargs | {"decode_responses": False}
+            path = self._options.get("path")
+            self._embedded = SocketFolder.of_socket(path) if path else None
             self._new_connection(None)  # checks the options, and does not connect
             if group:
                 self.shards = group.shards
@@ -142,7 +146,25 @@ class Server:
         except redis.ConnectionError:
             pass  # Redis may only have closed an idle connection
         self._reset()
+        if self._embedded:
+            return self._send_after_restart(self._embedded, key, commands)
         return self._round_trip(key, commands)
+
+    def _send_after_restart(
+        self, folder: SocketFolder, key: str, commands: Sequence[Command]
+    ) -> list[Any]:
+        """Wait for the embedded Redis, so that its restart fails no command."""
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            try:
+                return self._round_trip(key, commands)
+            except redis.ConnectionError:
+                if failure := folder.failure():
+                    raise CrawlError(failure) from None
+                if time.monotonic() > deadline:
+                    raise
+            self._reset()
+            time.sleep(_RESTART_POLL)
 
     def _round_trip(self, key: str, commands: Sequence[Command]) -> list[Any]:
         # Not a redis-py pipeline: a Cluster's sends WAIT to another node than the writes,
