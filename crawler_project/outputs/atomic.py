@@ -1,6 +1,7 @@
 """Write a file so that a reader finds the old one or the new one, never a part."""
 
 import errno
+import fcntl
 import os
 import re
 import secrets
@@ -13,6 +14,7 @@ from typing import BinaryIO
 from crawler_project.errors import CrawlError, printable
 
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
+_NOT_SUPPORTED = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY, errno.ENOSYS}
 _NO_ROOM = "Free some space, or write to another disk."
 _ADVICE: dict[int | None, str] = {
     errno.ENOSPC: _NO_ROOM,
@@ -45,6 +47,22 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
         with suppress(OSError):  # not every file system can sync a folder
             _sync(target.parent)
+
+
+def sync_to_disk(descriptor: int) -> None:
+    """Return once the file would survive a power cut.
+
+    On macOS, fsync leaves the data in the drive's cache. F_FULLFSYNC does not, but some file
+    systems, such as network ones, do not have it.
+    """
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in _NOT_SUPPORTED:
+                raise
+    os.fsync(descriptor)
 
 
 def open_output(path: Path) -> BinaryIO:
@@ -105,6 +123,6 @@ def _create_beside(target: Path) -> Path:
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_to_disk(descriptor)
     finally:
         os.close(descriptor)

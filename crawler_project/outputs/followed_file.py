@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import streams
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.outputs.atomic import explaining, replacing
+from crawler_project.outputs.atomic import explaining, replacing, sync_to_disk
 
 FORMAT = 1
 SUFFIXES = (".jsonl", ".jl", ".ndjson")
@@ -70,7 +70,7 @@ class FollowedFile:
                 self._file.write(line)
                 count += 1
             self._file.flush()
-            os.fsync(self._file.fileno())
+            sync_to_disk(self._file.fileno())
         return count
 
     def clear(self) -> None:

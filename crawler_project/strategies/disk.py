@@ -49,6 +49,7 @@ class Disk:
             raise
 
     def _open(self, create: bool) -> None:
+        self._db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stays in a cache
         self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
         if create:
             self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
