@@ -98,21 +98,19 @@ def _run_checker(file: Path) -> str:
 
 
 def _check_nothing_follows(file: Path, good: int, later_files: list[Path]) -> None:
-    advice = "Restore the folder from a copy"
-    if not any(_has_later_write(later, None) for later in later_files):
-        if not _has_later_write(file, good):
-            return
-        tool = "valkey" if "valkey" in Path(server_program() or "").name else "redis"
-        log = _find(file.parent, "*.manifest") or file
-        advice += (
-            f", or give up its last {file.stat().st_size - good:,} bytes with: "
-            f"{tool}-check-aof --fix {shlex.quote(printable(str(log)))}"
-        )
-    else:
-        advice += ", or use another one."
+    with_writes = [later for later in later_files if _has_later_write(later, None)]
+    if not (with_writes or _has_later_write(file, good)):
+        return
+    cuts = [(file, good), *((later, 0) for later in with_writes)]
+    count = sum(path.stat().st_size - size for path, size in cuts)
+    # Not `redis-check-aof --fix`, which cuts only the last file, and fails in Valkey 9.1.
+    command = " && ".join(
+        f"truncate -s {size} {shlex.quote(printable(str(path)))}" for path, size in cuts
+    )
     raise CrawlError(
         f"Redis's log {printable(str(file))} is damaged after byte {good:,}, and later writes "
-        f"follow. Nothing was changed. {advice}"
+        "follow. Nothing was changed. Restore the folder from a copy, or give up the last "
+        f"{count:,} bytes with: {command}"
     )
 
 

@@ -1,6 +1,5 @@
 """The repair of an append-only file, with logs that a real Redis wrote and then loads."""
 
-import shlex
 import shutil
 import subprocess
 
@@ -90,9 +89,9 @@ def test_writes_after_damage_are_cut_only_by_the_command_in_the_message(server, 
     with pytest.raises(CrawlError, match=f"damaged after byte {first}, and later") as raised:
         aof.repair(server.folder)
     assert log.read_bytes() == damaged
-    command = shlex.split(str(raised.value).rpartition("with: ")[2])
-    subprocess.run(command, input=b"y\n", capture_output=True, check=True)
-    assert aof.repair(server.folder) == []
+    subprocess.run(str(raised.value).rpartition("with: ")[2], shell=True, check=True)
+    server.start()
+    assert lengths(server) == {1}
 
 
 @pytest.mark.parametrize("has_later_writes", [False, True])

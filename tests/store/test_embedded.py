@@ -163,7 +163,7 @@ def test_run_ends_if_its_redis_cannot_be_restarted(alone, site, state):
     assert "is damaged after byte 0" in run.output
     assert "Traceback" not in run.output
     (line,) = alone.command("status", "--state", state, exits=1).output.splitlines()
-    assert "check-aof --fix" in line
+    assert "truncate -s 0" in line
 
 
 @pytest.mark.parametrize("zeros", [False, True])
