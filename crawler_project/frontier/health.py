@@ -12,8 +12,12 @@ def risks(crawl: Crawl) -> list[str]:
 
     This reads INFO, which managed services allow, and never CONFIG, which they forbid.
     """
-    keys = crawl.server.one_for_each_node(shard.key("meta") for shard in crawl.shards)
-    return list(dict.fromkeys(risk for key in keys for risk in _risks_at(crawl.server, key)))
+    server = crawl.server
+    keys = server.one_for_each_node(shard.key("meta") for shard in crawl.shards)
+    found = [risk for key in keys for risk in _risks_at(server, key)]
+    if server.is_cluster:
+        found += (server.note_wait_reply(server.send(key, [("WAIT", 0, 1)])[0]) for key in keys)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _risks_at(server: Server, key: str) -> list[str]:

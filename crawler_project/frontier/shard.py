@@ -1,5 +1,6 @@
 """One shard of a crawl: its keys, and how scripts are run on them."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -9,6 +10,8 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from crawler_project.frontier.scripts import script
 from crawler_project.store.server import Command, Server, Unavailable
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 2
 
@@ -102,7 +105,8 @@ class Shard:
     def run_all(self, calls: Sequence[Call], durable: bool = False) -> Iterator[Any]:
         """Run scripts in one round trip. A script's error is raised in place of its result.
 
-        With `durable`, wait until a replica has the writes, if the node has one.
+        With `durable`, wait until a replica has the writes, if the node has one and
+        allows WAIT.
         """
         commands: list[Command] = [
             [*self._head(name), self.crawl_id, *arguments] for name, arguments in calls
@@ -121,14 +125,16 @@ class Shard:
             yield self.server.checked(reply)
 
     def _send(self, commands: list[Command], durable: bool) -> list[Any]:
-        if not (durable and self.server.has_replica(self._meta)):
+        if not (durable and self.server.can_wait and self.server.has_replica(self._meta)):
             return self.server.send(self._meta, commands)
         mark = ["EVAL", script("mark").text, *self._head("mark")[2:]]
         *replies, marked, replicas = self.server.send(
             self._meta, [*commands, mark, ("WAIT", 1, _REPLICA_WAIT_MS)]
         )
         self.server.checked(marked)
-        if not self.server.checked(replicas):
+        if warning := self.server.note_wait_reply(replicas):
+            logger.info(warning)  # `health.risks` is the warning for a run and its workers
+        elif not replicas:
             raise Unavailable(f"A replica of Redis at {self.server.name} does not keep up.")
         return replies
 

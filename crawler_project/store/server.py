@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -66,6 +67,8 @@ class Server:
         self.shards = 1
         # Increases whenever Redis may have lost writes that it had confirmed.
         self.breaks = 0
+        # False once Redis has refused WAIT, as some managed services do.
+        self.can_wait = True
         self._topology = Topology()
         # Not redis-py's ConnectionPool. That silently replaces a closed connection, so `breaks`
         # would miss a restart of Redis, and it takes about 15% more CPU for a round trip.
@@ -85,6 +88,25 @@ class Server:
                 self._topology = topology(group, options, self._note_break)
         except (ValueError, TypeError) as error:
             raise invalid_url(where, error) from None
+
+    @property
+    def is_cluster(self) -> bool:
+        return isinstance(self._topology, Cluster)
+
+    def note_wait_reply(self, reply: Any) -> str:
+        """Return a warning if Redis refuses WAIT for good. Raise Unavailable if only for now."""
+        try:
+            self.checked(reply)
+        except Unavailable:
+            raise
+        except CrawlError:
+            self.can_wait = False
+            return (
+                f"Redis at {self.name} does not allow WAIT, so the crawl goes on without waiting "
+                "for replicas. A failover can then repeat drained items, and lose links between "
+                "shards unless the crawl was created with ?shards=1 in the URL."
+            )
+        return ""
 
     def has_replica(self, key: str) -> bool:
         """Whether `key` is on a Cluster's master that has a replica."""
@@ -230,6 +252,11 @@ class Server:
                 f"Redis at {self.name} wants another user or password. "
                 "Give them in the URL: redis://user:password@host:6379."
             )
+        if isinstance(error, redis.exceptions.NoPermissionError) and "'cluster" in text:
+            return CrawlError(
+                f"The user of {self.name} may not read the Cluster's slot table. "
+                "Allow that on each node: ACL SETUSER NAME '+cluster|slots'"
+            )
         if "GONE the crawl" in text:
             return Gone(
                 f"The crawl's state is gone from {self.name}: it was reset, or Redis lost it."
@@ -239,9 +266,7 @@ class Server:
                 f"Redis at {self.name} is full (maxmemory). Give it more memory, "
                 "or move the records out with `crawler export --follow --drain`."
             )
-        if isinstance(error, redis.exceptions.MovedError) and not isinstance(
-            self._topology, Cluster
-        ):
+        if isinstance(error, redis.exceptions.MovedError) and not self.is_cluster:
             return CrawlError(f"Redis at {self.name} is a Cluster: name it with redis+cluster://.")
         if isinstance(error, _TRANSIENT_ERRORS) or _TRANSIENT_TEXT.search(text):
             cause = "a slot is being moved" if _is_migrating(error) else _without_script(text)
@@ -259,8 +284,15 @@ def _configured_pool(url: str | None, params: dict[str, Any]) -> Any:
     if client_class is GroupRedis:  # it would hide a malformed URL until the first command
         client_class = redis.Redis
     params |= {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-    client = client_class.from_url(url, **params) if url else client_class(**params)
+    client = client_class.from_url(_with_resp2(url), **params) if url else client_class(**params)
     return client.connection_pool
+
+
+def _with_resp2(url: str) -> str:
+    """The crawl reads replies in their RESP2 form. `protocol=3` is for the user's own client."""
+    if not set(parse_qs(urlsplit(url).query).get("protocol", ())) <= {"2", "3"}:
+        raise ValueError("protocol must be 2 or 3")
+    return re.sub(r"(?<=[?&])protocol=3\b", "protocol=2", url)
 
 
 def _is_migrating(reply: Any) -> bool:
