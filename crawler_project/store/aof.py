@@ -8,11 +8,13 @@ redis-check-aof finds the last whole block. But its `--fix` cuts there whatever 
 module first makes sure that no later write does.
 """
 
+import contextlib
 import mmap
 import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from crawler_project.errors import CrawlError, printable
@@ -68,21 +70,32 @@ def _good_size(file: Path) -> int:
     """Return the offset at which the last whole write before any damage ends."""
     if not file.stat().st_size:
         return 0
-    output = _run_checker(file)
-    if "ok_up_to=" not in output:
+    found = re.search(r"ok_up_to=(\d+)", _run_checker(file))
+    if not found:
         # Redis 7.0 takes a log for a manifest if a line of a stored value starts with "file".
         with tempfile.TemporaryDirectory() as name:
             Path(name, "log").symlink_to(file.resolve())
             Path(name, "manifest").write_text("file log seq 1 type b\n")
-            second = _run_checker(Path(name, "manifest"))
-        output = second if "ok_up_to=" in second else output
-    if found := re.findall(r"ok_up_to=(\d+)", output):
-        return int(found[-1])
-    why = printable(output.strip().rpartition("\n")[2]).rstrip(".")
+            output = _run_checker(Path(name, "manifest"))
+        found = re.search(r"filename=log, .*ok_up_to=(\d+)", output)
+    if found and (int(found[1]) or not _may_be_snapshot(file)):
+        return int(found[1])
     raise CrawlError(
-        f"Redis's log {printable(str(file))} cannot be read ({why}). It is damaged, or a newer "
-        "Redis wrote it. Restore the folder from a copy, or use another one."
+        f"Redis's log {printable(str(file))} cannot be read: it is damaged, or a newer Redis "
+        "wrote it. Nothing was changed. Restore the folder from a copy, or use another one."
     )
+
+
+def _may_be_snapshot(file: Path) -> bool:
+    """Whether the file has data, but no command first. Redis 6.2 starts one with a snapshot."""
+    with _mapped(file) as data:
+        return data[:1] != b"*" and bool(re.search(rb"[^\0]", data))
+
+
+@contextlib.contextmanager
+def _mapped(file: Path) -> Iterator[mmap.mmap]:
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
+        yield data
 
 
 def _run_checker(file: Path) -> str:
@@ -118,7 +131,7 @@ def _has_later_write(file: Path, broken_write: int | None) -> bool:
     """Whether the file has a command after the damage in the write at that offset; or any."""
     if not file.stat().st_size:
         return False
-    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
+    with _mapped(file) as data:
         start = 0 if broken_write is None else _damage_offset(data, broken_write)
         return bool(_COMMAND.search(data, start))
 

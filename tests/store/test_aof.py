@@ -78,6 +78,19 @@ def test_the_single_file_of_an_older_redis_is_repaired(server, tmp_path):
     assert log.stat().st_size == before
 
 
+@pytest.mark.parametrize("damage", ["cut", "no signature"])
+def test_a_damaged_snapshot_is_never_cut(server, tmp_path, damage):
+    write(server)
+    server.client.save()
+    snapshot = (server.folder / "dump.rdb").read_bytes()
+    damaged = snapshot[:-20] if damage == "cut" else bytes(9) + snapshot[9:]
+    (folder := tmp_path / "old").mkdir()
+    (folder / "appendonly.aof").write_bytes(damaged)
+    with pytest.raises(CrawlError, match="Nothing was changed"):
+        aof.repair(folder)
+    assert (folder / "appendonly.aof").read_bytes() == damaged
+
+
 @pytest.mark.parametrize("damage", ["zeros", "text", "open block"])
 def test_writes_after_damage_are_cut_only_by_the_command_in_the_message(server, damage):
     first, second, _ = (write(server) for _ in range(3))

@@ -157,13 +157,14 @@ def test_run_ends_if_its_redis_cannot_be_restarted(alone, site, state):
     run = alone.start_command("run", site.grow_tree(100).url, "--state", state, "--delay", 0.2)
     site.wait_for_requests(3)
     with last_log(state).open("r+b") as log:
+        log.seek(30)
         log.write(bytes(50))
     kill(redis_of(run))
     assert run.wait() == 1
-    assert "is damaged after byte 0" in run.output
+    assert "is damaged after byte" in run.output
     assert "Traceback" not in run.output
     (line,) = alone.command("status", "--state", state, exits=1).output.splitlines()
-    assert "truncate -s 0" in line
+    assert "truncate -s" in line
 
 
 @pytest.mark.parametrize("zeros", [False, True])
