@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import chart
-from benchmarks.parts import crash, growth, memory, peers, redis_load, web
+from benchmarks.parts import broad, crash, distant, growth, memory, peers, redis_load, web
 from benchmarks.plan import HOME, ROOT, BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS
 from benchmarks.rig.nginx import LOADS
@@ -22,6 +22,8 @@ from benchmarks.rig.nginx import LOADS
 PARTS = {
     "peers": peers,
     "web": web,
+    "broad": broad,
+    "distant": distant,
     "memory": memory,
     "redis": redis_load,
     "growth": growth,
@@ -34,7 +36,12 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run")
     add("--quick", action="store_true", help="small sizes, to see that everything works")
-    add("--repeats", type=int, metavar="N", help="rounds of `peers` (default: 3; 1 with --quick)")
+    add(
+        "--repeats",
+        type=int,
+        metavar="N",
+        help="rounds of `peers` and `distant` (default: 3; 1 with --quick)",
+    )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
     add("--loads", nargs="+", choices=LOADS, help="the sites of `peers`")
     add("--saved", action="store_true", help="measure nothing: print the saved results")

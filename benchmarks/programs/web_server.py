@@ -42,14 +42,16 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
         for request in requests:
-            path = request.split(b" ", 2)[1].decode()
-            self._lines.append(f"{time.monotonic():.4f} {self._host} {path}\n")
-            match = _PAGE.fullmatch(path)
-            if match and int(match[1]) < self._pages:
-                answer = response(b"200 OK", page(int(match[1]), self._pages))
-                asyncio.get_running_loop().call_later(self._latency, self._send, answer)
-            else:  # robots.txt, at once, so that the steady state comes soon
-                self._send(response(b"404 Not Found", b""))
+            self._serve(request.split(b" ", 2)[1].decode())
+
+    def _serve(self, target: str) -> None:
+        self._lines.append(f"{time.monotonic():.4f} {self._host} {target}\n")
+        match = _PAGE.fullmatch(target)
+        if match and int(match[1]) < self._pages:
+            answer = response(b"200 OK", page(int(match[1]), self._pages))
+            asyncio.get_running_loop().call_later(self._latency, self._send, answer)
+        else:  # robots.txt, at once, so that the steady state comes soon
+            self._send(response(b"404 Not Found", b""))
 
     def _send(self, answer: bytes) -> None:
         if not self._transport.is_closing():
@@ -61,6 +63,10 @@ async def serve(log: str, port: str, latency: str, pages: str, *addresses: str) 
     server = await asyncio.get_running_loop().create_server(
         lambda: Connection(lines, float(latency), int(pages)), addresses, int(port)
     )
+    await write_log(log, lines, server)
+
+
+async def write_log(log: str, lines: list[str], server: asyncio.Server) -> None:
     with Path(log).open("w") as file:
         while server.is_serving():
             await asyncio.sleep(0.02)

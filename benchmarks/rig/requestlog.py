@@ -14,13 +14,13 @@ class RequestLog:
     """Follows a file whose lines are: time, host, path. Requests for robots.txt are left out."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._offset = path.stat().st_size
         self._hits: list[Hit] = []
 
     def hits(self) -> list[Hit]:
         """Return the requests since this object was made."""
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             file.seek(self._offset)
             whole_lines, newline, _ = file.read().rpartition(b"\n")
         self._offset += len(whole_lines + newline)

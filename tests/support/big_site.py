@@ -2,13 +2,18 @@
 
     python big_site.py PAGES DELAY HOST:PORT...
 
-It needs only the standard library, so that it also runs in a bare container.
+It also answers as a proxy for its hosts. While the file `hanging` exists, every tenth host
+leaves its requests unanswered. It needs only the standard library, so that it also runs in a
+bare container.
 """
 
 import asyncio
 import sys
+from pathlib import Path
+from urllib.parse import urlsplit
 
 BRANCHES = 4
+HANGING = "hanging"
 
 
 def url_of(page, hosts):
@@ -32,13 +37,16 @@ class Visitor(asyncio.Protocol):
     def data_received(self, data):
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
         for request in requests:
-            answer = self._answer(request.split(b" ", 2)[1].decode())
-            asyncio.get_running_loop().call_later(self._delay, self._send, answer)
+            target = urlsplit(request.split(b" ", 2)[1].decode())
+            host = target.netloc or self._host
+            if not (host in self._hosts[9::10] and Path(HANGING).exists()):
+                answer = self._answer(host, target.path)
+                asyncio.get_running_loop().call_later(self._delay, self._send, answer)
 
-    def _answer(self, path):
+    def _answer(self, host, path):
         if not path[1:].isdigit():
             return "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
-        print(f"http://{self._host}{path}", flush=True)
+        print(f"http://{host}{path}", flush=True)
         pages = links_of(int(path[1:]), self._pages)
         body = "".join(f'<a href="{url_of(page, self._hosts)}">link</a>' for page in pages)
         head = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: {len(body)}"

@@ -10,7 +10,7 @@ class Proxy:
         self._target = ("127.0.0.1", port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = set()
-        self._silent = False
+        self._silent = self._is_down = False
         self._replies_to_lose = 0
         self.port = self._listener.getsockname()[1]
         self.url = f"redis://127.0.0.1:{self.port}"
@@ -28,8 +28,13 @@ class Proxy:
         """Swallow all traffic, and close nothing."""
         self._silent = True
 
+    def go_down(self):
+        """Break every connection, and every new one."""
+        self._is_down = True
+        self.cut()
+
     def heal(self):
-        self._silent, self._replies_to_lose = False, 0
+        self._silent, self._is_down, self._replies_to_lose = False, False, 0
 
     def close(self):
         _hang_up(self._listener)
@@ -56,6 +61,8 @@ class Proxy:
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65536):
+                if self._is_down:
+                    break
                 if replies and self._replies_to_lose > 0:
                     self._replies_to_lose -= 1
                     break
