@@ -13,6 +13,7 @@ from crawler_project.cli.common import (
     with_target,
 )
 from crawler_project.errors import UsageError
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.seeds.sources import open_source
 from crawler_project.strategies.producer import QUEUE_SIZE, Producer
 from crawler_project.supervisor.signals import stop_signal
@@ -60,9 +61,10 @@ def produce(
         raise UsageError("A producer is of use only with --strategy master.")
     source = open_source(template, ids, generator)
     with target.crawl(create=True) as crawl:
+        headers = HeaderGuard(crawl, "header" in options and source is not None)
         service.configure(crawl, options)
         stop = stop_signal()
-        Producer(crawl, source, options.get("dedupe"), queue_size).run(stop, keep_alive)
+        Producer(crawl, source, options.get("dedupe"), queue_size, headers).run(stop, keep_alive)
     if stop.is_set():
         return INTERRUPTED
     say("The crawl is finished.")

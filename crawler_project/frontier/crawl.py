@@ -129,6 +129,14 @@ class Crawl:
             self.home.run("set", "run", sum(each.moves for each in snapshots))
         return self.fields("run")[0]
 
+    def has_been_finished(self, max_pages: int) -> bool:
+        """Whether it is finished but for unread seeds, or was when this was called before."""
+        if self.fields("was_finished")[0]:
+            return True
+        if is_finished := is_quiet(self.snapshot(), max_pages):
+            self.home.run("set", "was_finished", 1)
+        return is_finished
+
     def _check_types(self, shard: Shard) -> None:
         # A script that met the wrong type halfway would not be rolled back.
         types = shard.commands([("TYPE", shard.key(name)) for name in KEYS])
@@ -244,6 +252,7 @@ class Crawl:
         self.set_everywhere("paused", 0)
 
     def retry_failed(self) -> int:
+        self.has_been_finished(self.options().max_pages)
         self.set_everywhere("reset_time", "now")  # hosts that were given up are tried again
         revived = 0
         for shard in self.shards:

@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import Iterable
 
-from crawler_project.frontier.crawl import Crawl, is_quiet
+from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import Options
 from crawler_project.rules import urls
 from crawler_project.rules.scope import Scope
@@ -19,7 +19,7 @@ _HARMLESS = ("accept", "cache-control:", "dnt:", "from:", "pragma:", "user-agent
 class HeaderGuard:
     """Make one before a command stores its options, and tell it of each seed before that is added.
 
-    If the crawl was finished, its headers are *bound* to the hosts that it had seeded. The
+    If the crawl has been finished, its headers are *bound* to the hosts that it had seeded. The
     option then holds only for the hosts of later seeds. `gives_headers` says that the command
     sets that option itself.
     """
@@ -30,12 +30,11 @@ class HeaderGuard:
         options = crawl.options()
         # The scope as it was, for as long as a new host would get credentials that are not its.
         self._scope: Scope | None = None
-        if (_credentials(options) or gives_headers) and is_quiet(
-            crawl.snapshot(), options.max_pages
-        ):
+        if (_credentials(options) or gives_headers) and crawl.has_been_finished(options.max_pages):
             self._scope = Scope(options.scope, crawl.scope_entries())
             if gives_headers:
                 self._bind(options)
+                crawl.home.run("set", "was_finished", "")
 
     def before_seeding(self, seeds: Iterable[str]) -> None:
         if (scope := self._scope) is None:

@@ -285,6 +285,7 @@ class LeaseKeeper:
         if _moves(snapshots) != self._ended_as:
             with self._lock:
                 self.finished = not self._unsent_tasks
+            self.crawl.has_been_finished(self.frontier.rules.options.max_pages)
             self._ended_as = _moves(snapshots)
             self._say("The crawl is finished.")
             self._on_change()

@@ -111,8 +111,10 @@ class Uplink:
                 self._know(origin)
 
     def _know(self, origin: str) -> None:
-        name = urls.hostname_of(origin + "/")
-        key = domain_of(name) if name[-1].isalpha() and "." in name else urls.host_of(origin + "/")
+        name, key = urls.hostname_of(origin + "/"), urls.host_of(origin + "/")
+        self._known = {k: other for k, other in self._known.items() if other != origin}
+        if self._known and _is_domain_name(name):  # a crawl of one site never loads the suffix list
+            key = domain_of(name)
         self._known.pop(key, None)
         self._known[key] = origin
         if len(self._known) > KNOWN_HOSTS:
@@ -209,7 +211,7 @@ class Uplink:
         if failure.lookup is None:
             name = urls.hostname_of(failure.url)
             names = [urls.hostname_of(origin + "/") for origin in reversed(self._known.values())]
-            names = [each for each in names if each != name and each[-1].isalpha() and "." in each]
+            names = [each for each in names if each != name and _is_domain_name(each)]
             if not (names and self.checks_resolver):
                 return None
             failure.lookup = Future()
@@ -270,6 +272,10 @@ class Uplink:
             self._rests += 1
             self._rest_until = now + retry.backoff(self._rests, _LONGEST_REST)
         return Verdict.OURS
+
+
+def _is_domain_name(hostname: str) -> bool:
+    return "." in hostname and ":" not in hostname and not hostname[-1].isdigit()
 
 
 def _look_up(result: "Future[str]", known_names: list[str], name: str) -> None:

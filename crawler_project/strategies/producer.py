@@ -12,6 +12,7 @@ from crawler_project.errors import printable
 from crawler_project.frontier import codec
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.workers import worker_name
 from crawler_project.model.task import Task
 from crawler_project.rules import urls
@@ -48,7 +49,9 @@ class Producer:
         source: Source | None = None,
         dedupe: str | None = None,
         queue_size: int = QUEUE_SIZE,
+        headers: HeaderGuard | None = None,
     ) -> None:
+        self._headers = headers or HeaderGuard(crawl)
         self._crawl = crawl
         self._source = source
         self._queue_size = queue_size
@@ -169,6 +172,7 @@ class Producer:
                 continue
             entries.append(self._cache.rules.scope.entry("seed", seed.url, seed.userinfo))
             tasks.append(task)
+        self._headers.before_seeding(task.url for task in tasks)
         self._crawl.widen_scope(entries)
         self._cursor += len(items)
         exhausted = len(items) < wanted

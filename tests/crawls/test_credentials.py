@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from crawler_project import WebCrawler
+from tests.support.site import Answer
 from tests.worker.projects import write_project
 
 KEY = "X-Key: plum"
@@ -19,13 +20,25 @@ def second(make_site):
     return make_site("127.0.0.2").grow_tree(2)
 
 
-@pytest.mark.parametrize("way", ["run", "seed", "lpush", "threads", "start_urls"])
+@pytest.mark.parametrize(
+    "way", ["run", "seed", "lpush", "threads", "start_urls", "retry", "produce"]
+)
 def test_header_does_not_reach_a_site_that_is_seeded_after_the_end(cluster, site, second, way):
-    cluster.run(site.grow_tree(2).url, "--header", KEY, "--header", "Accept-Language: de")
+    site.grow_tree(2).pages["/page/1"] = Answer(status=500)
+    cluster.configure(retries=0, strategy="master" if way == "produce" else "shared")
+    cluster.run(site.url, "--header", KEY, "--header", "Accept-Language: de")
     if way == "run":
         cluster.run(second.url)
         assert "is not sent to the hosts of these seeds" in cluster.last.output
         assert all(word in cluster.last.output for word in ("--name", "crawler reset"))
+    elif way == "retry":
+        cluster.command("retry-failed")
+        cluster.run(second.url)
+    elif way == "produce":
+        template = second.origin + "/{id}"
+        (cluster.folder / "ids.txt").write_text("page/1")
+        producer = cluster.start_command("produce", "--template", template, "--ids", "ids.txt")
+        cluster.finish(producer, cluster.start_worker())
     elif way == "threads":
         WebCrawler(2, redis_url=cluster.url).crawl(second.url)
     elif way == "start_urls":
@@ -36,7 +49,7 @@ def test_header_does_not_reach_a_site_that_is_seeded_after_the_end(cluster, site
         cluster.command("seed", second.url) if way == "seed" else cluster.push(second.url)
         cluster.run()
     cluster.run("--again")
-    assert (keys(site), keys(second), len(second.hits)) == ({"plum"}, {None}, 4)
+    assert (keys(site), keys(second)) == ({"plum"}, {None})
     assert {hit.headers["accept-language"] for hit in site.log + second.log} == {"de"}
 
 
