@@ -179,6 +179,9 @@ class Options:
     insecure: bool = _flag(False, "Accept any TLS certificate.")
     allow_private: bool = _flag(False, "Connect to private addresses, whatever the seeds are.")
     max_size: int = _option(50 * 2**20, _size, "BYTES", "The largest body, once decompressed.")
+    memory: int = _option(
+        256 * 2**20, _size, "BYTES", "Each worker's budget for bodies, parsed pages and caches."
+    )
     max_url_length: int = _option(2083, _whole(1), "N", "The longest link that is followed.")
     max_repeats: int = _option(3, _whole(1), "N", "How often one path segment may be in a link.")
     max_redirects: int = _option(20, _whole(0), "N", "Redirects in a row.")

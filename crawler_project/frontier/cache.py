@@ -1,27 +1,29 @@
 """A worker's cache of the crawl's options, scope, robots.txt files and cookies."""
 
 import zlib
-from functools import lru_cache
 
 from crawler_project.frontier import codec
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.lease import Lease
+from crawler_project.model.sized_cache import SizedCache
 from crawler_project.rules.cookies import jar_key
 from crawler_project.rules.crawl import Rules
+from crawler_project.rules.memory import Share
 from crawler_project.rules.robots import Robots
+from crawler_project.rules.robots_patterns import Patterns
 
-_MOST_ORIGINS = 8192
+# What a cached origin takes beside its rules.
+_ENTRY_SIZE = 600
 
 
 def pack_robots(text: str) -> bytes:
     return zlib.compress(text.encode()) if text else b""
 
 
-@lru_cache(maxsize=1024)  # many sites have the same file, or none
-def _unpack_robots(data: bytes | None, user_agent: str) -> Robots:
-    return Robots(zlib.decompress(data).decode() if data else "", user_agent)
+def _unpack_robots(data: bytes | None, user_agent: str) -> Patterns:
+    return Robots(zlib.decompress(data).decode() if data else "", user_agent).patterns
 
 
 class CrawlCache:
@@ -30,7 +32,7 @@ class CrawlCache:
         self.version = -1
         self._entries: list[str] = []
         self.jars = SharedJars(crawl.home)
-        self._robots: dict[str, tuple[str, Robots]] = {}
+        self._robots: SizedCache[str, tuple[str, Patterns]] = SizedCache()
         self._breaks = crawl.server.breaks
         self.rules: Rules
         self.refresh()
@@ -48,13 +50,13 @@ class CrawlCache:
         breaks = self._crawl.server.breaks
         if breaks != self._breaks:
             # Redis may have come back without its last writes: drop all that is cached.
-            self._entries, self._robots, self.version = [], {}, -1
+            self._entries, self._robots, self.version = [], SizedCache(), -1
             self.jars.forget()
         if version != self.version:
             all_entries = self._entries + self._crawl.scope_entries(len(self._entries))
             round_number = int(self._crawl.fields("round")[0] or 1)
             self.rules = Rules(self._crawl.options(), all_entries, round_number)
-            self._entries, self._robots, self.version = all_entries, {}, version
+            self._entries, self._robots, self.version = all_entries, SizedCache(), version
         if entries > len(self._entries):
             fresh = self._crawl.scope_entries(len(self._entries))
             self._entries += fresh
@@ -74,23 +76,25 @@ class CrawlCache:
                 lease.cookies_version = version
             self.jars.load(jar_key(e.task.url) for e, _ in leases if codec.host_of(e.task))
 
-    def robots_for(self, url: str) -> Robots | None:
+    def robots_for(self, url: str) -> Patterns | None:
         """Return the rules that this worker last read for the URL's origin."""
         known = self._robots.get(codec.origin_field(url))
         return known[1] if known else None
 
     def _attach_robots(self, shard: Shard, pages: list[tuple[Lease, str]]) -> None:
-        if len(self._robots) > _MOST_ORIGINS:
-            self._robots = {}
-        known = self._robots
+        cache, rules = self._robots, self.rules
         origins = [codec.origin_field(lease.task.url) for lease, _ in pages]
-        stale = {
-            origin: stamp
-            for origin, (_, stamp) in zip(origins, pages, strict=True)
-            if origin not in known or known[origin][0] != stamp
-        }
+        found: dict[str, Patterns] = {}
+        stale: dict[str, str] = {}
+        for origin, (_, stamp) in zip(origins, pages, strict=True):
+            if (known := cache.get(origin)) and known[0] == stamp:
+                found[origin] = known[1]
+            else:
+                stale[origin] = stamp
         if stale:
+            limit = Share.ROBOTS.of(rules.options.memory)
             for origin, data in zip(stale, shard.command("HMGET", "robots", *stale), strict=True):
-                known[origin] = stale[origin], _unpack_robots(data, self.rules.robots_user_agent)
+                patterns = found[origin] = _unpack_robots(data, rules.robots_user_agent)
+                cache.put(origin, (stale[origin], patterns), patterns.size + _ENTRY_SIZE, limit)
         for origin, (lease, _) in zip(origins, pages, strict=True):
-            lease.robots = known[origin][1]
+            lease.robots = found[origin]

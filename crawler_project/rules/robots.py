@@ -1,12 +1,14 @@
 """robots.txt (RFC 9309), and the robots tags of a page."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
-
-from protego import Protego
+from contextlib import suppress
+from functools import cached_property
 
 from crawler_project.model.http import FetchError
 from crawler_project.model.lease import RobotsRules
+from crawler_project.rules.robots_patterns import Patterns
 
 # RFC 9309 asks that at least this much be read.
 MAX_SIZE = 500 * 1024
@@ -16,8 +18,18 @@ FRESH_FOR = 24 * 3600.0
 
 _PRODUCT = re.compile(r"^[\w-]+|(?<=compatible; )[\w-]+|(?<=[ (;])[\w-]+(?=/)", re.ASCII)
 _BROWSER_NAMES = ("mozilla", "applewebkit", "gecko", "chrome", "firefox", "safari", "version")
-_AGENT_LINE = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*(\*(?![^\s#])|[\w-]*)", re.IGNORECASE)
-_RULE_LINE = re.compile(r"\s*(?:dis)?allow|\s*crawl-delay", re.IGNORECASE)
+
+
+def _line(field: str, value: str = r"(.*)") -> re.Pattern[str]:
+    """The colon may be missing, and common misspellings count, as they do for Google."""
+    return re.compile(rf"\n(?:{field})(?:[ \t]*:|[ \t]|(?=\n))[ \t]*{value}", re.IGNORECASE)
+
+
+_AGENT = _line("user[- ]?agent", r"(\*(?!\S)|[\w-]*)")
+_ALLOW = _line("allow")
+_DISALLOW = _line("diss?all?ow|diasllow|disallaw")
+_CRAWL_DELAY = _line("crawl[- ]delay")
+_SITEMAP = _line("sitemaps?|site-map")
 _WITH_VALUE = re.compile(r"max-[\w-]+\s*:\s*\S*|unavailable_after\s*:")
 _ADDRESSEE = re.compile(r"\s*([a-z][\w-]*)\s*:")
 
@@ -51,33 +63,48 @@ def robots_text(body: bytes) -> str:
 
 
 class Robots:
-    """One origin's rules for one user agent."""
+    """One origin's rules for one user agent. `text` is what `robots_text` returns."""
 
     def __init__(self, text: str, user_agent: str) -> None:
-        # Protego matches a group whose name is any part of the user agent; the
-        # RFC wants the whole product name. So the groups are renamed first.
-        lines = text.split("\n")
-        groups = {
-            n: match[1].lower()
-            for n, line in enumerate(lines)
-            if (match := _AGENT_LINE.match(line))
-        }
-        ours = next((name for name in products_in(user_agent) if name in groups.values()), None)
-        for n, name in groups.items():
-            lines[n] = "user-agent: " + ("*" if name == "*" else "us" if name == ours else "them")
-        self._rules = Protego.parse("\n".join(lines))
-        self._has_rules = any(map(_RULE_LINE.match, lines))
+        text = f"\n{text}\n"
+        _, *parts = _AGENT.split(text)
+        agents = list(zip(map(str.lower, parts[::2]), parts[1::2], strict=True))
+        names = {name for name, _ in agents}
+        ours = next((name for name in products_in(user_agent) if name in names), "*")
+        lines, in_our_group = [], False
+        for name, following in agents:
+            if in_our_group := in_our_group or name == ours:
+                lines.append(following)
+                # Only a rule ends the list of a group's agents (RFC 9309, 2.2.4).
+                in_our_group = not _has_rules(following)
+        self._lines = "".join(lines)
+        self.crawl_delay = _crawl_delay(agents, ours)
+        self.sitemaps: list[str] = list(filter(None, _SITEMAP.findall(text)))
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """All that is needed to judge URLs."""
+        return Patterns(_ALLOW.findall(self._lines), _DISALLOW.findall(self._lines))
 
     def allows(self, url: str) -> bool:
-        return not self._has_rules or self._rules.can_fetch(url, "us")
+        return self.patterns.allows(url)
 
-    @property
-    def crawl_delay(self) -> float:
-        return min(self._rules.crawl_delay("us") or 0.0, MAX_CRAWL_DELAY)
 
-    @property
-    def sitemaps(self) -> list[str]:
-        return list(self._rules.sitemaps)
+def _crawl_delay(agents: list[tuple[str, str]], ours: str) -> float:
+    """A delay is for the agents that are named in a row just above it. The last one counts."""
+    delay, is_ours = 0.0, False
+    for name, following in agents:
+        if is_ours := is_ours or name == ours:
+            values = _CRAWL_DELAY.findall(following)
+            for value in values:
+                with suppress(ValueError):
+                    delay = float(value) if 0 <= float(value) < math.inf else delay
+            is_ours = not (values or _has_rules(following))
+    return min(delay, MAX_CRAWL_DELAY)
+
+
+def _has_rules(lines: str) -> bool:
+    return bool(_DISALLOW.search(lines + "\n") or _ALLOW.search(lines + "\n"))
 
 
 def says_nofollow(tags: Iterable[str], products: Collection[str]) -> bool:
