@@ -14,6 +14,7 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from crawler_project.fetch import failures
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.payload import receiving
 from crawler_project.fetch.sockets import Connections, Latin1Request, LenientConnector, Resolver
 from crawler_project.model.http import Fetch, FetchError, Reply
@@ -74,7 +75,7 @@ class _Response(aiohttp.ClientResponse):
             attempt.reply.address = peer[0]
         if transport and (tls := transport.get_extra_info("ssl_object")):
             attempt.reply.certificate = tls.getpeercert(binary_form=True)
-        fresh = attempt.connections.use(connection)
+        fresh = attempt.connections.use(connection, attempt.fetch.memory)
         try:
             return await super().start(connection)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
@@ -98,11 +99,12 @@ def tls_context(insecure: bool) -> ssl.SSLContext:
 
 
 class Client:
-    """Belongs to one event loop. `clients` is how many there are in this process."""
+    """Belongs to one event loop. `clients` is how many share this process and its budget."""
 
     def __init__(
-        self, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
+        self, budget: Budget, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
     ) -> None:
+        self._budget = budget
         self._tls = cache(tls)
         self._connections = Connections(clients)
         self._sessions: dict[tuple[str, int] | None, aiohttp.ClientSession] = {}
@@ -130,7 +132,10 @@ class Client:
         return self._sessions[local_address]
 
     async def get(self, fetch: Fetch, listener: Listener) -> Reply:
-        """Return the reply, not yet decoded. Whatever goes wrong is in its `error`."""
+        """Return the reply, not yet decoded, for the caller to close.
+
+        Whatever goes wrong is in its `error`, but a disk that fails raises CrawlError.
+        """
         attempt = _Attempt(fetch, Reply(), self._connections, listener)
         _attempt.set(attempt)
         try:
@@ -145,6 +150,9 @@ class Client:
         ) as error:
             blocked = None if attempt.connecting else attempt.blocked
             attempt.reply.error = blocked or failures.explain(error, fetch, attempt.reply)
+        except BaseException:
+            attempt.reply.close()
+            raise
         return attempt.reply
 
     async def _get(self, fetch: Fetch, reply: Reply, listener: Listener) -> None:
@@ -174,7 +182,7 @@ class Client:
                 reply.protocol = "HTTP/1.0"
             if listener.head_received(reply):
                 return
-            with receiving(fetch, reply) as take:
+            with receiving(fetch, reply, self._budget) as take:
                 while not response.content.at_eof():
                     take(part := await response.content.readany())
                     if part and listener.part_received(part):

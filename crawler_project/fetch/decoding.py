@@ -1,8 +1,12 @@
-"""Content codings, undone within a limit on the result."""
+"""Content codings, undone part by part, within a limit on the result."""
 
+import contextlib
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import brotli
 
@@ -16,102 +20,137 @@ else:
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 MAX_CODINGS = 4
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 _DECODER_ERRORS = (zlib.error, brotli.error, zstd.ZstdError)
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-# Joining members costs a copy of what is left each time.
+# Each member costs a copy of the rest of its part.
 _MAX_MEMBERS = 1000
+# About the most that a decoder yields at once.
+_STEP = 256 * 1024
 
-# Takes the data and the most bytes wanted; returns them, and whether the stream had ended.
-Decoder = Callable[[bytes, int], tuple[bytes, bool]]
+Parts = Iterator[bytes]
 
 
 def too_large(max_size: int) -> FetchError:
     return FetchError("too-large", f"the body is over {max_size} bytes (--max-size)")
 
 
-def _members(data: bytes, room: int, magic: bytes) -> tuple[bytes, bool]:
+def _filled(data: bytes, parts: Parts, size: int) -> bytes:
+    """Return `data` and as many further parts as it takes to have `size` bytes."""
+    while len(data) < size and (part := next(parts, None)) is not None:
+        data += part
+    return data
+
+
+def _stream(stream: Any, data: bytes, parts: Parts) -> Parts:
+    """Undo one stream of zlib or zstd. Raise EOFError if it ends early."""
+    while True:
+        yield (result := stream.decompress(data, _STEP))
+        if stream.eof:
+            return
+        data = getattr(stream, "unconsumed_tail", b"")  # zstd keeps that to itself
+        if not (data or result or (data := _filled(b"", parts, 1))):
+            raise EOFError
+
+
+def _members(new_stream: Callable[[], Any], magic: bytes, parts: Parts) -> Parts:
     """Undo gzip or zstd, either of which may be several streams in a row."""
-    parts = []
+    data = b""
     for _ in range(_MAX_MEMBERS):
-        stream = zlib.decompressobj(31) if magic == _GZIP_MAGIC else zstd.ZstdDecompressor()
-        parts.append(stream.decompress(data, room))
-        room -= len(parts[-1])
-        data = stream.unused_data
-        if not (room and stream.eof and data.startswith(magic)):
-            return b"".join(parts), stream.eof
+        stream = new_stream()
+        yield from _stream(stream, data or _filled(b"", parts, 1), parts)
+        data = _filled(stream.unused_data, parts, len(magic))
+        if not data.startswith(magic):
+            return
     raise zlib.error(f"more than {_MAX_MEMBERS} streams in a row")
 
 
-def _gzip(data: bytes, room: int) -> tuple[bytes, bool]:
-    # Servers do label plain bodies as gzip.
-    return _members(data, room, _GZIP_MAGIC) if data.startswith(_GZIP_MAGIC) else (data, True)
+def _gzip(parts: Parts) -> Parts:
+    start = _filled(b"", parts, len(_GZIP_MAGIC))
+    parts = chain([start], parts)
+    if start.startswith(_GZIP_MAGIC):  # servers do label plain bodies as gzip
+        parts = _members(partial(zlib.decompressobj, 31), _GZIP_MAGIC, parts)
+    yield from parts
 
 
-def _deflate(data: bytes, room: int) -> tuple[bytes, bool]:
+def _deflate(parts: Parts) -> Parts:
+    start, window = _filled(b"", parts, 2), zlib.MAX_WBITS
     try:
-        stream = zlib.decompressobj()
-        return stream.decompress(data, room), stream.eof
+        zlib.decompressobj().decompress(start[:2])
     except zlib.error:  # many servers leave out the zlib wrapper
-        stream = zlib.decompressobj(-15)
-        return stream.decompress(data, room), stream.eof
+        window = -window
+    yield from _stream(zlib.decompressobj(window), start, parts)
 
 
-def _brotli(data: bytes, room: int) -> tuple[bytes, bool]:
+def _brotli(parts: Parts) -> Parts:
     stream = brotli.Decompressor()
-    return stream.process(data, output_buffer_limit=room), stream.is_finished()
+    for part in parts:
+        result = stream.process(part, output_buffer_limit=_STEP)
+        while result or not stream.can_accept_more_data():
+            yield result
+            if stream.is_finished():
+                return
+            result = stream.process(b"", output_buffer_limit=_STEP)
+    if not stream.is_finished():
+        raise EOFError
 
 
-_DECODERS: dict[str, Decoder] = {
+_DECODERS: dict[str, Callable[[Parts], Parts]] = {
     "gzip": _gzip,
     "x-gzip": _gzip,
     "deflate": _deflate,
     "br": _brotli,
-    "zstd": lambda data, room: _members(data, room, _ZSTD_MAGIC),
+    "zstd": partial(_members, zstd.ZstdDecompressor, _ZSTD_MAGIC),
 }
 
 
-def decode(reply: Reply, max_size: int) -> None:
-    """Fill in the reply's body from its payload, or else its error."""
-    if reply.error is None:
-        try:
-            reply.body = _decoded(reply.payload, reply.values("content-encoding"), max_size)
-        except FetchError as error:
-            reply.error = error.bare()
-    if reply.error and reply.status in _REDIRECTS and reply.header("location"):
-        reply.error = None  # a redirect's body is of no account
-
-
-def start_of(reply: Reply, size: int) -> bytes:
-    """Return up to `size` bytes from the start of a body that is too large to have whole."""
-    body = reply.payload
-    try:
-        for coding in reversed(_codings(reply.values("content-encoding"))):
-            body = _DECODERS[coding](body, size)[0]
-    except _DECODER_ERRORS:
-        return b""
-    return body[:size]
-
-
-def _codings(labels: list[str]) -> list[str]:
+def codings_of(reply: Reply) -> list[str]:
+    if not (labels := reply.values("content-encoding")):
+        return []
     # Like browsers, pass over labels that are no coding, such as "none" and "UTF-8".
     return [c for c in ",".join(labels).lower().replace(" ", "").split(",") if c in _DECODERS]
 
 
-def _decoded(body: bytes, labels: list[str], max_size: int) -> bytes:
-    if not (body and labels):
-        return body
-    codings = _codings(labels)
+def decoded(reply: Reply, max_size: int) -> Parts:
+    """Yield the parts of the reply's body. Raise FetchError if it is broken or too large."""
+    parts, codings = reply.payload_parts(), codings_of(reply) if reply.payload else []
     if len(codings) > MAX_CODINGS:
         raise FetchError("decode", f"more than {MAX_CODINGS} content codings")
     for coding in reversed(codings):
-        try:
-            body, ended = _DECODERS[coding](body, max_size + 1)
-        except _DECODER_ERRORS as error:
-            raise FetchError("decode", f"the body is not valid {coding} ({error})") from None
-        if len(body) > max_size:
-            raise too_large(max_size)
-        if not ended:
-            raise FetchError("truncated", f"the {coding} stream ends early", transient=True)
-    return body
+        parts = _without(coding, parts, max_size)
+    yield from parts
+
+
+def _without(coding: str, parts: Parts, max_size: int) -> Parts:
+    room = max_size
+    try:
+        for part in _DECODERS[coding](parts):
+            yield part[:room]
+            if (room := room - len(part)) < 0:
+                raise too_large(max_size)
+    except _DECODER_ERRORS as error:
+        raise FetchError("decode", f"the body is not valid {coding} ({error})") from None
+    except EOFError:
+        raise FetchError("truncated", f"the {coding} stream ends early", transient=True) from None
+    for _ in parts:  # an outer coding may yet turn out to be broken
+        pass
+
+
+def decoded_in_part(reply: Reply, max_size: int) -> Parts:
+    """Yield as much of the body as can be decoded, up to `max_size`."""
+    with contextlib.suppress(FetchError):
+        yield from decoded(reply, max_size)
+
+
+def start_of(reply: Reply, size: int) -> bytes:
+    """Return up to `size` bytes from the start of a body that is too large to have whole."""
+    return first_bytes(decoded_in_part(reply, size), size)
+
+
+def first_bytes(parts: Iterable[bytes], size: int) -> bytes:
+    taken, room = [], size
+    for part in parts:
+        taken.append(part[:room])
+        if (room := room - len(part)) <= 0:
+            break
+    return b"".join(taken)

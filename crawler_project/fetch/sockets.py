@@ -16,8 +16,12 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection, TCPConnector
 
 from crawler_project.fetch import heads
+from crawler_project.rules.memory import Share
 
 _FILES_WANTED = 10240
+# About what an idle connection takes.
+_PLAIN_SIZE = 8 * 1024
+_TLS_SIZE = 96 * 1024
 
 
 class Resolver(AbstractResolver):
@@ -116,10 +120,10 @@ class _Latin1Head:
 
 
 class Connections:
-    """aiohttp keeps every idle connection for a while, until no file descriptor is left."""
+    """aiohttp keeps every idle connection for a while, until descriptors or memory run out."""
 
     def __init__(self, clients: int) -> None:
-        """`clients` is how many share this process's file descriptors."""
+        """`clients` is how many share this process's file descriptors and memory."""
         allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= allowed < _FILES_WANTED:
             wanted = _FILES_WANTED if ceiling < 0 else min(ceiling, _FILES_WANTED)
@@ -128,19 +132,26 @@ class Connections:
                 allowed = wanted
         self._most_kept = min(allowed if allowed > 0 else _FILES_WANTED, _FILES_WANTED) // 2
         self._most_kept //= clients
-        self._kept: set[ResponseHandler] = set()
+        self._clients = clients
+        # The bytes that each takes, and their sum.
+        self._kept: dict[ResponseHandler, int] = {}
+        self._size = 0
         self._opened = 0
 
-    def use(self, connection: Connection) -> bool:
+    def use(self, connection: Connection, memory: int) -> bool:
         """Note a request on this connection. Return whether it is the first."""
         protocol = connection.protocol
         if protocol is None or protocol in self._kept:
             return False
         self._opened += 1
         if self._opened > len(self._kept) // 8:
-            self._kept, self._opened = {each for each in self._kept if each.is_connected()}, 0
-        if len(self._kept) < self._most_kept:
-            self._kept.add(protocol)
+            self._kept = {each: size for each, size in self._kept.items() if each.is_connected()}
+            self._size, self._opened = sum(self._kept.values()), 0
+        has_room = self._size <= Share.IDLE_CONNECTIONS.of(memory) // self._clients
+        if has_room and len(self._kept) < self._most_kept:
+            is_tls = protocol.transport and protocol.transport.get_extra_info("ssl_object")
+            self._kept[protocol] = _TLS_SIZE if is_tls else _PLAIN_SIZE
+            self._size += self._kept[protocol]
         else:
             protocol.force_close()  # once this response is read
         return True

@@ -350,7 +350,9 @@ class Frontier:
         options = self.rules.options
         too_old = time.monotonic() - options.timeout - options.hung_after
         return [
-            k for k, since in self.active.copy().items() if since < too_old and k not in waiting
+            k
+            for k, since in self.active.copy().items()
+            if since + k.paused < too_old and k not in waiting
         ]
 
     def _allowance(self, state: ShardState) -> int:

@@ -4,10 +4,16 @@ Threads use these directly. A Scrapy worker has `Request` and `Response`, and co
 them in `worker/handler.py` and `worker/replies.py` only.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 # Header text is Latin-1, so that every byte survives.
 Headers = list[tuple[str, str]]
+# This much of a body tells what it is.
+START_SIZE = 64 * 1024
+# A question about a reply, and the start of its body.
+BodyTest = Callable[["Reply", bytes], bool]
 
 
 class FetchError(Exception):
@@ -22,6 +28,21 @@ class FetchError(Exception):
     def bare(self) -> "FetchError":
         """Return a copy without the traceback, whose frames may hold a whole body."""
         return FetchError(self.code, self.details, transient=self.transient)
+
+
+class Digest(NamedTuple):
+    size: int
+    sha256: str
+
+
+class LargePayload(Protocol):
+    size: int
+
+    def write(self, part: bytes) -> None: ...
+
+    def parts(self) -> Iterator[bytes]: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(slots=True)
@@ -42,6 +63,16 @@ class Fetch:
     proxy: str | None = None
     # The address and port of this machine to connect from.
     local_address: tuple[str, int] | None = None
+    # The worker's whole budget, in bytes.
+    memory: int = 2**62
+    is_archived: bool = False
+    # Whether the body will be parsed as a page. None for a download outside the queue.
+    is_parsed: BodyTest | None = None
+    # Whether a user's code may look at the body.
+    is_observed: bool = True
+
+    def is_read(self, reply: "Reply", start: bytes) -> bool:
+        return self.is_observed or self.is_parsed is None or self.is_parsed(reply, start)
 
 
 @dataclass(slots=True)
@@ -50,7 +81,7 @@ class Reply:
 
     status: int | None = None
     headers: Headers = field(default_factory=list)
-    # As it was sent, with only the chunked transfer coding removed.
+    # As it was sent, with only the chunked transfer coding removed. Of a large one, the start.
     payload: bytes = b""
     # With the content codings removed too.
     body: bytes = b""
@@ -60,7 +91,23 @@ class Reply:
     address: str | None = None
     # The server's TLS certificate, in DER.
     certificate: bytes | None = None
+    # All of a large payload, until `close`.
+    spool: LargePayload | None = None
+    # For a large body that nobody reads, of which `body` is only the start.
+    digest: Digest | None = None
     _by_name: dict[str, list[str]] | None = None
+
+    @property
+    def payload_size(self) -> int:
+        return self.spool.size if self.spool else len(self.payload)
+
+    def payload_parts(self) -> Iterator[bytes]:
+        return self.spool.parts() if self.spool else iter((self.payload,))
+
+    def close(self) -> None:
+        spool, self.spool = self.spool, None
+        if spool:
+            spool.close()
 
     def values(self, name: str) -> list[str]:
         """Return every value of a header, named in lower case."""

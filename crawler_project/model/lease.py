@@ -41,6 +41,8 @@ class Lease:
     # The request needs the crawl's cookies as of this version, or a later one.
     cookies_version: int = 0
     shard: int = 0
+    # The seconds that its body has waited for the memory budget; infinite while it waits.
+    paused: float = 0.0
 
     @property
     def is_host_check(self) -> bool:

@@ -1,14 +1,17 @@
 """`--warc DIR`: every request and response, as WARC 1.1."""
 
-import gzip
 import os
 import re
 import secrets
+import tempfile
 import threading
-from collections.abc import Collection
+import zlib
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from io import BytesIO, FileIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,8 @@ _TRUNCATED_BY = {
     "truncated": "disconnect",
     "connection": "disconnect",
 }
+_PART_SIZE = 2**20
+_RECORD_END = b"\r\n\r\n"
 _WARCINFO = {
     "software": f"crawler-project/{VERSION}",
     "format": "WARC File Format 1.1",
@@ -59,6 +64,17 @@ class Archive:
         if reply.status is None:
             return
         records = self._records(fetch, reply)
+        if reply.payload_size <= _PART_SIZE:
+            self._write([b"".join(records)])
+            return
+        # Compressed beside the archive first, so that other records need not wait for that.
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=self._folder) as packed:
+            packed.writelines(records)
+            packed.seek(0)
+            self._write(iter(partial(packed.read, _PART_SIZE), b""))
+
+    def _write(self, records: Iterable[bytes]) -> None:
         with self._lock:
             file = self._file or self._start_file()
             self._append(file, records)
@@ -69,35 +85,42 @@ class Archive:
         with self._lock:
             self._end_file()
 
-    def _records(self, fetch: Fetch, reply: Reply) -> bytes:
+    def _records(self, fetch: Fetch, reply: Reply) -> Iterator[bytes]:
         url = urls.split_userinfo(fetch.url)[0]
         fields = {"WARC-Date": self._builder.curr_warc_date()}
         if reply.address:
             fields["WARC-IP-Address"] = reply.address
-        response = self._record(
-            url, "response", _response_head(fetch, reply), reply.payload, fields
-        )
+        head = _response_head(fetch, reply)
+        response = self._header(url, "response", head, reply.payload_parts(), fields)
         if reply.error:
-            response.rec_headers["WARC-Truncated"] = _TRUNCATED_BY.get(
-                reply.error.code, "unspecified"
-            )
-        fields["WARC-Concurrent-To"] = response.rec_headers["WARC-Record-ID"]
-        head = _request_head(fetch, url, self._secret)
-        return _pack(self._record(url, "request", head, fetch.body, fields)) + _pack(response)
+            response["WARC-Truncated"] = _TRUNCATED_BY.get(reply.error.code, "unspecified")
+        fields["WARC-Concurrent-To"] = response["WARC-Record-ID"]
+        asked = _request_head(fetch, url, self._secret)
+        request = self._header(url, "request", asked, [fetch.body], fields)
+        yield from _member([request.to_bytes(encoding="utf-8"), asked, fetch.body, _RECORD_END])
+        start = [response.to_bytes(encoding="utf-8"), head]
+        yield from _member(chain(start, reply.payload_parts(), [_RECORD_END]))
 
-    def _record(self, url: str, kind: str, head: bytes, body: bytes, fields: dict[str, str]) -> Any:
+    def _header(
+        self, url: str, kind: str, head: bytes, body: Iterable[bytes], fields: dict[str, str]
+    ) -> Any:
+        """Return the WARC header for an HTTP message.
+
+        warcio is not given the message: it would percent-encode header bytes beyond ASCII.
+        """
         from warcio.utils import Digester
 
-        # warcio would percent-encode header bytes beyond ASCII, so it gets the HTTP message as
-        # an opaque block, and has to be told the digest of the payload inside.
-        digest = Digester("sha1")
-        digest.update(body)
-        record = self._builder.create_warc_record(
-            url, kind, warc_headers_dict={**fields, "WARC-Payload-Digest": str(digest)}
-        )
-        record.raw_stream = BytesIO(head + body)
-        record.length = record.payload_length = len(head) + len(body)
-        return record
+        block, payload, length = Digester("sha1"), Digester("sha1"), len(head)
+        block.update(head)
+        for part in body:
+            block.update(part)
+            payload.update(part)
+            length += len(part)
+        digests = {"WARC-Payload-Digest": str(payload), "WARC-Block-Digest": str(block)}
+        record = self._builder.create_warc_record(url, kind, warc_headers_dict=fields | digests)
+        record.rec_headers["Content-Type"] = record.content_type
+        record.rec_headers["Content-Length"] = str(length)
+        return record.rec_headers
 
     def _start_file(self) -> FileIO:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -112,12 +135,13 @@ class Archive:
             raise
         return file
 
-    def _append(self, file: FileIO, data: bytes) -> None:
+    def _append(self, file: FileIO, parts: Iterable[bytes]) -> None:
         start = file.tell()
         try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(file.fileno(), rest) :]
+            for part in parts:
+                rest = memoryview(part)
+                while rest:
+                    rest = rest[os.write(file.fileno(), rest) :]
         except BaseException:
             # Readers stop at half a record: cut it off, or else write nothing behind it.
             try:
@@ -133,13 +157,19 @@ class Archive:
             file.close()
 
 
-def _pack(record: Any) -> bytes:
+def _pack(record: Any) -> list[bytes]:
     from warcio.warcwriter import WARCWriter
 
-    # warcio's own gzip is fixed at level 9, which costs much time and saves little.
     buffer = BytesIO()
     WARCWriter(buffer, gzip=False).write_record(record)
-    return gzip.compress(buffer.getbuffer(), compresslevel=6)
+    return [b"".join(_member([buffer.getvalue()]))]
+
+
+def _member(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield one gzip member. warcio's own is fixed at level 9, which is slow and saves little."""
+    stream = zlib.compressobj(6, wbits=31)
+    yield from map(stream.compress, parts)
+    yield stream.flush()
 
 
 def _request_head(fetch: Fetch, url: str, secret: set[str]) -> bytes:
@@ -154,7 +184,7 @@ def _request_head(fetch: Fetch, url: str, secret: set[str]) -> bytes:
 
 def _response_head(fetch: Fetch, reply: Reply) -> bytes:
     has_body = fetch.method != "HEAD" and reply.status not in (204, 304)
-    headers = _describing(reply.headers, len(reply.payload)) if has_body else reply.headers
+    headers = _describing(reply.headers, reply.payload_size) if has_body else reply.headers
     return _head(f"{reply.protocol} {reply.status} {reply.reason}", headers)
 
 

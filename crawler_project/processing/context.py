@@ -1,7 +1,9 @@
 """What goes with every lease, whichever HTTP client makes the request."""
 
+import contextlib
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
@@ -40,7 +42,19 @@ class LeaseContext:
         """Return a GET without headers, within the crawl's limits."""
         options = self.rules.options
         networks = ALL_NETWORKS if self._is_first_contact(url) else self.rules.allowed_networks(url)
-        return Fetch(url, [], options.timeout, options.max_size, options.insecure, networks)
+        fetch = Fetch(url, [], options.timeout, options.max_size, options.insecure, networks)
+        fetch.memory, fetch.is_archived = options.memory, bool(options.warc)
+        return fetch
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """A block whose time does not count towards `--hung-after`."""
+        lease = self.lease
+        earlier, began, lease.paused = lease.paused, time.monotonic(), math.inf
+        try:
+            yield
+        finally:
+            lease.paused = earlier + time.monotonic() - began
 
     def _is_first_contact(self, url: str) -> bool:
         """Whether this is the first request to a seed's host, which may have any address."""

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from crawler_project.errors import printable
 from crawler_project.extract import assets, sitemaps
 from crawler_project.extract.page import Page, is_html, link_target, media_type
-from crawler_project.model.http import FetchError, Reply
+from crawler_project.model.http import Digest, FetchError, Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, Outcome, Retry
 from crawler_project.model.record import Record
@@ -49,6 +49,8 @@ class PageContext(LeaseContext):
         self.items: list[bytes] = []
         # Whether a request was made, or a cache answered in its place.
         self.requested = False
+        # Stands for a large body that nobody reads, of which the reply has only the start.
+        self.digest: Digest | None = None
         self._worker = worker
         self._raw_links = raw_links
         self._nofollow = False
@@ -114,7 +116,11 @@ class PageContext(LeaseContext):
         if reply.error:
             record.error = str(reply.error)
         else:
-            record.size, record.sha256 = len(reply.body), hashlib.sha256(reply.body).hexdigest()
+            body = reply.body
+            record.size, record.sha256 = self.digest or (
+                len(body),
+                hashlib.sha256(body).hexdigest(),
+            )
             record.redirect_to = redirects.location(url, reply)
         if reply.status == 304 and self._before:
             record = rounds.confirmed(self._before, record)
@@ -231,22 +237,34 @@ class PageContext(LeaseContext):
             self.count_cut(url, limit)
         return not limit
 
+    def is_parsed(self, reply: Reply, start: bytes) -> bool:
+        """Whether `read` will need all of a body that starts like this."""
+        content_type = reply.header("content-type")
+        return 200 <= (reply.status or 0) < 300 and (
+            is_html(content_type, start)
+            or self._is_wanted_style_sheet(content_type)
+            or self._may_be_sitemap(start)
+        )
+
+    def _may_be_sitemap(self, body: bytes) -> bool:
+        wanted = self.rules.options.sitemaps
+        return self.task.sitemap or (wanted and sitemaps.looks_like_sitemap(body))
+
+    def _is_wanted_style_sheet(self, content_type: str) -> bool:
+        options = self.rules.options
+        return (options.assets or options.audit) and media_type(content_type) == "text/css"
+
     def read(self, url: str, reply: Reply) -> None:
         """Read the body of a good response, as a sitemap, a page or a style sheet."""
-        record, options, content_type = (
-            self.record,
-            self.rules.options,
-            reply.header("content-type"),
-        )
+        record, content_type = self.record, reply.header("content-type")
         if not (record and record.ok) or record.status == 304:
             return
         record.validators = rounds.validators(reply, self.rules.reading_mark)
-        maybe = self.task.sitemap or (options.sitemaps and sitemaps.looks_like_sitemap(reply.body))
-        if maybe and self._read_sitemap(reply.body):
+        if self._may_be_sitemap(reply.body) and self._read_sitemap(reply.body):
             return
         if is_html(content_type, reply.body):  # also where a sitemap was promised
             self._read_page(Page(url, reply.body, content_type), reply, record)
-        elif record.content_type == "text/css" and (options.assets or options.audit):
+        elif self._is_wanted_style_sheet(content_type):
             hrefs = assets.in_style(reply.body.decode(errors="replace"))
             self._read_references([], hrefs, url, "utf-8")
 

@@ -5,13 +5,17 @@ import contextlib
 import ssl
 import time
 from collections.abc import Callable
+from functools import partial
 from urllib.request import getproxies, proxy_bypass
 
+from crawler_project.fetch.bodies import BodyLoader
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import Client, Listener
-from crawler_project.fetch.decoding import ACCEPT_ENCODING, decode
+from crawler_project.fetch.decoding import ACCEPT_ENCODING
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.page import PageContext
 from crawler_project.rules import tasks, urls
 from crawler_project.rules.cookies import Jar, Jars, jar_key, new_cookies
 from crawler_project.store.server import Unavailable
@@ -28,25 +32,38 @@ class _SentListener(Listener):
 
 
 class ThreadDownloader:
-    """Adds the headers, cookies and proxy that middlewares add in a Scrapy worker."""
+    """Adds the headers, cookies and proxy that middlewares add in a Scrapy worker.
+
+    `is_observed` is whether a user's code gets the bodies.
+    """
 
     def __init__(
-        self, files: WorkerFiles, tls: Callable[[bool], ssl.SSLContext], threads: int
+        self,
+        files: WorkerFiles,
+        budget: Budget,
+        tls: Callable[[bool], ssl.SSLContext],
+        threads: int,
+        is_observed: bool,
     ) -> None:
         self._files = files
-        self._client = Client(tls, threads)
+        self._budget = budget
+        self._is_observed = is_observed
+        self._client = Client(budget, tls, threads)
+        self._body: BodyLoader | None = None
         self._loop = asyncio.new_event_loop()
         self._proxies = getproxies()
         self._cancelled = False
         self._download: asyncio.Task[Reply] | None = None
 
     def get(self, context: LeaseContext, url: str, jars: Jars) -> Reply:
-        """Raise asyncio.CancelledError after `cancel`."""
+        """Raise asyncio.CancelledError after `cancel`. A page's body counts until `release`."""
         fetch = self._fetch(context, url, jars)
         self._download = self._loop.create_task(self._get(fetch, context))
         reply = self._loop.run_until_complete(self._download)
-        self._files.archive(context.rules, fetch, reply)
-        decode(reply, fetch.max_size)
+        if isinstance(context, PageContext):
+            context.digest = reply.digest
+        else:
+            self.release()
         if (headers := reply.values("set-cookie")) and (
             cookies := new_cookies(self._jar(context, url, jars), headers, url)
         ):
@@ -57,10 +74,22 @@ class ThreadDownloader:
     async def _get(self, fetch: Fetch, context: LeaseContext) -> Reply:
         if self._cancelled:
             raise asyncio.CancelledError
-        return await self._client.get(fetch, _SentListener(context))
+        with contextlib.closing(await self._client.get(fetch, _SentListener(context))) as reply:
+            self._body = BodyLoader(self._budget, fetch, reply, context.paused)
+            await self._body.archive(partial(self._files.archive, context.rules))
+            await self._body.load()
+        return reply
+
+    def release(self) -> None:
+        """Give the last body's memory back to the budget."""
+        body, self._body, self._download = self._body, None, None
+        if body:
+            body.release()
 
     def _fetch(self, context: LeaseContext, url: str, jars: Jars) -> Fetch:
         fetch, task = context.fetch(url), context.task
+        if isinstance(context, PageContext):
+            fetch.is_parsed, fetch.is_observed = context.is_parsed, self._is_observed
         headers = {
             "User-Agent": context.rules.options.user_agent,
             "Accept-Encoding": ACCEPT_ENCODING,
@@ -97,5 +126,6 @@ class ThreadDownloader:
             self._download.cancel()
 
     def close(self) -> None:
+        self.release()
         self._loop.run_until_complete(self._client.close())
         self._loop.close()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler_project.errors import UsageError, printable
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import tls_context
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
@@ -89,8 +90,10 @@ class WebCrawler:
         check_files(self._frontier.rules.options)
         self._seed(seed)
         self._files, tls = WorkerFiles(self._frontier.name), cache(tls_context)
+        budget, is_observed = Budget(), self._on_page is not None
         self._downloaders = [
-            ThreadDownloader(self._files, tls, self._num_workers) for _ in range(self._num_workers)
+            ThreadDownloader(self._files, budget, tls, self._num_workers, is_observed)
+            for _ in range(self._num_workers)
         ]
         threads = [
             threading.Thread(target=self._worker, args=[downloader], name=f"crawler-{n}")
@@ -146,6 +149,7 @@ class WebCrawler:
                         outcome = work(lease, downloader)
                     except asyncio.CancelledError:
                         outcome = Outcome(Release(), time.monotonic())
+                    downloader.release()
                     if not self._redis_url:  # in Redis, claiming is part of the commit
                         self._keep_new_tasks(outcome)
                     self._frontier.end(lease, outcome)

@@ -8,9 +8,11 @@ Scrapy has no public way to do these things:
 - to flush the feeds;
 - to keep the downloader from pacing a host a second time (`downloader.py` does this);
 - to tell `scrapy crawl` from `scrapy shell`, `fetch`, `view`, `parse` and `check`;
-- to ask whether a signal has receivers.
+- to let another download start while a finished one waits for memory;
+- to ask which receivers a signal has.
 """
 
+import contextlib
 import inspect
 import logging
 import os
@@ -20,7 +22,7 @@ from itertools import chain
 from typing import Any
 
 import scrapy
-from pydispatch.dispatcher import getAllReceivers
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request
 from scrapy.core.downloader import Downloader
 from scrapy.core.scraper import Scraper
@@ -43,6 +45,7 @@ _ENGINE_PARTS = {
     "close_spider_async": ["reason"],
     "_slot.nextcall.schedule": None,
     "downloader.slots": None,
+    "downloader._process_queue": None,
     "downloader.per_slot_settings": None,
 }
 
@@ -126,6 +129,21 @@ def wake(crawler: Crawler) -> None:
         slot.nextcall.schedule()
 
 
+@contextlib.contextmanager
+def not_transferring(crawler: Crawler, request: Request) -> Iterator[None]:
+    """A block in which the request does not count against its slot in Scrapy's downloader."""
+    downloader = crawler.engine.downloader
+    slot = downloader.slots.get(request.meta.get(Downloader.DOWNLOAD_SLOT, ""))
+    if slot:
+        slot.concurrency += 1
+        downloader._process_queue(slot)
+    try:
+        yield
+    finally:
+        if slot:
+            slot.concurrency -= 1
+
+
 def on_closing(crawler: Crawler, closing: Callable[[], None], failed: Callable[[], bool]) -> None:
     """Call `closing` as soon as the spider begins to close. Exit with 1 if it `failed`."""
     engine: Any = crawler.engine
@@ -164,6 +182,12 @@ def is_debugging_command(crawler: Crawler) -> bool:
     """The shell has no spider yet at this point. The others give the spider their own `start`."""
     start = crawler.spidercls.start
     return crawler.spider is None or start.__module__.startswith("scrapy.commands.")
+
+
+def receiving_modules(crawler: Crawler, signal: object) -> set[str]:
+    """Return the name of the module of each of the signal's receivers."""
+    receivers = liveReceivers(getAllReceivers(crawler, signal))
+    return {getattr(receiver, "__module__", None) or "" for receiver in receivers}
 
 
 def has_receivers(crawler: Crawler, signal: object) -> bool:

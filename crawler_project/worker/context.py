@@ -55,6 +55,8 @@ class RequestContext(PageContext):
         self.cancelled = False
         # Called to cancel what is under way: the download, the callback's output, pipelines.
         self.cancellers: list[Callable[[], object]] = []
+        # Called when the page has ended, to give its body's memory back to the budget.
+        self.releasers: list[Callable[[], None]] = []
         self._reply: tuple[Response, Reply] | None = None
 
     def url_of(self, message: Request | Response) -> str:
@@ -83,6 +85,8 @@ class RequestContext(PageContext):
 
     def forget_response(self) -> None:
         self.response = self._reply = None
+        while self.releasers:
+            self.releasers.pop()()
 
 
 class Cancellable:

@@ -1,39 +1,48 @@
 """The download handler of `SiteSpider`."""
 
+import asyncio
+import contextlib
 import logging
 import re
 import ssl
 import time
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from ipaddress import ip_address
 
 from scrapy import Request, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.exceptions import StopDownload
+from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError
 from crawler_project.extract.page import is_html
+from crawler_project.fetch.bodies import BodyLoader
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import Client, Listener, tls_context
-from crawler_project.fetch.decoding import decode, start_of
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.processing.context import LeaseContext
 from crawler_project.rules import urls
-from crawler_project.worker import compat, config
+from crawler_project.worker import compat, config, slots, unobserved
+from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.replies import exception_for
 from crawler_project.worker.worker import worker_of
 
 logger = logging.getLogger(__name__)
+
+# Nothing tells when a pipeline is done with a large download, so it counts for this long.
+_LARGE_DOWNLOAD, _COUNTED_FOR = 2**20, 0.1
 
 
 class DownloadHandler(BaseDownloadHandler):
     """Keeps a crawl's guards, which Scrapy's handlers have no place for.
 
     It judges the address before connecting, limits the body before and after
-    decompression, archives the exchange, and says when the request went out.
+    decompression, keeps to the memory budget, archives the exchange, and says when the
+    request went out.
     Its meta keys, signals and exceptions are those of Scrapy's handlers.
     """
 
@@ -43,7 +52,9 @@ class DownloadHandler(BaseDownloadHandler):
         super().__init__(crawler)
         settings = crawler.settings
         self._worker = worker_of(crawler)
-        self._client = Client(self._tls_context)
+        self._budget = Budget()
+        self._client = Client(self._budget, self._tls_context)
+        self._is_observed = unobserved.are_bodies_observed(crawler)
         self._bind_address = settings["DOWNLOAD_BIND_ADDRESS"]
         self._warn_size = settings.getint("DOWNLOAD_WARNSIZE")
         self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
@@ -60,35 +71,55 @@ class DownloadHandler(BaseDownloadHandler):
         return context
 
     async def download_request(self, request: Request) -> Response:
-        context = self._worker.slots[request]
+        context, page = self._worker.slots[request], context_of(request)
         fetch = self._fetch(request, context)
+        if page:
+            fetch.is_parsed, fetch.is_observed = page.is_parsed, self._is_observed
         listener = _SignalSender(self.crawler, request, context)
-        reply = await self._client.get(fetch, listener)
         try:
-            self._worker.files.archive(context.rules, fetch, reply)
+            with contextlib.closing(await self._client.get(fetch, listener)) as reply:
+                body = BodyLoader(
+                    self._budget, fetch, reply, partial(self._waiting, request, context)
+                )
+                with _counted(body, reply, page):
+                    await body.archive(partial(self._worker.files.archive, context.rules))
+                    flags = await self._load(body, fetch, reply, is_stopped=bool(listener.stop))
         except CrawlError as error:
             self._worker.fail(error)
-
-        flags = []
-        if listener.stop:
-            flags.append("download_stopped")
-        elif fetch.keep_partial and reply.error and reply.error.code == "truncated":
-            flags.append("dataloss")
-            reply.error = None
-        came_whole = reply.error is None
-        if not self._decompress:
-            reply.body = reply.payload
-        elif flags:
-            reply.body = start_of(reply, fetch.max_size)
-        else:
-            decode(reply, fetch.max_size)
-        if reply.error:
-            raise exception_for(reply, is_from_decoding=came_whole)
+            raise IgnoreRequest("The worker is stopping") from None
+        if page:
+            page.digest = reply.digest
         response = self._response(request, reply, flags)
         if listener.stop and listener.stop.fail:
             listener.stop.response = response
             raise listener.stop
         return response
+
+    async def _load(
+        self, body: BodyLoader, fetch: Fetch, reply: Reply, is_stopped: bool
+    ) -> list[str]:
+        """Return the response's flags, or raise the exception for the reply's error."""
+        flags = []
+        if is_stopped:
+            flags.append("download_stopped")
+        elif fetch.keep_partial and reply.error and reply.error.code == "truncated":
+            flags.append("dataloss")
+            reply.error = None
+        came_whole = reply.error is None
+        await body.load("none" if not self._decompress else "partial" if flags else "whole")
+        if reply.error:
+            reply.close()
+            raise exception_for(reply, is_from_decoding=came_whole)
+        return flags
+
+    @contextlib.contextmanager
+    def _waiting(self, request: Request, context: LeaseContext) -> Iterator[None]:
+        """A body that waits for memory gives up its slots: the pages ahead may need them."""
+        self.crawler.stats.inc_value("memory_budget/waits")
+        if isinstance(context, RequestContext):
+            slots.vacate(self._worker, context)
+        with context.paused(), compat.not_transferring(self.crawler, request):
+            yield
 
     def _fetch(self, request: Request, context: LeaseContext) -> Fetch:
         meta, url = request.meta, request.url
@@ -113,13 +144,16 @@ class DownloadHandler(BaseDownloadHandler):
 
     def _response(self, request: Request, reply: Reply, flags: list[str]) -> Response:
         headers, url, body = _headers(reply), request.url, reply.body
+        size = reply.digest.size if reply.digest else len(body)
+        if reply.digest:  # Scrapy's stats will count only the start
+            self.crawler.stats.inc_value("downloader/response_bytes", size - len(body))
         if self._decompress and dict.pop(headers, b"Content-Encoding", None):
-            self.crawler.stats.inc_value("httpcompression/response_bytes", len(body))
+            self.crawler.stats.inc_value("httpcompression/response_bytes", size)
             self.crawler.stats.inc_value("httpcompression/response_count")
-        if 0 < (warn_size := request.meta.get("download_warnsize", self._warn_size)) < len(body):
+        if 0 < (warn_size := request.meta.get("download_warnsize", self._warn_size)) < size:
             logger.warning(
                 "Received %d bytes, more than the download warn size (%d), for %s.",
-                len(body),
+                size,
                 warn_size,
                 request,
             )
@@ -132,6 +166,33 @@ class DownloadHandler(BaseDownloadHandler):
 
     async def close(self) -> None:
         await self._client.close()
+
+
+@contextlib.contextmanager
+def _counted(body: BodyLoader, reply: Reply, page: RequestContext | None) -> Iterator[None]:
+    """The block that loads a body. The body then counts in the budget until its page ends."""
+    task = asyncio.current_task()
+    assert task
+    if page:
+        if page.ended:
+            raise IgnoreRequest("The page was cancelled")
+        page.cancellers.append(task.cancel)
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not (page and page.cancelled):
+            raise
+        task.uncancel()  # Scrapy does not expect its tasks to be cancelled
+        raise IgnoreRequest("The page was cancelled") from None
+    finally:
+        if page and task.cancel in page.cancellers:
+            page.cancellers.remove(task.cancel)
+        if page and not page.ended:
+            page.releasers.append(body.release)
+        elif len(reply.body) > _LARGE_DOWNLOAD:
+            asyncio.get_running_loop().call_later(_COUNTED_FOR, body.release)
+        else:
+            body.release()
 
 
 class _SignalSender(Listener):

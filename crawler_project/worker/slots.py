@@ -10,7 +10,7 @@ from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
 from crawler_project.worker import differences, hostchecks
-from crawler_project.worker.context import current_page
+from crawler_project.worker.context import RequestContext, current_page
 from crawler_project.worker.worker import Worker
 
 
@@ -32,12 +32,18 @@ async def acquire(worker: Worker, url: str, check: HostCheckContext | None = Non
         lease = await _next_lease(worker, url, check.lease, for_host_check=True)
         return OtherHostContext(check, lease, worker.keeper.start)
     page = current_page()
-    if page and page.has_slot:  # or pages could hold all the slots that their downloads need
-        page.has_slot = False
-        worker.keeper.frontier.vacate(page.lease, page.outcome.sent_at)
+    if page:
+        vacate(worker, page)
     while (lease := await _next_lease(worker, url, page.lease if page else None)).is_host_check:
         worker.spawn(hostchecks.run(worker, lease))
     return LeaseContext(worker.rules, lease, worker.keeper.start)
+
+
+def vacate(worker: Worker, page: RequestContext) -> None:
+    """Give back the slot of a page that waits, or pages could hold all that downloads need."""
+    if page.has_slot:
+        page.has_slot = False
+        worker.keeper.frontier.vacate(page.lease, page.outcome.sent_at)
 
 
 async def _next_lease(

@@ -7,6 +7,7 @@ import logging
 from typing import Any
 
 from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.stats import DownloaderStats, get_status_size
 from scrapy.http import Headers, Response
 from scrapy.logformatter import LogFormatter, LogFormatterResult
@@ -37,6 +38,15 @@ _OBSERVING_SETTINGS = (
 _OBSERVING_ATTRIBUTES = ("allowed_domains", "start_urls")
 # A script that runs the spider can connect to these.
 _OBSERVING_SIGNALS = (signals.request_scheduled, signals.request_dropped)
+# These show a response to their receivers.
+_BODY_SIGNALS = (
+    signals.response_downloaded,
+    signals.response_received,
+    signals.item_scraped,
+    signals.item_dropped,
+    signals.item_error,
+    signals.spider_error,
+)
 # These act only on requests that a callback yields, or on settings that are not set.
 _IDLE_MIDDLEWARES: dict[str, tuple[Any, ...]] = {
     "DOWNLOADER_MIDDLEWARES_BASE": (
@@ -64,6 +74,15 @@ def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
     downloader_middlewares[_SCRAPYS_STATS] = None
     if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         settings.set("LOG_FORMATTER", _NoDebugLines, "addon")
+
+
+def are_bodies_observed(crawler: Crawler) -> bool:
+    """Whether a user's code, or Scrapy's HTTP cache, may look at the body of a response."""
+    settings = crawler.settings
+    if not settings.getbool(config.UNOBSERVED) or settings.getbool("HTTPCACHE_ENABLED"):
+        return True
+    modules = (name for each in _BODY_SIGNALS for name in compat.receiving_modules(crawler, each))
+    return not all(name.startswith(("scrapy.", "crawler_project.")) for name in modules)
 
 
 def _is_observed(spider: Spider, settings: BaseSettings) -> bool:
