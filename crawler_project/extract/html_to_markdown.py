@@ -1,15 +1,22 @@
 """Turn HTML into CommonMark with pipe tables. Importing this needs the `markdown` extra."""
 
 import re
+from collections.abc import Callable
 from textwrap import indent
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
 from markdownify import ATX, MarkdownConverter
 
+from crawler_project.extract.markup_limits import VOID
 from crawler_project.rules import urls
 
+# Each level of these indents every line within it once more.
+MAX_INDENTS = 20
+_INDENTING = ("li", "blockquote")
 _MAX_SPAN = 50
+_VOID = {name.decode() for name in VOID}
+_START_TAG = re.compile(r'<([a-z][^\s/>]*+)(?:[^">]++|"[^"]*+")*+>')
 _MARKUP = re.compile(
     r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|<(?=[A-Za-z/!?]|$)|&(?=#?\w+;)|~(?=~)"
     r"|^(?:#(?=#* )|>|[-+](?= |--))"
@@ -19,17 +26,40 @@ _LANGUAGE = re.compile(r"(?:language|lang|highlight(?:-source)?)-([\w+#-]+)")
 _NOT_LANGUAGES = {"default", "none", "text", "plaintext"}
 
 
-def to_markdown(html: str, base: str, title: str | None) -> str:
-    """Convert well-formed HTML with links relative to `base`. `title` heads it if nothing does."""
-    soup = BeautifulSoup(f"<div>{html}</div>", "html.parser")
+def to_markdown(html: str, base: str, title: str | None, note: Callable[[str], None]) -> str:
+    """Convert well-formed HTML with links relative to `base`. `title` heads it if nothing does.
+
+    `note` is told what could not be kept.
+    """
+    soup = BeautifulSoup(f"<div>{_START_TAG.sub(_self_closed, html)}</div>", "html.parser")
     if title and not soup.find(["h1", "h2"]):
         soup.insert(0, soup.new_tag("h1", string=title))
     for tag in soup.find_all(["a", "img", "video", "source"]):
         _make_absolute(tag, base)
     for tag in soup.find_all(["tt", "var", "table", "ol", "main", "header", "footer", "aside"]):
         _simplify(tag)
+    if _limit_indents(soup):
+        note(f"its Markdown indents lists and quotes {MAX_INDENTS} times at most")
     converter = _Converter(heading_style=ATX, wrap=True, wrap_width=None, sup_symbol="<sup>")
     return converter.convert_soup(soup).strip()
+
+
+def _self_closed(tag: re.Match[str]) -> str:
+    """Beautiful Soup keeps a list of each `<br>` that is not, and searches it at every end tag."""
+    return tag[0][:-1] + "/>" if tag[1] in _VOID else tag[0]
+
+
+def _limit_indents(soup: Tag) -> bool:
+    """Turn list items and quotes that are too deep into plain blocks. Return whether any were."""
+    any_too_deep = False
+    pending = [(soup, 0)]
+    while pending:
+        tag, indents = pending.pop()
+        indents += tag.name in _INDENTING
+        if indents > MAX_INDENTS and tag.name in _INDENTING:
+            tag.name, any_too_deep = "div", True
+        pending += [(child, indents) for child in tag.contents if isinstance(child, Tag)]
+    return any_too_deep
 
 
 def _make_absolute(tag: Tag, base: str) -> None:

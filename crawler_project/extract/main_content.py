@@ -37,13 +37,14 @@ _HOME = re.compile(r"(?:https?://[^/]+)?/?|[./]*index\.html?")
 _PAGER_WORD = re.compile(r"\W*(?:prev|previous|next|up|home)\W*", re.IGNORECASE)
 
 
-def main_content(page: LexborHTMLParser) -> str:
+def main_content(page: LexborHTMLParser, on_flattened: Callable[[], None] = lambda: None) -> str:
     """Return the HTML of the main content. This takes `page` apart."""
     body = page.body
     if body is None:
         return ""
     _remove(body, _NEVER_TEXT)
-    _flatten(body)
+    if _flatten(body):
+        on_flattened()
     _remove_site_name(body)
     root = _landmark(body)
     size = _size(root)
@@ -60,12 +61,14 @@ def _remove(root: LexborNode, selector: str) -> None:
             node.decompose(recursive=False)
 
 
-def _flatten(body: LexborNode) -> None:
+def _flatten(body: LexborNode) -> bool:
+    """Return whether anything was too deep."""
     level = [body]
     for _ in range(MAX_NESTING):
         level = [child for node in level for child in node.iter() if child.is_element_node]
     for node in level:
         node.replace_with(node.text(separator=" "))
+    return bool(level)
 
 
 def _remove_site_name(body: LexborNode) -> None:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import filterfalse
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
 
-from crawler_project.extract.nesting import flattened
+from crawler_project.extract.markup_check import may_be_heavy
+from crawler_project.extract.markup_limits import limited
 from crawler_project.options import Selection
 from crawler_project.rules import urls
 
@@ -65,21 +65,24 @@ class Page:
         if media_type(content_type) == "application/xhtml+xml":
             # An HTML parser would take the rest of the page for the element's text.
             body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+        # What was done to markup that would have cost the parser too much.
+        self.simplified: list[str] = []
+        if may_be_heavy(body):
+            body, self.simplified = limited(body)
         self._utf8 = body
-        self.tree = LexborHTMLParser(flattened(body), options=LexborDocumentOptions.WO_EVENTS)
+        self.tree = LexborHTMLParser(body, options=LexborDocumentOptions.WO_EVENTS)
         self._metas = [node.attributes for node in self.tree.tags("meta")]
         self.base = url
         # One look at the bytes is cheaper than four walks through the tree.
         self._has_rare_tags = bool(_RARE_TAG.search(body))
-        for node in self.tree.tags("base") if self._has_rare_tags else ():
-            if "href" in node.attrs and not _inside_drawing(node):
-                self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
-                break
+        if self._has_rare_tags and (node := self.tree.css_first("base[href]:not(svg *)")):
+            self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
         # What is requested for each distinct link, in the page's order.
         self.links = self._find_links()
 
     @property
     def html(self) -> str:
+        """The markup as it was parsed, within the limits."""
         return self._utf8.decode(errors="replace")
 
     @property
@@ -87,8 +90,8 @@ class Page:
         head = self.tree.head
         node = next((node for node in head.iter() if node.tag == "title"), None) if head else None
         if node is None:  # broken markup can push it into the body, where drawings have titles too
-            node = next(filterfalse(_inside_drawing, self.tree.tags("title")), None)
-        return None if node is None else " ".join(node.text().split())[:MAX_TITLE_LENGTH]
+            node = self.tree.css_first("title:not(svg *)")
+        return None if node is None else _one_line(node.text(), MAX_TITLE_LENGTH)
 
     def meta(self, attribute: str, *names: str) -> list[str]:
         """Return the content of each meta tag whose `attribute` is one of `names`."""
@@ -131,7 +134,7 @@ class Page:
                 base = folder
             else:
                 base = self.base
-            resolve = _cached_target if len(href) < _LONGEST_CACHED else link_target
+            resolve = _cached_target if len(href) + len(base) < _LONGEST_CACHED else link_target
             targets.append(resolve(href, base, self.encoding))
         return dict.fromkeys(filter(None, targets))
 
@@ -160,7 +163,7 @@ class Page:
         found = []
         for node in self.tree.css(selection.css):
             if selection.attribute is None:
-                found.append(" ".join(node.text().split())[:MAX_FIELD_LENGTH])
+                found.append(_one_line(node.text(), MAX_FIELD_LENGTH))
             elif (value := node.attrs.get(selection.attribute)) is not None:
                 found.append(value[:MAX_FIELD_LENGTH])
             if len(found) == (MAX_MATCHES if selection.every_match else 1):
@@ -168,8 +171,5 @@ class Page:
         return found if selection.every_match else next(iter(found), None)
 
 
-def _inside_drawing(node: LexborNode) -> bool:
-    parent = node.parent
-    while parent is not None and parent.tag != "svg":
-        parent = parent.parent
-    return parent is not None
+def _one_line(text: str, length: int) -> str:
+    return " ".join(text.split(maxsplit=length)[:length])[:length]

@@ -61,7 +61,7 @@ class CrawlCache:
             fresh = self._crawl.scope_entries(len(self._entries))
             self._entries += fresh
             self.rules.widen(fresh)
-        self.jars.follow(cookies_version)
+        self.jars.follow(cookies_version, Share.COOKIES.of(self.rules.options.memory))
         self._breaks = breaks
 
     def prepare(self, shard: Shard, leases: list[tuple[Lease, str]]) -> None:

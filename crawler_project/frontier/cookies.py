@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from crawler_project.frontier.shard import Shard
 from crawler_project.rules.cookies import Cookie, Jar, Jars
 
-_MOST_JARS = 8192
 _AT_ONCE = 50
 
 
@@ -24,6 +23,7 @@ class SharedJars(Jars):
         self.version = 0
         # For each jar, the version at which it was read.
         self._read_at: dict[str, int] = {}
+        self._size = 0
         self._unsent: list[tuple[str, Cookie]] = []
         # Held during calls to Redis. `store` does not take it, and so never waits for Redis.
         self._redis_lock = threading.Lock()
@@ -31,15 +31,15 @@ class SharedJars(Jars):
     def __bool__(self) -> bool:
         return bool(self.version or self._jars)
 
-    def follow(self, version: int) -> None:
-        """Note the version that Redis has."""
-        if version < self.version or len(self._jars) > _MOST_JARS:
+    def follow(self, version: int, most_size: int) -> None:
+        """Note the version that Redis has. Drop the copies if they take over `most_size` bytes."""
+        if version < self.version or self._size > most_size:
             self.forget()
         self.version = version
 
     def forget(self) -> None:
         with self._lock:
-            self._read_at = {}
+            self._read_at, self._size = {}, 0
             self._jars = {key: self._jars[key] for key, _ in self._unsent}
 
     def cached(self, key: str, version: int) -> Jar | None:
@@ -62,13 +62,17 @@ class SharedJars(Jars):
             with self._lock:
                 for key, lines in zip(stale, stored, strict=True):
                     unsent = [cookie for jar, cookie in self._unsent if jar == key]
-                    self._jars[key] = Jar((lines or b"").decode()).updated(unsent)
+                    self._keep(key, Jar((lines or b"").decode()).updated(unsent))
                     self._read_at[key] = version
 
     def store(self, key: str, cookies: list[Cookie]) -> None:
         with self._lock:
-            self._jars[key] = super().get(key).updated(cookies)
+            self._keep(key, super().get(key).updated(cookies))
             self._unsent += [(key, cookie) for cookie in cookies]
+
+    def _keep(self, key: str, jar: Jar) -> None:
+        old, self._jars[key] = self._jars.get(key), jar
+        self._size += jar.size - (old.size if old else 0)
 
     def flush(self) -> None:
         while self._unsent:

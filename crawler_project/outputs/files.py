@@ -75,9 +75,11 @@ class WorkerFiles:
                 from crawler_project.outputs.markdown import MarkdownFolder
 
                 self._folders[options.markdown] = MarkdownFolder(Path(options.markdown))
-            self._folders[options.markdown].write(
-                context.task.url, context.page.html, context.record.title
+            simplified = self._folders[options.markdown].write(
+                context.task.url, context.page.html, context.record.title, options.memory
             )
+        if simplified:
+            context.warn("heavy-markup", simplified)
 
     def close(self) -> None:
         for archive in self._archives.values():

@@ -5,17 +5,27 @@ import logging
 import re
 import secrets
 from base64 import b32encode
+from collections.abc import Callable
+from html import unescape
 from pathlib import Path
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler_project.errors import printable, require
-from crawler_project.extract.main_content import main_content
+from crawler_project.extract.main_content import MAX_NESTING, main_content
+from crawler_project.options import Options
 from crawler_project.rules import urls
 
 logger = logging.getLogger(__name__)
 
+# The converter takes about this many bytes for each tag.
+_TAG_SIZE = 1280
+_MARKUP = re.compile(
+    r"<(?:!--.*?(?:-->|\Z)|(script|style|template)\b.*?(?:</\1[^>]*>|\Z)|[a-z/!][^>]*+>?)",
+    re.IGNORECASE | re.DOTALL,
+)
+_SPACES = re.compile(r"\s{2,}")
 _MAX_FOLDERS = 8
 _MAX_NAME_BYTES = 80
 
@@ -30,10 +40,23 @@ class MarkdownFolder:
         require("markdownify", "markdown", "--markdown")
         self.folder = folder
 
-    def write(self, url: str, html: str, title: str | None) -> None:
-        """Write a page's file, or replace it. Only the disk can make this fail, with OSError."""
+    def write(self, url: str, html: str, title: str | None, memory: int = 0) -> str | None:
+        """Write a page's file, or replace it. Only the disk can make this fail, with OSError.
+
+        If the page was too heavy to convert in full, return what was done instead.
+        A `memory` budget above the default lets larger pages be converted.
+        """
         front_matter = f"---\nurl: {_yaml(url)}\ntitle: {_yaml(title)}\n---\n"
-        text = f"{front_matter}\n{_convert(url, html, title)}\n"
+        notes: list[str] = []
+        most_tags = max(memory, Options.memory) // _TAG_SIZE
+        if html.count("<") > most_tags:
+            notes.append(
+                f"its Markdown is plain text, as it has over {most_tags:,} tags (--memory)"
+            )
+            content = _plain_text(html)
+        else:
+            content = _convert(url, html, title, notes.append)
+        text = f"{front_matter}\n{content}\n"
         path = self.folder / path_for(url)
         path.parent.mkdir(parents=True, exist_ok=True)
         # Not `atomic.replacing`: its two syncs a page would set the pace of the crawl.
@@ -43,6 +66,7 @@ class MarkdownFolder:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+        return "; ".join(notes) or None
 
 
 def path_for(url: str) -> Path:
@@ -72,14 +96,21 @@ def _yaml(text: str | None) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in quoted)
 
 
-def _convert(url: str, html: str, title: str | None) -> str:
+def _convert(url: str, html: str, title: str | None, note: Callable[[str], None]) -> str:
     from crawler_project.extract.html_to_markdown import to_markdown
 
     page = LexborHTMLParser(html.encode(errors="replace"))
     base = page.css_first("base[href]")
     base_url = (base and urls.parse(base.attributes["href"] or "", url)) or url
     try:
-        return to_markdown(main_content(page), base_url, title)
+        too_deep = f"its Markdown has only the text below {MAX_NESTING} levels"
+        content = main_content(page, lambda: note(too_deep))
+        return to_markdown(content, base_url, title, note)
     except Exception as error:  # The web is endlessly odd, and one page must not stop a worker.
         logger.warning("Wrote %s as plain text: %s", printable(url), printable(repr(error)))
-        return page.body.text(separator=" ", strip=True) if page.body else ""
+        return _plain_text(html)
+
+
+def _plain_text(html: str) -> str:
+    lines = (_SPACES.sub(" ", line).strip() for line in _MARKUP.sub(" ", html).splitlines())
+    return unescape("\n".join(filter(None, lines)))

@@ -271,6 +271,8 @@ class PageContext(LeaseContext):
     def _read_page(self, page: Page, reply: Reply, record: Record) -> None:
         rules = self.rules
         self.page, record.title = page, page.title
+        if page.simplified:
+            self.warn("heavy-markup", "; ".join(page.simplified))
         tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
         self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
         if rules.selections:

@@ -97,6 +97,8 @@ class Jar:
     def __init__(self, lines: str = "") -> None:
         cookies = (Cookie.from_line(line) for line in lines.split("\n") if line)
         self._cookies = {cookie.key: cookie for cookie in cookies}
+        # About the bytes that it takes in memory.
+        self.size = 500 * (1 + len(self._cookies)) + len(lines)
 
     def header(self, url: str, given: str = "") -> str:
         """Return the Cookie header. Of a `given` one, it keeps what the jar does not have."""

@@ -26,6 +26,7 @@ from crawler_project.worker.worker import worker_of
 logger = logging.getLogger(__name__)
 
 _UNPACED = {"concurrency": 2**31, "delay": 0}
+_IDLE_SLOTS = 2000
 
 
 class Downloader(ScrapyDownloader):
@@ -40,6 +41,7 @@ class Downloader(ScrapyDownloader):
         self._worker = worker_of(crawler)
         self._users_slots = crawler.settings.getdict("DOWNLOAD_SLOTS")
         self._throttled = crawler.settings.getbool("AUTOTHROTTLE_ENABLED")
+        self._most_slots = _IDLE_SLOTS
         # For downloads outside the queue: how many requests came before this one.
         self._reissues: WeakKeyDictionary[Request, int] = WeakKeyDictionary()
 
@@ -47,9 +49,17 @@ class Downloader(ScrapyDownloader):
         """The frontier paces each host, so the host's slot here must not pace it again."""
         key = super().get_slot_key(request)
         if key not in self.slots and not self._throttled:
+            self._drop_idle_slots()
             is_host = key == urlparse_cached(request).hostname
             self.per_slot_settings = ({key: _UNPACED} if is_host else {}) | self._users_slots
         return key
+
+    def _drop_idle_slots(self) -> None:
+        """Scrapy keeps each for up to two minutes, in which a broad crawl makes very many."""
+        if len(self.slots) > self._most_slots:
+            for key in [key for key, slot in self.slots.items() if not (slot.active or slot.delay)]:
+                self.slots.pop(key).close()
+            self._most_slots = 2 * len(self.slots) + _IDLE_SLOTS
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         context = context_of(request)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler_project.extract import assets
-from crawler_project.extract.nesting import MAX_NESTING
+from crawler_project.extract.markup_limits import MAX_NESTING
 from crawler_project.extract.page import Page, is_html, link_target
 from crawler_project.options import Selection
 
@@ -75,7 +75,7 @@ def test_is_html(content_type, body, html):
 
 def test_endless_nesting_is_flattened_and_keeps_its_text_and_links():
     page = page_of("<ul><li><div>" * 100_000 + "deep <a href=/x>link</a>" + "</div>" * 100_000)
-    assert (list(page.links), page.tree.text()) == ([ORIGIN + "/x"], "deep link")
+    assert (list(page.links), page.tree.text().strip()) == ([ORIGIN + "/x"], "deep link")
     assert len(page.tree.tags("div")) < MAX_NESTING
 
 

@@ -1,0 +1,84 @@
+"""A quick look at a page, for whether `markup_limits.py` must go through it tag by tag.
+
+That would more than double the cost of an ordinary page. A false alarm costs only that time.
+"""
+
+import re
+from collections import Counter
+from functools import cache
+
+from crawler_project.extract import markup_limits as limits
+
+# A smaller page cannot cost much, and a larger one is rare enough to be always gone through.
+_HARMLESS_SIZE = 2048
+_LARGE_SIZE = 3 * 2**20
+# The tags in _SAMPLE bytes of every _STRIDE are looked at. The stride is a prime, so that
+# the samples do not keep step with repeated markup.
+_SAMPLE, _STRIDE = 512, 16381
+_MOST_UNMATCHED = 100
+_MOST_NAMES = 300
+
+# A formatting element whose end tag does not follow within a few tags, ahead of any table or
+# script. Only one `a` can be unclosed at a time, so only a long one matters.
+_MAYBE_UNCLOSED = re.compile(
+    rb"<(?=[abcefinstu])(b(?:ig)?|code|em|font|[iu]|nobr|s(?:mall|trike|trong)?|tt|a(?=[^>]{300}))"
+    rb"(?=[\s/>])([^>]*+)(?![^<]*+(?:<(?!/?\1[\s/>]|t[adh]|!|script)[^<]*+){0,12}+</\1[\s>])",
+    re.IGNORECASE,
+)
+_TAG = re.compile(rb"<(/?[a-zA-Z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
+# These do not nest, though they often have no end tag.
+_SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
+
+
+def may_be_heavy(html: bytes) -> bool:
+    if len(html) < _HARMLESS_SIZE:
+        return False
+    return len(html) > _LARGE_SIZE or _may_be_copied_often(html) or _samples_are_heavy(html)
+
+
+def _may_be_copied_often(html: bytes) -> bool:
+    """Each tag within a formatting element can cause one copy of it."""
+    room = 2 * limits.most_copied(html)
+    for element in _MAYBE_UNCLOSED.finditer(html):
+        start, name = element.end(), element[1].lower()
+        tags = html.count(b"<", start, _end_of(name, html, start))
+        room -= limits.element_size(element[2]) * tags
+        if room < 0:
+            return True
+    return False
+
+
+def _end_of(name: bytes, html: bytes, start: int) -> int:
+    """An end tag in a table does not end an element that began outside the table."""
+    depth = tables = 0
+    for tag in _tags_named(name).finditer(html, start):
+        step = -1 if tag[1] else 1
+        if tag[2]:
+            tables = max(0, tables + step)
+        elif not tables and (depth := depth + step) < 0:
+            return tag.start()
+    return len(html)
+
+
+@cache
+def _tags_named(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"<(/?)(?:%s|(table))[\s/>]" % name, re.IGNORECASE)
+
+
+def _samples_are_heavy(html: bytes) -> bool:
+    """Whether they have many unmatched start tags, or many names."""
+    if len(html) < _STRIDE:
+        return False
+    tags: list[tuple[bytes, bytes]] = []
+    for at in range(_STRIDE // 2, len(html), _STRIDE):
+        start = html.rfind(b"<", at - _STRIDE if at > _STRIDE else 0, at)
+        end = html.find(b"<", at + _SAMPLE, at + _STRIDE)
+        tags += _TAG.findall(html, at if start < 0 else start, at + _STRIDE if end < 0 else end)
+    counts = Counter([name.lower() for name, _ in tags])
+    unmatched = sum(
+        max(0, count - counts.get(b"/" + name, 0))
+        for name, count in counts.items()
+        if name not in _SELF_ENDING and not name.startswith(b"/")
+    )
+    names = set(limits.ATTRIBUTE.findall(b" ".join({attributes for _, attributes in tags})))
+    return unmatched > _MOST_UNMATCHED or len(names) + len(counts) > _MOST_NAMES
