@@ -21,11 +21,10 @@ _MOST_NAMES = 300
 # A formatting element whose end tag does not follow within a few tags, ahead of any table or
 # script. Only one `a` can be unclosed at a time, so only a long one matters.
 _MAYBE_UNCLOSED = re.compile(
-    rb"<(?=[abcefinstu])(b(?:ig)?|code|em|font|[iu]|nobr|s(?:mall|trike|trong)?|tt|a(?=[^>]{300}))"
-    rb"(?=[\s/>])([^>]*+)(?![^<]*+(?:<(?!/?\1[\s/>]|t[adh]|!|script)[^<]*+){0,12}+</\1[\s>])",
-    re.IGNORECASE,
+    rb"<(a(?=[^>]{300})|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
+    rb"(?![^<]*+(?:</\1>|(?:<(?!/?\1[\s/>]|t[adh]|!|script)[^<]*+){1,12}+</\1>))([^>]*+)"
 )
-_TAG = re.compile(rb"<(/?[a-zA-Z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
+_TAG = re.compile(rb"<(/?[a-z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
 # These do not nest, though they often have no end tag.
 _SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
 
@@ -33,14 +32,17 @@ _SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
 def may_be_heavy(html: bytes) -> bool:
     if len(html) < _HARMLESS_SIZE:
         return False
-    return len(html) > _LARGE_SIZE or _may_be_copied_often(html) or _samples_are_heavy(html)
+    if len(html) > _LARGE_SIZE:
+        return True
+    html = html.lower()  # quicker than patterns that ignore case
+    return _may_be_copied_often(html) or _samples_are_heavy(html)
 
 
 def _may_be_copied_often(html: bytes) -> bool:
     """Each tag within a formatting element can cause one copy of it."""
     room = 2 * limits.most_copied(html)
     for element in _MAYBE_UNCLOSED.finditer(html):
-        start, name = element.end(), element[1].lower()
+        start, name = element.end(), element[1]
         tags = html.count(b"<", start, _end_of(name, html, start))
         room -= limits.element_size(element[2]) * tags
         if room < 0:
@@ -62,7 +64,7 @@ def _end_of(name: bytes, html: bytes, start: int) -> int:
 
 @cache
 def _tags_named(name: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"<(/?)(?:%s|(table))[\s/>]" % name, re.IGNORECASE)
+    return re.compile(rb"<(/?)(?:%s|(table))[\s/>]" % name)
 
 
 def _samples_are_heavy(html: bytes) -> bool:
@@ -70,15 +72,20 @@ def _samples_are_heavy(html: bytes) -> bool:
     if len(html) < _STRIDE:
         return False
     tags: list[tuple[bytes, bytes]] = []
+    long_tags = []
     for at in range(_STRIDE // 2, len(html), _STRIDE):
-        start = html.rfind(b"<", at - _STRIDE if at > _STRIDE else 0, at)
         end = html.find(b"<", at + _SAMPLE, at + _STRIDE)
-        tags += _TAG.findall(html, at if start < 0 else start, at + _STRIDE if end < 0 else end)
-    counts = Counter([name.lower() for name, _ in tags])
+        found = _TAG.findall(html, at, at + _STRIDE if end < 0 else end)
+        tags += found
+        if not found and (start := html.rfind(b"<", max(0, at - _STRIDE), at)) >= 0:
+            long_tags += _TAG.findall(html, start, at + _STRIDE)[:1]
+    counts = Counter([name for name, _ in tags])
     unmatched = sum(
         max(0, count - counts.get(b"/" + name, 0))
         for name, count in counts.items()
         if name not in _SELF_ENDING and not name.startswith(b"/")
     )
-    names = set(limits.ATTRIBUTE.findall(b" ".join({attributes for _, attributes in tags})))
+    names = set(
+        limits.ATTRIBUTE.findall(b" ".join({attributes for _, attributes in tags + long_tags}))
+    )
     return unmatched > _MOST_UNMATCHED or len(names) + len(counts) > _MOST_NAMES
