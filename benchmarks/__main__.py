@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import chart
-from benchmarks.parts import crash, growth, memory, peers, redis_load, web
+from benchmarks.parts import budget, crash, growth, memory, peers, redis_load, web
 from benchmarks.plan import HOME, ROOT, BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS
 from benchmarks.rig.nginx import LOADS
@@ -25,6 +25,7 @@ PARTS = {
     "memory": memory,
     "redis": redis_load,
     "growth": growth,
+    "budget": budget,
     "crash": crash,
 }
 

@@ -72,3 +72,15 @@ def test_unsent_cookie_is_kept_when_the_jar_is_read_again(workers):
     leased = follow_link(first, leased, second)
     store(second, "mine=1", jar="1")
     assert header(second, leased, jar="1") == "theirs=1; mine=1"
+
+
+def test_jars_beyond_their_share_of_memory_are_read_from_redis_again(workers):
+    first, second = workers
+    first.crawl.configure({"memory": 16_000})
+    (leased,) = lease(first)
+    for n in range(10):
+        store(first, f"a={n}", jar=str(n))
+    leased = follow_link(first, leased, second)
+    first.cache.refresh()
+    assert first.cache.jars.cached(jar_key(URL, "3"), leased.cookies_version) is None
+    assert header(first, leased, jar="3") == "a=3"

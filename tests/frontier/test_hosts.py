@@ -217,6 +217,18 @@ def test_robots_txt_is_fetched_again_when_it_is_old(hosts):
     assert not hosts.one().robots.allows(f"{A}/1")
 
 
+def test_rules_beyond_their_share_of_memory_are_dropped_and_still_obeyed(hosts):
+    hosts.configure(memory=1000)
+    for origin in (A, B):
+        hosts.add_pages(1, origin)
+        hosts.answer_robots("User-agent: *\nDisallow: /1")
+        hosts.succeed(hosts.one())
+    if isinstance(hosts, InRedis):
+        assert hosts.frontier.cache.robots_for(A + "/") is None
+    hosts.add_pages(1)
+    assert not hosts.one().robots.allows(f"{A}/1")
+
+
 def test_sitemaps_need_robots_txt_but_not_its_rules(hosts):
     hosts.configure(robots=False, sitemaps=True)
     hosts.add_pages(1)
