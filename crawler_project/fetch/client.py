@@ -5,11 +5,13 @@ import errno
 import socket
 import ssl
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from yarl import URL
 
@@ -46,6 +48,7 @@ class _Attempt:
     listener: Listener
     blocked: FetchError | None = None
     connecting: bool = False
+    tls_protocol: ResponseHandler | None = None
 
 
 _attempt: ContextVar[_Attempt] = ContextVar("attempt")
@@ -67,6 +70,18 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+class _Connector(LenientConnector):
+    async def _create_connection(self, *arguments: Any, **named: Any) -> ResponseHandler:
+        """A connection keeps the context variables that it was made with, and all they refer to.
+
+        So it is made without those of the request, which lead to its body and its lease.
+        """
+        context = Context()
+        context.run(_attempt.set, _attempt.get())
+        connecting = super()._create_connection(*arguments, **named)
+        return await asyncio.create_task(connecting, context=context)
+
+
 class _Response(aiohttp.ClientResponse):
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
         attempt, transport = _attempt.get(), connection.transport
@@ -75,6 +90,7 @@ class _Response(aiohttp.ClientResponse):
             attempt.reply.address = peer[0]
         if transport and (tls := transport.get_extra_info("ssl_object")):
             attempt.reply.certificate = tls.getpeercert(binary_form=True)
+            attempt.tls_protocol = connection.protocol
         fresh = attempt.connections.use(connection, attempt.fetch.memory)
         try:
             return await super().start(connection)
@@ -112,7 +128,7 @@ class Client:
     def _session(self, local_address: tuple[str, int] | None) -> aiohttp.ClientSession:
         if local_address not in self._sessions:
             self._sessions[local_address] = aiohttp.ClientSession(
-                connector=LenientConnector(
+                connector=_Connector(
                     limit=0,
                     socket_factory=_guarded_socket,
                     local_addr=local_address,
@@ -136,11 +152,12 @@ class Client:
 
         Whatever goes wrong is in its `error`, but a disk that fails raises CrawlError.
         """
-        attempt = _Attempt(fetch, Reply(), self._connections, listener)
+        reply = Reply()
+        attempt = _Attempt(fetch, reply, self._connections, listener)
         _attempt.set(attempt)
         try:
             async with asyncio.timeout(fetch.timeout):
-                await self._get(fetch, attempt.reply, listener)
+                await self._get(fetch, reply, listener)
         except (
             FetchError,
             aiohttp.ClientError,
@@ -149,11 +166,14 @@ class Client:
             ValueError,
         ) as error:
             blocked = None if attempt.connecting else attempt.blocked
-            attempt.reply.error = blocked or failures.explain(error, fetch, attempt.reply)
+            reply.error = blocked or failures.explain(error, fetch, reply)
         except BaseException:
-            attempt.reply.close()
+            reply.close()
             raise
-        return attempt.reply
+        finally:
+            # The connection refers to `attempt` for as long as it is open.
+            del attempt.fetch, attempt.reply, attempt.listener, attempt.tls_protocol
+        return reply
 
     async def _get(self, fetch: Fetch, reply: Reply, listener: Listener) -> None:
         headers, for_proxy = fetch.headers, None
@@ -188,6 +208,8 @@ class Client:
                     if part and listener.part_received(part):
                         return
             response.release()
+            if protocol := _attempt.get().tls_protocol:
+                self._connections.count_tls(protocol, response.content.total_bytes)
         finally:
             response.close()
 

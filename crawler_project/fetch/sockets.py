@@ -19,9 +19,10 @@ from crawler_project.fetch import heads
 from crawler_project.rules.memory import Share
 
 _FILES_WANTED = 10240
-# About what an idle connection takes.
+# About what an idle connection takes. With TLS, its buffers also grow with the largest response.
 _PLAIN_SIZE = 8 * 1024
-_TLS_SIZE = 96 * 1024
+_TLS_SIZE = 56 * 1024
+_MOST_BUFFERED = 360 * 1024
 
 
 class Resolver(AbstractResolver):
@@ -141,17 +142,25 @@ class Connections:
     def use(self, connection: Connection, memory: int) -> bool:
         """Note a request on this connection. Return whether it is the first."""
         protocol = connection.protocol
-        if protocol is None or protocol in self._kept:
+        if protocol is None:
             return False
-        self._opened += 1
+        is_first = protocol not in self._kept
+        self._opened += is_first
         if self._opened > len(self._kept) // 8:
             self._kept = {each: size for each, size in self._kept.items() if each.is_connected()}
             self._size, self._opened = sum(self._kept.values()), 0
-        has_room = self._size <= Share.IDLE_CONNECTIONS.of(memory) // self._clients
-        if has_room and len(self._kept) < self._most_kept:
-            is_tls = protocol.transport and protocol.transport.get_extra_info("ssl_object")
-            self._kept[protocol] = _TLS_SIZE if is_tls else _PLAIN_SIZE
-            self._size += self._kept[protocol]
-        else:
+        is_full = self._size > Share.IDLE_CONNECTIONS.of(memory) // self._clients
+        if is_full or (is_first and len(self._kept) >= self._most_kept):
+            self._size -= self._kept.pop(protocol, 0)
             protocol.force_close()  # once this response is read
-        return True
+        elif is_first:
+            self._kept[protocol] = _PLAIN_SIZE
+            self._size += _PLAIN_SIZE
+        return is_first
+
+    def count_tls(self, protocol: ResponseHandler, received: int) -> None:
+        """Note that a response of this size came over TLS."""
+        size = _TLS_SIZE + min(received * 5 // 4, _MOST_BUFFERED)
+        if size > self._kept.get(protocol, size):
+            self._size += size - self._kept[protocol]
+            self._kept[protocol] = size
