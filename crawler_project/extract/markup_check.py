@@ -22,7 +22,8 @@ _MOST_NAMES = 300
 # script. Only one `a` can be unclosed at a time, so only a long one matters.
 _MAYBE_UNCLOSED = re.compile(
     rb"<(a(?=[^>]{300})|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
-    rb"(?![^<]*+(?:</\1>|(?:<(?!/?\1[\s/>]|t[adh]|!|script)[^<]*+){1,12}+</\1>))([^>]*+)"
+    rb"(?![^<]*+(?:</\1>|(?:<(?:(?!/?\1[\s/>]|t[adh]|!|script)|\1[\s>][^<]*+</\1>)[^<]*+){1,12}+"
+    rb"</\1>))([^>]*+)"
 )
 _TAG = re.compile(rb"<(/?[a-z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
 # These do not nest, though they often have no end tag.

@@ -73,6 +73,10 @@ class BodyLoader:
 
     async def _load(self, mode: Decoding) -> None:
         fetch, reply = self._fetch, self._reply
+        is_plain = not (reply.spool or reply.values("content-encoding"))
+        if is_plain and self._try_take(len(reply.payload), reply.payload):  # as for most pages
+            reply.body = reply.payload
+            return
         is_coded = mode != "none" and bool(decoding.codings_of(reply))
         parts: Callable[[], Iterator[bytes]] = reply.payload_parts
         if is_coded:

@@ -14,6 +14,7 @@ from urllib.parse import quote
 _END, _WILDCARD, _ANCHOR = "\x00", "\x01", "\x02"
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x20\x7f]|[^\x00-\x7f]+")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_NEEDS_SPELLING = re.compile(r"[^!-$&-~]")
 _BEFORE_PATH = re.compile(r"^(?:[^/?#]*//[^/?#]*)?/?")
 
 
@@ -50,10 +51,11 @@ class Patterns:
         """The longest pattern that matches decides. Of two as long, Allow does."""
         if not (text := self._text):
             return True
-        path = _BEFORE_PATH.sub("/", url.partition("#")[0])
+        path = "/" + _BEFORE_PATH.sub("", url.partition("#")[0], 1)
         if path.partition("?")[0] == "/robots.txt":
             return True
-        path = _ESCAPE.sub(_one_spelling, _escaped(path))
+        if _NEEDS_SPELLING.search(path):
+            path = _ESCAPE.sub(_one_spelling, _escaped(path))
         best, at = (0, "1"), 0
         for length in range(len(path) + 1):
             start = "\n" + path[:length]

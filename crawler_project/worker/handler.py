@@ -215,7 +215,8 @@ class _SignalSender(Listener):
         return self._send(signals.headers_received, headers=_headers(reply), body_length=length)
 
     def part_received(self, part: bytes) -> bool:
-        return self._send(signals.bytes_received, data=part)
+        is_heard = compat.has_receivers(self._crawler, signals.bytes_received)
+        return is_heard and self._send(signals.bytes_received, data=part)
 
     def _send(self, signal: object, **arguments: object) -> bool:
         results = self._crawler.signals.send_catch_log(

@@ -76,11 +76,12 @@ def test_unsent_cookie_is_kept_when_the_jar_is_read_again(workers):
 
 def test_jars_beyond_their_share_of_memory_are_read_from_redis_again(workers):
     first, second = workers
-    first.crawl.configure({"memory": 16_000})
     (leased,) = lease(first)
     for n in range(10):
         store(first, f"a={n}", jar=str(n))
     leased = follow_link(first, leased, second)
+    assert header(first, leased, jar="3") == "a=3"
+    first.crawl.configure({"memory": 16_000})
     first.cache.refresh()
     assert first.cache.jars.cached(jar_key(URL, "3"), leased.cookies_version) is None
     assert header(first, leased, jar="3") == "a=3"
