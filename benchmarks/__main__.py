@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import chart
-from benchmarks.parts import broad, crash, distant, growth, memory, peers, redis_load, web
+from benchmarks.parts import broad, budget, crash, distant, growth, memory, peers, redis_load, web
 from benchmarks.plan import HOME, ROOT, BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS
 from benchmarks.rig.nginx import LOADS
@@ -27,6 +27,7 @@ PARTS = {
     "memory": memory,
     "redis": redis_load,
     "growth": growth,
+    "budget": budget,
     "crash": crash,
 }
 

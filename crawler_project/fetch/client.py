@@ -5,15 +5,18 @@ import errno
 import socket
 import ssl
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from yarl import URL
 
 from crawler_project.fetch import failures
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.payload import receiving
 from crawler_project.fetch.sockets import Connections, Latin1Request, LenientConnector, Resolver
 from crawler_project.model.http import Fetch, FetchError, Reply
@@ -45,6 +48,7 @@ class _Attempt:
     listener: Listener
     blocked: FetchError | None = None
     connecting: bool = False
+    tls_protocol: ResponseHandler | None = None
 
 
 _attempt: ContextVar[_Attempt] = ContextVar("attempt")
@@ -67,6 +71,18 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+class _Connector(LenientConnector):
+    async def _create_connection(self, *arguments: Any, **named: Any) -> ResponseHandler:
+        """A connection keeps the context variables that it was made with, and all they refer to.
+
+        So it is made without those of the request, which lead to its body and its lease.
+        """
+        context = Context()
+        context.run(_attempt.set, _attempt.get())
+        connecting = super()._create_connection(*arguments, **named)
+        return await asyncio.create_task(connecting, context=context)
+
+
 class _Response(aiohttp.ClientResponse):
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
         attempt, transport = _attempt.get(), connection.transport
@@ -75,7 +91,8 @@ class _Response(aiohttp.ClientResponse):
             attempt.reply.address = peer[0]
         if transport and (tls := transport.get_extra_info("ssl_object")):
             attempt.reply.certificate = tls.getpeercert(binary_form=True)
-        fresh = attempt.connections.use(connection)
+            attempt.tls_protocol = connection.protocol
+        fresh = attempt.connections.use(connection, attempt.fetch.memory)
         try:
             return await super().start(connection)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
@@ -99,11 +116,12 @@ def tls_context(insecure: bool) -> ssl.SSLContext:
 
 
 class Client:
-    """Belongs to one event loop. `clients` is how many there are in this process."""
+    """Belongs to one event loop. `clients` is how many share this process and its budget."""
 
     def __init__(
-        self, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
+        self, budget: Budget, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
     ) -> None:
+        self._budget = budget
         self._tls = cache(tls)
         self._connections = Connections(clients)
         self._sessions: dict[tuple[str, int] | None, aiohttp.ClientSession] = {}
@@ -111,7 +129,7 @@ class Client:
     def _session(self, local_address: tuple[str, int] | None) -> aiohttp.ClientSession:
         if local_address not in self._sessions:
             self._sessions[local_address] = aiohttp.ClientSession(
-                connector=LenientConnector(
+                connector=_Connector(
                     limit=0,
                     socket_factory=_guarded_socket,
                     local_addr=local_address,
@@ -131,12 +149,16 @@ class Client:
         return self._sessions[local_address]
 
     async def get(self, fetch: Fetch, listener: Listener) -> Reply:
-        """Return the reply, not yet decoded. Whatever goes wrong is in its `error`."""
-        attempt = _Attempt(fetch, Reply(), self._connections, listener)
+        """Return the reply, not yet decoded, for the caller to close.
+
+        Whatever goes wrong is in its `error`, but a disk that fails raises CrawlError.
+        """
+        reply = Reply()
+        attempt = _Attempt(fetch, reply, self._connections, listener)
         _attempt.set(attempt)
         try:
             async with asyncio.timeout(fetch.timeout):
-                await self._get(fetch, attempt.reply, listener)
+                await self._get(fetch, reply, listener)
         except (
             FetchError,
             aiohttp.ClientError,
@@ -145,8 +167,14 @@ class Client:
             ValueError,
         ) as error:
             blocked = None if attempt.connecting else attempt.blocked
-            attempt.reply.error = blocked or failures.explain(error, fetch, attempt.reply)
-        return attempt.reply
+            reply.error = blocked or failures.explain(error, fetch, reply)
+        except BaseException:
+            reply.close()
+            raise
+        finally:
+            # The connection refers to `attempt` for as long as it is open.
+            del attempt.fetch, attempt.reply, attempt.listener, attempt.tls_protocol
+        return reply
 
     async def _get(self, fetch: Fetch, reply: Reply, listener: Listener) -> None:
         headers, for_proxy = fetch.headers, None
@@ -175,12 +203,14 @@ class Client:
                 reply.protocol = "HTTP/1.0"
             if listener.head_received(reply):
                 return
-            with receiving(fetch, reply) as take:
+            with receiving(fetch, reply, self._budget) as take:
                 while not response.content.at_eof():
                     take(part := await response.content.readany())
                     if part and listener.part_received(part):
                         return
             response.release()
+            if protocol := _attempt.get().tls_protocol:
+                self._connections.count_tls(protocol, response.content.total_bytes)
         finally:
             response.close()
 

@@ -7,9 +7,6 @@ from typing import Any
 from crawler_project.frontier.shard import Call, Shard, Step
 from crawler_project.rules.cookies import Cookie, Jar, Jars
 
-# A worker's copies are dropped, and read again as needed, when they take about this much memory.
-MOST_BYTES = 24 * 2**20
-_BYTES_PER_JAR, _BYTES_PER_COOKIE = 500, 450
 _AT_ONCE = 50
 
 
@@ -51,8 +48,6 @@ class SharedJars(Jars):
 
     def load(self, keys: Iterable[str]) -> None:
         """Read those of these jars of which there is no copy."""
-        if self._size > MOST_BYTES:
-            self.forget()
         sizes = self._sizes
         if self._has_all or not (missing := [key for key in set(keys) if key not in sizes]):
             return
@@ -83,7 +78,7 @@ class SharedJars(Jars):
         version, is_complete, *flat = result
         with self._lock:
             del self._unsent[:sent]
-            if not is_complete or self._size > MOST_BYTES:
+            if not is_complete:
                 self._forget()
             for key, lines in zip(flat[::2], flat[1::2], strict=True):
                 self._keep(key.decode(), lines)
@@ -93,9 +88,13 @@ class SharedJars(Jars):
         unsent = [cookie for jar, cookie in self._unsent if jar == key]
         jar = Jar(lines.decode())
         self._jars[key] = jar.updated(unsent) if unsent else jar
-        size = _BYTES_PER_JAR + len(lines) + _BYTES_PER_COOKIE * (lines.count(b"\n") + 1)
-        self._size += size - self._sizes.get(key, 0)
-        self._sizes[key] = size
+        self._size += jar.size - self._sizes.get(key, 0)
+        self._sizes[key] = jar.size
+
+    def limit(self, most_size: int) -> None:
+        """Drop the copies if they take over `most_size` bytes. They are read again as needed."""
+        if self._size > most_size:
+            self.forget()
 
     def forget(self) -> None:
         with self._lock:

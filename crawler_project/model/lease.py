@@ -45,6 +45,8 @@ class Lease:
     shard: int = 0
     # Set by the worker when the response has begun to come, or the download has failed.
     has_response: bool = False
+    # The seconds that its body has waited for the memory budget; infinite while it waits.
+    paused: float = 0.0
 
     @property
     def is_host_check(self) -> bool:

@@ -71,3 +71,16 @@ def test_unsent_cookie_is_kept_when_the_jar_is_read_again(workers):
     leased = follow_link(first, leased, second)
     store(second, "mine=1", jar="1")
     assert header(second, jar="1") == "theirs=1; mine=1"
+
+
+def test_jars_beyond_their_share_of_memory_are_read_from_redis_again(workers):
+    first, second = workers
+    (leased,) = lease(first)
+    for n in range(10):
+        store(first, f"a={n}", jar=str(n))
+    follow_link(first, leased, second)
+    assert header(first, jar="3") == "a=3"
+    first.crawl.configure({"memory": 16_000})
+    first.cache.refresh()
+    assert first.cache.jars.cached(jar_key(URL, "3")) is None
+    assert header(first, jar="3") == "a=3"

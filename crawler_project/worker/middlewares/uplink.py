@@ -8,7 +8,7 @@ from crawler_project.model.http import Reply
 from crawler_project.processing.hostcheck import UplinkCheckContext
 from crawler_project.processing.uplink import POLL, Failure, Verdict
 from crawler_project.worker import hostchecks, slots
-from crawler_project.worker.context import HandedBack, context_of, current_check
+from crawler_project.worker.context import HandedBack, context_of, current_check, current_page
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.replies import exception_for, reply_of
 
@@ -68,7 +68,8 @@ class UplinkMiddleware(WorkerMiddleware):
         try:
             while (verdict := uplink.judge(failure)) not in (Verdict.THEIRS, Verdict.OURS):
                 if failure.is_overdue:
-                    slots.vacate(self.worker)
+                    if page := current_page():
+                        slots.vacate(self.worker, page)
                     if not (context_of(request) or current_check()):
                         self.worker.free_slot(request)
                 if isinstance(verdict, str):
