@@ -258,6 +258,8 @@ class Run:
     def conclude(self) -> Status:
         """Return the final status, and decide whether temporary state is kept for a retry."""
         status = service.status(self.crawl)
+        if self.finished:  # its workers may have been stopped before they could note that
+            self.crawl.has_been_finished(self.crawl.options().max_pages)
         has_folder = self._temporary and not self._in_memory
         is_worth_it = "callback" in status.failed_by or status.failed * 10 > status.done
         self.can_retry = self.finished and has_folder and is_worth_it

@@ -78,6 +78,12 @@ class Seeding:
                 else:
                     yield entry
 
+    def first_urls(self) -> list[str]:
+        """Return the URLs of the first batch, which `into` will still add."""
+        first = list(islice(self._seeds, seeding.BATCH))
+        self._seeds = chain(first, self._seeds)
+        return [seed.url for seed in first]
+
     def into(self, crawl: Crawl, headers: HeaderGuard) -> None:
         options, source, held = crawl.options(), "seeding " + worker_name(), False
         while batch := list(islice(self._seeds, seeding.BATCH)):

@@ -13,7 +13,7 @@ from typing import Any
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import registry, rounds
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.credentials import HeaderGuard
+from crawler_project.frontier.credentials import HeaderGuard, check_has_one_site
 from crawler_project.frontier.items import read_items
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.streams import Stream
@@ -85,6 +85,7 @@ def is_finished(crawl: Crawl) -> bool:
 
 def configure(crawl: Crawl, changes: Mapping[str, Any]) -> Options:
     """Store the changes, and return all the crawl's options."""
+    check_has_one_site(crawl, changes.get("header", ()))
     crawl.configure(changes)
     return crawl.options()
 
@@ -93,8 +94,12 @@ def seed(crawl: Crawl, seeds: Seeding, options: Mapping[str, Any], new_round: bo
     """Store the options and add the seeds. Return False if the crawl knew them all, and so
     stays finished.
     """
-    headers = HeaderGuard(crawl, "header" in options and seeds.given)
-    crawl.configure(options)
+    if seeds.given:
+        headers = HeaderGuard(crawl, options.get("header"), seeds.first_urls())
+        crawl.configure(options)
+    else:
+        headers = HeaderGuard(crawl)
+        configure(crawl, options)
     if new_round and not rounds.begin_round(crawl):
         logger.warning("The last round is not finished, so it goes on.")
     seeds.into(crawl, headers)

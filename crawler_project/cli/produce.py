@@ -61,8 +61,11 @@ def produce(
         raise UsageError("A producer is of use only with --strategy master.")
     source = open_source(template, ids, generator)
     with target.crawl(create=True) as crawl:
-        headers = HeaderGuard(crawl, "header" in options and source is not None)
-        service.configure(crawl, options)
+        headers = HeaderGuard(crawl, options.get("header") if source else None)
+        if source:
+            crawl.configure(options)
+        else:
+            service.configure(crawl, options)
         stop = stop_signal()
         Producer(crawl, source, options.get("dedupe"), queue_size, headers).run(stop, keep_alive)
     if stop.is_set():

@@ -68,7 +68,7 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             codec.pack(done.items) if done.items else b"",
             "\n".join(_examples(done)),
             done.access,
-            tasks.record_slot(task) if keep and task.replaces else "",
+            tasks.repeat_key(task) if keep and task.replaces else "",
         ]
     else:  # the task that replaces this one is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.
@@ -100,7 +100,7 @@ def other(lease: Lease, outcome: Outcome) -> Ack:
         case Defer():
             return Ack(lease, outcome, "retry", [-1, *codec.pack_task(lease.task)])
         case HostChecked(result, text, crawl_delay):
-            content = printable(text) if result == "given-up" else pack_robots(text)
+            content = pack_robots(text) if result == "answered" else printable(text)
             return Ack(lease, outcome, "host_checked", [result, content, int(crawl_delay * 1000)])
     return Ack(lease, outcome, "release", [])
 

@@ -5,6 +5,7 @@ import logging
 import secrets
 from collections.abc import Iterable
 
+from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import Options
 from crawler_project.rules import urls
@@ -20,43 +21,60 @@ class HeaderGuard:
     """Make one before a command stores its options, and tell it of each seed before that is added.
 
     If the crawl has been finished, its headers are *bound* to the hosts that it had seeded. The
-    option then holds only for the hosts of later seeds. `gives_headers` says that the command
-    sets that option itself.
+    option then holds only for the hosts of later seeds. `given` is the command's own `--header`,
+    and `first_seeds` are some of its seeds.
     """
 
-    def __init__(self, crawl: Crawl, gives_headers: bool = False) -> None:
+    def __init__(
+        self, crawl: Crawl, given: tuple[str, ...] | None = None, first_seeds: Iterable[str] = ()
+    ) -> None:
         self._crawl = crawl
-        self._gives_headers = gives_headers
+        self._is_given = given is not None
         options = crawl.options()
-        # The scope as it was, for as long as a new host would get credentials that are not its.
+        # The scope as it was, for as long as a new host could get credentials that are not its.
         self._scope: Scope | None = None
-        if (_credentials(options) or gives_headers) and crawl.has_been_finished(options.max_pages):
-            self._scope = Scope(options.scope, crawl.scope_entries())
-            if gives_headers:
-                self._bind(options)
+        if (_credentials(options.header) or given) and crawl.has_been_finished(options.max_pages):
+            self._scope = scope = Scope(options.scope, crawl.scope_entries())
+            if given is not None:
+                others = scope.unbound_hosts() - {urls.host_of(url) for url in first_seeds}
+                if others and given != options.header:
+                    scope.add(self._bind(options))
                 crawl.home.run("set", "was_finished", "")
 
     def before_seeding(self, seeds: Iterable[str]) -> None:
         if (scope := self._scope) is None:
             return
-        hosts = {urls.host_of(url) for url in seeds}
-        if self._gives_headers:
+        if self._is_given:
+            hosts = {urls.host_of(url) for url in seeds if scope.bound_headers(url) is not None}
             mark = secrets.token_hex(4)  # an entry that is stored already would be left out
-            self._crawl.widen_scope(f"unbind {h} {mark}" for h in hosts if scope.has_seed_on(h))
-        elif scope.has_unbound_hosts and not all(map(scope.has_seed_on, hosts)):
-            options = self._crawl.options()
-            self._bind(options)
-            harmless = [line for line in options.header if line not in _credentials(options)]
-            self._crawl.configure({"header": harmless})
-            self._scope = None
-            logger.warning(
-                "The crawl was finished, so its --header is not sent to the hosts of these seeds. "
-                "To send it there, give it again with them."
-            )
+            self._crawl.widen_scope(f"unbind {host} {mark}" for host in hosts)
+        elif not all(scope.has_seed_on(urls.host_of(url)) for url in seeds):
+            self._scope, options = None, self._crawl.options()
+            if scope.unbound_hosts():
+                self._bind(options)
+                credentials = _credentials(options.header)
+                self._crawl.configure(
+                    {"header": [h for h in options.header if h not in credentials]}
+                )
+                logger.warning(
+                    "The crawl was finished, so its --header is not sent to the hosts of these "
+                    "seeds. To send it there, give it again with them."
+                )
 
-    def _bind(self, options: Options) -> None:
-        self._crawl.widen_scope([f"bind {secrets.token_hex(4)} {json.dumps(options.header)}"])
+    def _bind(self, options: Options) -> str:
+        entry = f"bind {secrets.token_hex(4)} {json.dumps(options.header)}"
+        self._crawl.widen_scope([entry])
+        return entry
 
 
-def _credentials(options: Options) -> list[str]:
-    return [line for line in options.header if not line.lower().startswith(_HARMLESS)]
+def check_has_one_site(crawl: Crawl, given: tuple[str, ...]) -> None:
+    """Refuse credentials that come without seeds, if it is in doubt whose they are."""
+    if _credentials(given) and Scope("host", crawl.scope_entries()).has_bound_hosts:
+        raise UsageError(
+            f"The sites of the crawl {crawl.name!r} have headers of their own. "
+            "Say which site --header is for: give its URL in the same `run` or `seed`."
+        )
+
+
+def _credentials(headers: tuple[str, ...]) -> list[str]:
+    return [line for line in headers if not line.lower().startswith(_HARMLESS)]

@@ -229,8 +229,9 @@ class Frontier:
             self.cache.jars.sync()
         if entries := [entry for _, outcome in ended for entry in outcome.scope_entries]:
             self.crawl.widen_scope(entries, in_flight=True)
-        for task in (task for _, outcome in ended for task in outcome.seen):
-            remember(self.crawl, codec.host_of(task), [task_rules.fingerprint_of(task)])
+        seen = codec.grouped(task for _, outcome in ended for task in outcome.seen)
+        for groups in self.crawl.by_shard(seen).values():
+            remember(self.crawl, groups[0].host, [f for g in groups for f in g.fingerprints])
         self._add(before_commit)
         for ack, _ in routed:
             self._states[ack.lease.shard].acks.append(ack)
@@ -288,12 +289,12 @@ class Frontier:
         if self.cache.jars and len(self._states) == 1:
             writes, read = self.cache.jars.round_trip()
             steps = [*((call, bool) for call in writes), *steps, read]
+        state.ask_at = 0.0
         results = state.shard.run_all([call for call, _ in steps])
         for (call, take), result in zip(steps, results, strict=True):
             take(result)
             if calls and call is calls[-1]:  # now, because a full Redis refuses what comes next
                 self._sent(state, starts, vacated, late)
-        state.ask_at = 0.0
         return granted
 
     def _own_steps(self, state: ShardState, leasing: bool) -> tuple[list[Step], list[Step]]:

@@ -12,8 +12,8 @@ from crawler_project.frontier import items
 from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
-from crawler_project.frontier.reach import ReachReporter
 from crawler_project.frontier.seeding import EntryReader, SeedReader
+from crawler_project.frontier.uplink_report import UplinkReporter
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.frontier.workers import worker_name
 from crawler_project.model.lease import Lease
@@ -64,7 +64,7 @@ class LeaseKeeper:
         self.gives_headers = False
         self.uplink = Uplink()
         self.frontier: Frontier
-        self._reach = ReachReporter(crawl, self.name, self.uplink)
+        self._reporter = UplinkReporter(crawl, self.name, self.uplink)
         self._join = join
         self._on_change = on_change
         self._on_hung = on_hung
@@ -308,7 +308,7 @@ class LeaseKeeper:
                 for _ in frontier.exchange(leasing=False):
                     pass
                 self._threads[1].join(_POLL)  # or its last beat would list this worker again
-                self._reach.step()
+                self._reporter.step()
                 self.crawl.home.command("HDEL", "workers", self.name)
         except CrawlError as error:
             if frontier.held:
@@ -343,7 +343,7 @@ class LeaseKeeper:
                 failure = error  # the other shards' leases still need renewing
         if failure:
             raise failure
-        frontier.cache.jars.set_clock(self._reach.step() / 1000)
+        frontier.cache.jars.set_clock(self._reporter.step() / 1000)
         return min(1.0, options.lease_time / 5)
 
     def _seeds(self) -> float:

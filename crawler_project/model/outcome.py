@@ -56,7 +56,8 @@ class HostChecked:
 
     # "kept": it failed, and the older copy of robots.txt stays in use.
     result: Literal["answered", "kept", "silent", "given-up"]
-    # The robots.txt if it answered; the error for the origin's records if it is given up.
+    # The robots.txt if it answered; the error for the origin's records if it is given up;
+    # "no answer" if the copy is kept and the host gave none.
     text: str = ""
     crawl_delay: float = 0.0
 

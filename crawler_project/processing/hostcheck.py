@@ -68,9 +68,10 @@ class HostCheckContext(LeaseContext):
             reply.body, reply.error = start, None
         status = reply.status or 500
         unreachable = retry.is_transient(reply) or status >= 500 or (reply.error and status < 300)
-        if unreachable and self.lease.has_copy and (self.lease.answered or reply.status):
+        if unreachable and self.lease.has_copy:
+            # RFC 9309, 2.4
             hold = retry.retry_after(reply, self.rules.options.max_hold) or 0.0
-            self.outcome.step = HostChecked("kept")  # RFC 9309, 2.4
+            self.outcome.step = HostChecked("kept", "" if reply.status else "no answer")
             self.outcome.health = HostHealth(hold=hold, why=retry.describe(reply))
         elif unreachable and self.rules.options.robots:
             self._fail(reply, "robots.txt could not be fetched")

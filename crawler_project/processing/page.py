@@ -181,11 +181,14 @@ class PageContext(LeaseContext):
             counters.subtract(("discovered", "fetched", *statuses[:1]))
         if task.is_seed and verdict == "skipped:robots":
             self.warn("nofollow", "robots.txt disallows it")
+        elif "nofollow" in self._warnings and any(map(tasks.is_spiders_own, self.outcome.tasks)):
+            del self._warnings["nofollow"]  # the spider's own requests carry the crawl on
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)
         spawned = (*task.spawned, *(tasks.id_of(t) for t in self.outcome.tasks if t.remade))
-        if self.items or spawned or record.error or "callback" in (task.request or ()):
+        has_callback = "callback" in (task.request or ())
+        if self.items or spawned or has_callback or record.error or self._warnings:
             record.validators = None  # after a 304, the next round would have nothing to parse
         if task.request is not None:
             record.request, record.task_id = task.request, task.id or None
@@ -284,7 +287,7 @@ class PageContext(LeaseContext):
             self.warn("heavy-markup", "; ".join(page.simplified))
         tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
         self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
-        if self.task.is_seed and rules.options.max_depth and not rules.options.sitemaps:
+        if self.task.is_seed and rules.options.max_depth:
             self._warn_if_dead_end(page)
         if rules.selections:
             record.data = {each.name: page.select(each) for each in rules.selections}
@@ -332,6 +335,8 @@ class PageContext(LeaseContext):
         """Return whether it listed anything."""
         task = self.task
         sitemap = sitemaps.read_sitemap(body, self.rules.options.max_size)
+        if sitemap.pages:
+            self._counters["sitemaps"] += 1
         if sitemap.cut:
             self._counters["cut:sitemap-size"] += sitemap.cut
         self._follow(filter(None, (link_target(href, task.url) for href in sitemap.pages)), 1)

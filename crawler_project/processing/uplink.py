@@ -12,12 +12,14 @@ import socket
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from crawler_project.model.http import FetchError, Reply
+from crawler_project.model.lease import Lease
 from crawler_project.processing.context import LeaseContext
 from crawler_project.rules import faults, retry, urls
 from crawler_project.rules.domains import domain_of
@@ -29,11 +31,14 @@ KNOWN_HOSTS = 8
 POLL = 0.02
 # The timeout of a request to a known host.
 CHECK_TIMEOUT = 10.0
+# Requests that were in flight may be answered this long after the network is cut.
+LATE_ANSWERS = 0.5
 
 # How long a failure waits for other requests to be answered before a known host is asked.
 _WAIT_FOR_ANSWERS = 0.5
-# How long it waits to hear that other workers still reach the crawl's only host.
-_WAIT_FOR_WORKERS = 2.5
+# How long it waits to hear that other workers still reach the crawl's only host, beyond twice
+# the time between that host's answers; and the longest such time that counts.
+_WAIT_FOR_WORKERS, _LONGEST_GAP = 2.5, 20.0
 # The next known host is asked if the last has not answered in this time.
 _ASK_NEXT_AFTER = 1.0
 # Known hosts may have no slot for long, as under a Retry-After. Then the host is blamed.
@@ -45,6 +50,12 @@ class Verdict(Enum):
     THEIRS = auto()
     OURS = auto()
     NOT_YET = auto()
+
+
+class _Resolves(Enum):
+    NOTHING = auto()
+    ONLY_KNOWN_NAMES = auto()
+    THE_FAILED_NAME_TOO = auto()
 
 
 @dataclass(eq=False)
@@ -60,7 +71,9 @@ class Failure:
     is_surely_ours: bool
     # Whether a name that has no address may be a resolver's fault even before any answer.
     has_other_seeds: bool
-    lookup: "Future[str] | None" = None
+    lease: Lease
+    lookup: "Future[_Resolves] | None" = None
+    waits_for_workers: bool = False
 
     @property
     def is_overdue(self) -> bool:
@@ -85,11 +98,11 @@ class Uplink:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        # An origin for each of the domains that answered last.
+        # An origin for each of the hosts that answered last, the latest at the end.
         self._known: dict[str, str] = {}
-        self._latest_origin = "\n"
+        self._others_gap = 0.0
         # When the latest answer came, and when the latest request that was answered was sent.
-        self.answered_at = self._works_since = float("-inf")
+        self.answered_at = self._good_request_at = float("-inf")
         self.others_answered_at = float("-inf")
         self.down_since: float | None = None
         self.why = ""
@@ -106,19 +119,20 @@ class Uplink:
     def learn(self, origins: Iterable[str], answered_at: float) -> None:
         """Take in what another worker has reported."""
         with self._lock:
+            gap = answered_at - self.others_answered_at
+            self._others_gap = gap if gap < _LONGEST_GAP else 0.0
             self.others_answered_at = answered_at
             for origin in origins:
                 self._know(origin)
 
     def _know(self, origin: str) -> None:
-        name, key = urls.hostname_of(origin + "/"), urls.host_of(origin + "/")
-        self._known = {k: other for k, other in self._known.items() if other != origin}
-        if self._known and _is_domain_name(name):  # a crawl of one site never loads the suffix list
-            key = domain_of(name)
-        self._known.pop(key, None)
-        self._known[key] = origin
-        if len(self._known) > KNOWN_HOSTS:
-            del self._known[next(iter(self._known))]
+        known, host = self._known, origin.partition("//")[2]
+        known.pop(host, None)
+        known[host] = origin
+        if len(known) > KNOWN_HOSTS:  # hosts of one domain often fail together, so keep others
+            domains = {k: domain_of(urls.hostname_of(each + "/")) for k, each in known.items()}
+            counts = Counter(domains.values())
+            del known[max(known, key=lambda each: counts[domains[each]])]
 
     def offline_for(self) -> float:
         """Return for how long the worker has reached none of the hosts that had answered."""
@@ -134,20 +148,22 @@ class Uplink:
             return sys.maxsize
         with self._lock:
             overdue = sum(failure.is_overdue for failure in self._failures)
-        if self.rest_left():
+            waits_for_workers = any(failure.waits_for_workers for failure in self._failures)
+        if self.rest_left() or (overdue and waits_for_workers):
             return 0
         return 1 + overdue - in_flight if overdue or self.offline_for() else sys.maxsize
 
     def note(
-        self, context: LeaseContext, url: str, reply: Reply, proxy: str | None, is_fixed: bool
+        self, context: LeaseContext, url: str, reply: Reply, proxy: str | None, is_own_proxy: bool
     ) -> Failure | None:
         """Take in a download's result. If it needs a verdict, pass what is returned to `judge`.
 
-        `is_fixed` says that the proxy is the worker's own, and was not chosen for this request.
+        `is_own_proxy` is true for the environment's, and false for one chosen for this request.
         """
-        if proxy and is_fixed and reply.status == 407:
+        is_relayed = bool(proxy) and url.startswith("http:")
+        if proxy and is_relayed and is_own_proxy and reply.status == 407:
             reply.error = faults.proxy_error(proxy, "HTTP 407")
-        if not faults.may_be_ours(reply, proxy):
+        if not faults.may_be_ours(reply, is_relayed):
             if reply.status:
                 self._answered(url, context.outcome.sent_at or context.began)
             return None
@@ -155,19 +171,19 @@ class Uplink:
         if error and error.code == "dns" and context.lease.reached:
             error.transient = True  # macOS has one code for "no such name" and "no resolver"
         source = error.source if error else ""
-        if proxy and not source:
+        if proxy and "the proxy" not in why:
             why += f", through the proxy {faults.proxy_name(proxy)}"
-        is_ours = source == "machine" or (source == "proxy" and is_fixed)
+        is_ours = source == "machine" or (source == "proxy" and is_own_proxy)
         others = context.rules.scope.has_several_sites
-        return Failure(url, error, why, context.began, time.monotonic(), is_ours, others)
+        return Failure(
+            url, error, why, context.began, time.monotonic(), is_ours, others, context.lease
+        )
 
     def _answered(self, url: str, sent_at: float) -> None:
         with self._lock:
             self.answered_at = now = time.monotonic()
-            self._works_since = max(self._works_since, sent_at)
-            if not url.startswith(self._latest_origin):
-                self._know(origin := urls.origin_of(url))
-                self._latest_origin = origin + "/"
+            self._good_request_at = max(self._good_request_at, sent_at)
+            self._know(urls.origin_of(url))
             if self.down_since is not None and sent_at > self.down_since:
                 logger.warning(
                     "This worker reaches hosts again after %.0f s.", now - self.down_since
@@ -190,7 +206,7 @@ class Uplink:
             error = failure.error
             if error and error.code == "dns" and (verdict := self._by_resolver(failure, error)):
                 return verdict
-            if self._works_since >= failure.at:
+            if self._good_request_at >= failure.at:
                 return Verdict.THEIRS
             if self._check_failed_at >= failure.at:
                 return self._go_down(failure)
@@ -202,7 +218,7 @@ class Uplink:
             failure.error.transient = True
         since = failure.at if self.down_since is None else self.down_since
         if failure.is_surely_ours and failure.at - since < retry.FIRST_CONTACT_PATIENCE:
-            self._rests = max(self._rests, 2)  # longer than the host waits
+            self._rests = max(self._rests, 2)  # rest until after the host's next try is due
             self._go_down(failure)
         return Verdict.THEIRS
 
@@ -219,27 +235,33 @@ class Uplink:
             threading.Thread(target=_look_up, args=arguments, daemon=True).start()
         if not failure.lookup.done():
             return Verdict.NOT_YET
-        if failure.lookup.result() == "none":
+        if failure.lookup.result() is _Resolves.NOTHING:
             failure.why = "the resolver finds no address for names that had one"
             return self._go_down(failure)
-        error.transient |= failure.lookup.result() == "all"
+        error.transient |= failure.lookup.result() is _Resolves.THE_FAILED_NAME_TOO
         return None
 
     def _by_known_hosts(self, failure: Failure) -> Verdict | str:
-        now, host = time.monotonic(), urls.host_of(failure.url)
-        origins = [each for each in self._known.values() if urls.host_of(each + "/") != host]
-        if not origins and self.others_answered_at < failure.at:
-            # With one host, only another worker can show that it is there.
-            has_others = self.others_answered_at > failure.began - _WAIT_FOR_WORKERS
-            if has_others and now - failure.at < _WAIT_FOR_WORKERS:
+        now, own = time.monotonic(), urls.origin_of(failure.url)
+        origins = [each for host, each in self._known.items() if host != urls.host_of(failure.url)]
+        # With one host, only another worker can show that it is there.
+        failure.waits_for_workers = (
+            not origins and self.others_answered_at < failure.at + LATE_ANSWERS
+        )
+        if failure.waits_for_workers:
+            patience = _WAIT_FOR_WORKERS + 2 * max(failure.lease.pace, self._others_gap)
+            has_others = self.others_answered_at > failure.began - patience
+            if has_others and now - failure.at < min(patience, _LONGEST_WAIT):
                 return Verdict.NOT_YET
             self.down_since = None
             return Verdict.THEIRS
+        if not origins or (failure.lease.reached and not failure.lease.is_host_check):
+            origins.insert(0, own)  # it is asked last: only one of its pages may be broken
         if now - failure.at > _LONGEST_WAIT:
             return Verdict.THEIRS
         if not failure.is_overdue:
             return Verdict.NOT_YET
-        check = self._check = self._check or _Check(origins or list(self._known.values()))
+        check = self._check = self._check or _Check(origins)
         if check.waiting and (not check.asking or now - check.asked_at > _ASK_NEXT_AFTER):
             check.asking.add(origin := check.waiting.pop())
             check.asked_at = now
@@ -255,6 +277,13 @@ class Uplink:
                 self._check = None
             elif not (check.waiting or check.asking):
                 self._check, self._check_failed_at = None, time.monotonic()
+
+    def ask_later(self, origin: str) -> None:
+        """Call this in place of `asked` if the host has no free slot yet."""
+        with self._lock:
+            if (check := self._check) and origin in check.asking:
+                check.asking.remove(origin)
+                check.waiting.insert(0, origin)
 
     def forget(self, failure: Failure) -> None:
         with self._lock:
@@ -278,13 +307,15 @@ def _is_domain_name(hostname: str) -> bool:
     return "." in hostname and ":" not in hostname and not hostname[-1].isdigit()
 
 
-def _look_up(result: "Future[str]", known_names: list[str], name: str) -> None:
-    """Say which names have an address now: "none", only a "known" one, or "all"."""
-
+def _look_up(result: "Future[_Resolves]", known_names: list[str], name: str) -> None:
     def has_address(name: str) -> bool:
         with contextlib.suppress(OSError, UnicodeError):
             return bool(socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
         return False
 
-    works = any(map(has_address, known_names))
-    result.set_result("none" if not works else "all" if has_address(name) else "known")
+    if not any(map(has_address, known_names)):
+        result.set_result(_Resolves.NOTHING)
+    elif has_address(name):
+        result.set_result(_Resolves.THE_FAILED_NAME_TOO)
+    else:
+        result.set_result(_Resolves.ONLY_KNOWN_NAMES)

@@ -44,6 +44,8 @@ def read_status(crawl: Crawl) -> Status:
     counters: Counter[str] = Counter()
     for snapshot in snapshots:
         counters.update(snapshot.counters)
+    if counters["sitemaps"]:  # their pages took the crawl past its seeds
+        del counters["warning:nofollow"]
     failed, skipped = _under("failed:", counters), _under("skipped:", counters)
     hosts = [
         h

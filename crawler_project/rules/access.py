@@ -18,6 +18,10 @@ _CHALLENGE_TITLE = re.compile(
     r"|making sure you.re not a bot)\W*(?:$|[|-] )",
     re.IGNORECASE,
 )
+_WALL_URL = re.compile(
+    r"log[-_]?[io]n|sign[-_]?in|auth|sso|session|account|consent|captcha|challenge|verif|block",
+    re.IGNORECASE,
+)
 
 
 def mark_of(task: Task, record: Record) -> str:
@@ -28,17 +32,23 @@ def mark_of(task: Task, record: Record) -> str:
     """
     if record.status in _REFUSALS or _CHALLENGE_TITLE.match(record.title or ""):
         return "refused -"
+    if task.method != "GET" or "dont_filter" in (task.request or ()):
+        return "page -" if record.ok else ""  # one URL may be asked for again and again
     if target := record.redirect_to:
-        return f"redirect {urls.fingerprint(_without_way_back(target, task.url))[:4].hex()}"
-    if not record.ok or (task.chain and _without_way_back(task.url, task.chain[-1]) != task.url):
+        return f"redirect {urls.fingerprint(_without_return_address(target, task.url))[:4].hex()}"
+    if not record.ok or (
+        task.chain and _without_return_address(task.url, task.chain[-1]) != task.url
+    ):
         return ""  # a wall that a redirect led to is counted with that redirect
     is_page = record.size and record.sha256 and record.content_type == "text/html"
     return f"page {str(record.sha256)[:8] if is_page else '-'}"
 
 
-def _without_way_back(target: str, source: str) -> str:
-    """Return a redirect's target without parameters that name its source, such as `next`."""
+def _without_return_address(target: str, source: str) -> str:
+    """Return the URL of a login or the like without parameters that name `source`."""
     location, _, query = target.partition("?")
+    if not (query and _WALL_URL.search(location)):
+        return target
     path = source.partition("?")[0].removeprefix(urls.origin_of(source))
     pairs = parse_qsl(query)
     kept = [pair for pair in pairs if path not in pair[1]]

@@ -9,11 +9,14 @@ _NETWORK_CODES = frozenset({"connection", "dns", "timeout", "tls", "truncated"})
 _GATEWAY_STATUSES = frozenset({502, 503, 504})
 
 
-def may_be_ours(reply: Reply, proxy: str | None) -> bool:
-    """Whether a dead proxy, resolver or network would give this reply too."""
+def may_be_ours(reply: Reply, is_relayed: bool) -> bool:
+    """Whether a dead proxy, resolver or network would give this reply too.
+
+    `is_relayed` says that a proxy read the request, and so may have made up the response.
+    """
     if reply.error:
         return reply.error.code in _NETWORK_CODES
-    return bool(proxy) and reply.status in _GATEWAY_STATUSES
+    return is_relayed and reply.status in _GATEWAY_STATUSES and not reply.header("retry-after")
 
 
 def proxy_name(proxy: str) -> str:
@@ -23,8 +26,9 @@ def proxy_name(proxy: str) -> str:
 
 
 def proxy_error(proxy: str, why: str) -> FetchError:
+    """A 407 may have come from the host, so only a check of other hosts can judge it."""
     details = f"the proxy {proxy_name(proxy)} cannot be used ({why})"
-    return FetchError("connection", details, transient=True, source="proxy")
+    return FetchError("connection", details, transient=True, source="" if "407" in why else "proxy")
 
 
 def offline_message(seconds: float, why: str) -> str:

@@ -111,8 +111,12 @@ class Scope:
         return host in self._seeded
 
     @property
-    def has_unbound_hosts(self) -> bool:
-        return len(self._bound) < len(self._seeded)
+    def has_bound_hosts(self) -> bool:
+        return bool(self._bound)
+
+    def unbound_hosts(self) -> set[str]:
+        """Return the hosts that get `--header`."""
+        return self._seeded.keys() - self._bound.keys()
 
     def bound_headers(self, url: str) -> tuple[str, ...] | None:
         """Return the header lines that take the place of `--header` for the URL's host."""

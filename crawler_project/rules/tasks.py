@@ -55,7 +55,7 @@ def recent_key(key: str) -> str:
     return _RECENT + key
 
 
-def record_slot(task: Task) -> bytes:
+def repeat_key(task: Task) -> bytes:
     """Return what two tasks share if the later one's record makes the earlier one needless."""
     request = "" if task.remade else json.dumps(task.request, sort_keys=True)
     return urls.fingerprint(f"{task.url} {request}")

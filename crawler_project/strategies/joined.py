@@ -2,9 +2,9 @@
 
 import contextlib
 import logging
-import queue
 import threading
 import time
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Defer, Outcome
+from crawler_project.model.outcome import Defer, Outcome, Release
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks
 from crawler_project.rules.cookies import Jars
@@ -40,7 +40,7 @@ class JoinedFrontier:
     ) -> None:
         crawl.open()
         crawl.seeds.check()
-        headers = HeaderGuard(crawl, "header" in options)
+        headers = HeaderGuard(crawl, options.get("header"), [seed.url])
         crawl.configure(options)
         headers.before_seeding([seed.url])
 
@@ -119,13 +119,21 @@ class JoinedFrontier:
             )
             self.stop()
 
-    def acquire(self, url: str, check: Lease) -> Lease | None:
-        granted: queue.SimpleQueue[Lease] = queue.SimpleQueue()
-        self._keeper.acquire(Waiter(url, check, granted.put, for_host_check=True))
-        while not (self._stopped or self._keeper.error):
-            with contextlib.suppress(queue.Empty):
-                return granted.get(timeout=0.1)
-        return None
+    def acquire(self, url: str, check: Lease, patience: float) -> Lease | None:
+        granted: Future[Lease] = Future()
+
+        def deliver(lease: Lease) -> None:
+            if granted.set_running_or_notify_cancel():
+                granted.set_result(lease)
+            else:
+                self._keeper.end(lease, Outcome(Release()))
+
+        self._keeper.acquire(Waiter(url, check, deliver, for_host_check=True))
+        deadline = time.monotonic() + patience
+        while not (self._stopped or self._keeper.error) and time.monotonic() < deadline:
+            with contextlib.suppress(TimeoutError):
+                return granted.result(0.1)
+        return None if granted.cancel() else granted.result()
 
     def start(self, lease: Lease) -> None:
         self._keeper.start(lease)

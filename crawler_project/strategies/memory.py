@@ -142,15 +142,17 @@ class MemoryFrontier:
                         return lease
         return None
 
-    def acquire(self, url: str, check: Lease) -> Lease | None:
-        """Wait for a slot of the host that `check` was redirected to. Return None after `stop`."""
+    def acquire(self, url: str, check: Lease, patience: float) -> Lease | None:
+        """Wait for a slot of another host than `check`'s. Return None after `patience` seconds."""
+        deadline = time.monotonic() + patience
         with self._changed:
             lease = Lease("", Task(url), "download")
             host = self._host_of(lease.task)
-            while not self._stopped:
-                now, since = time.monotonic(), host.health.since
+            while not self._stopped and (now := time.monotonic()) < deadline:
+                since = host.health.since
                 is_free = not host.gate and host.busy < self.rules.options.per_host
-                if is_free or (host.gate and since and now - since > retry.CHECK_WAIT):
+                is_stuck = host.gate and since and now - since > retry.CHECK_WAIT
+                if (is_free or is_stuck) and host.next < deadline:
                     lease.not_before = host.next
                     if is_free and (pace := max(self.rules.options.delay, host.delay)):
                         lease.pace, host.gate = pace, lease

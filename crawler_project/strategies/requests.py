@@ -1,6 +1,7 @@
 """One thread's requests: each with a slot of its host, and judged by whose fault a failure is."""
 
 import asyncio
+import math
 import threading
 import time
 from typing import TYPE_CHECKING
@@ -19,9 +20,15 @@ from crawler_project.strategies.memory import MemoryFrontier
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
 
+_WAIT_FOR_KNOWN_HOST = 1.0
+
 
 class HandedBack(Exception):
     """The download failed because this process can reach no host."""
+
+
+class _NoSlot(asyncio.CancelledError):
+    """The wait for a slot is over, or the crawl is stopping."""
 
 
 class ThreadRequests:
@@ -47,8 +54,9 @@ class ThreadRequests:
     def _download(self, context: LeaseContext, url: str) -> tuple[Reply, Failure | None]:
         if not isinstance(context, HostCheckContext) or context.has_slot_for(url):
             return self._download_now(context, url)
-        if (lease := self._frontier.acquire(url, context.lease)) is None:
-            raise asyncio.CancelledError
+        patience = _WAIT_FOR_KNOWN_HOST if isinstance(context, UplinkCheckContext) else math.inf
+        if (lease := self._frontier.acquire(url, context.lease, patience)) is None:
+            raise _NoSlot
         other = OtherHostContext(context, lease, self._frontier.start)
         try:
             self._stopping.wait(lease.not_before - time.monotonic())
@@ -59,7 +67,7 @@ class ThreadRequests:
     def _download_now(self, context: LeaseContext, url: str) -> tuple[Reply, Failure | None]:
         reply = self._downloader.get(context, url, self._frontier.jars)
         proxy = self._downloader.proxy_for(url)
-        failure = self._frontier.uplink.note(context, url, reply, proxy, is_fixed=True)
+        failure = self._frontier.uplink.note(context, url, reply, proxy, is_own_proxy=True)
         context.downloaded(url, reply)
         return reply, failure
 
@@ -72,8 +80,11 @@ class ThreadRequests:
                     self._frontier.vacate(context.lease, context.outcome.sent_at)
                 if isinstance(verdict, str):
                     check = UplinkCheckContext(context.rules, verdict)
-                    uplink.asked(verdict, not self._download(check, check.url)[1])
-                elif self._stopping.wait(POLL):
+                    try:
+                        uplink.asked(verdict, not self._download(check, check.url)[1])
+                    except _NoSlot:
+                        uplink.ask_later(verdict)
+                if self._stopping.wait(POLL):
                     raise asyncio.CancelledError
         finally:
             uplink.forget(failure)

@@ -58,6 +58,7 @@ def test_each_site_keeps_its_own_header_and_can_be_given_another(cluster, site, 
     cluster.run(second.url, "--header", "X-Key: pear")
     cluster.run("--again")
     assert (keys(site), keys(second)) == ({"plum"}, {"pear"})
+    assert "give its URL" in cluster.command("configure", "--header", "X-Key: fig", exits=2).stderr
     site.log.clear()
     cluster.run(site.url, "--again", "--header", "X-Key: fig")
     assert (keys(site), keys(second)) == ({"fig"}, {"pear"})
@@ -75,3 +76,13 @@ def test_archive_hides_the_header_of_an_earlier_site(cluster, site, second):
     archived = b"".join(gzip.decompress(f.read_bytes()) for f in cluster.folder.glob("warc/*"))
     assert b"X-Key: ***" in archived
     assert b"plum" not in archived
+
+
+def test_new_token_for_each_round_reaches_its_site_and_adds_nothing_to_redis(cluster, site):
+    for token in "abc":
+        cluster.run(
+            site.grow_tree(1).url, "--header", f"X-Key: {token}", *["--again"] * (token > "a")
+        )
+    assert [hit.headers["x-key"] for hit in site.hits] == ["a", "b", "c"]
+    with cluster.crawl() as crawl:
+        assert len(crawl.scope_entries()) == 1

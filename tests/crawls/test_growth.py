@@ -41,12 +41,12 @@ POLLER = """
 
 
 def test_polling_one_url_leaves_redis_the_same_size(cluster, redis_server, site):
-    site.pages = {"/": "", "/poll": ""}
+    site.pages = {"/": "", "/poll": "Not yet"}
     after = []
     for polls in (3, 200):
         cluster.command("reset", "--yes")
         write_project(cluster, POLLER, kind="site", POLLS=polls)
-        assert len(cluster.run(site.url, "--spider", "spider:Mine")) == 2
+        assert len(cluster.run(site.url, "--spider", "spider:Mine", "--strict")) == 2
         after.append(sizes(redis_server.client))
     assert site.count("/poll") == 203
     assert after[0] == after[1]

@@ -73,6 +73,52 @@ def test_cut_uplink_costs_no_try(crawl_site, make_site, answer):
     assert {row["attempts"] for row in rows.values()} == {1}
 
 
+def test_sick_worker_is_found_on_one_slow_host(cluster, make_site):
+    web, broken = Web(make_site(), 1, 5), make_site()
+    broken.override = lambda hit: HANG_UP
+    cluster.configure(retries=0, delay=2.6)
+    cluster.environment["http_proxy"] = web.proxy
+    (healthy,) = cluster.start_workers(1)
+    cluster.push(*web.seeds)
+    web.site.wait_for_requests(2)
+    cluster.environment["http_proxy"] = broken.origin
+    cluster.finish(healthy, cluster.start_worker())
+    assert all_fetched(cluster) == web.urls
+
+
+@pytest.mark.parametrize("robots", ["", "User-agent: *\nCrawl-delay: 3600"], ids=["down", "held"])
+def test_broken_page_fails_though_no_other_host_can_be_asked(crawl_site, site, make_site, robots):
+    other = make_site("127.0.0.2")
+    other.pages = {"/robots.txt": robots, "/": ""}
+    other.override = lambda hit: HANG_UP if hit.path == "/robots.txt" and other.hits else None
+    site.pages = {"/robots.txt": "", "/slow": Answer(links("/bad"), delay=1), "/bad": HANG_UP}
+    site.pages["/"] = links("/slow") + (f'<img src="{other.url}">' if not robots else "")
+    if robots:  # its robots.txt answers, and its only page is not for us
+        other.pages["/robots.txt"] += "\nDisallow: /"
+        site.pages["/"] += links(other.url)
+    rows = crawl_site(site.url, scope="any", assets=True, retries=0)
+    assert rows[site.url + "bad"]["error"].startswith("connection")
+
+
+@pytest.mark.parametrize(
+    "answer", [Answer(status=407), Answer(status=503, headers={"Retry-After": 1})], ids=[407, 503]
+)
+def test_hosts_own_refusal_through_a_proxy_is_not_taken_for_ours(cluster, site, answer):
+    web = Web(site, 2, 3)
+    relay = site.override
+    site.override = lambda hit: answer if hit.path.endswith("/2") else relay(hit)
+    cluster.environment["http_proxy"] = web.proxy
+    cluster.run(*web.seeds, "--retries", 0)
+    assert (cluster.status().failed, warnings(cluster)) == (2, {})
+
+
+def test_hosts_of_one_domain_vouch_for_each_other(cluster, site):
+    web = Web(site, 3, 6, name="http://{}.shop.test/")
+    web.fail_after(8, HANG_UP, seconds=2)
+    cluster.environment["http_proxy"] = web.proxy
+    assert good(cluster.run(*web.seeds, "--retries", 0).values()) == web.urls
+
+
 def test_addon_and_its_pipelines_downloads_wait_for_the_uplink(cluster, make_site):
     web = Web(make_site(), 3, 2)
     write_project(
@@ -151,20 +197,16 @@ def test_name_that_has_answered_is_tried_again_whatever_the_resolver_says(site, 
             raise socket.gaierror(socket.EAI_NONAME, "unknown")
         return real("127.0.0.1", *rest, **more)
 
-    def front(hit):
-        site.wait_for_requests(1)
-        return Answer(links("/a", "/b"))
-
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     monkeypatch.setattr("crawler_project.strategies.downloads.getproxies", dict)
-    site.pages = {"/": front, "/a": Answer(delay=0.3), "/b": Answer(delay=0.3)}
+    site.pages = {"/": links("/a", "/b"), "/a": Answer(delay=0.3), "/b": Answer(delay=0.3)}
     crawler = WebCrawler(2, robots=False)  # each thread looks the name up
     assert (len(crawler.crawl(f"http://one.test:{site.port}/")), crawler.errors) == (3, {})
     assert len(lookups) >= 2
 
 
 def test_worker_without_file_descriptors_loses_no_page(cluster, make_site):
-    web = Web(make_site(), 40, 2, delay=0.2)
+    web = Web(make_site(), 30, 5, delay=0.5)
     cluster.configure(retries=0)
     cluster.environment["http_proxy"] = web.proxy
     (worker,) = cluster.start_workers(1)
@@ -175,6 +217,7 @@ def test_worker_without_file_descriptors_loses_no_page(cluster, make_site):
     most = len(list(Path(f"/proc/{worker.pid}/fd").iterdir())) - 25
     resource.prlimit(worker.pid, resource.RLIMIT_NOFILE, (most, most))
     assert worker.wait() == 0, worker.output
+    assert "Too many open files" in worker.output
     assert all_fetched(cluster) == web.urls
 
 
@@ -248,14 +291,15 @@ def test_exception_in_a_workers_robots_fetch_ends_it_at_once(cluster, site):
     assert (cluster.status().failed_by, site.count("/robots.txt")) == ({"crashed": 1}, 1)
 
 
-def test_robots_txt_that_cannot_be_fetched_again_stays_in_force(cluster, site):
+@pytest.mark.parametrize("answer", [Answer(status=503), HANG_UP], ids=["503", "hangs up"])
+def test_robots_txt_that_cannot_be_fetched_again_stays_in_force(cluster, site, answer):
     site.pages = {
         "/robots.txt": "User-agent: *\nDisallow: /no",
         "/": links("yes", "no"),
         "/yes": "",
     }
     cluster.run(site.url)
-    site.pages["/robots.txt"] = Answer(status=503)
+    site.pages["/robots.txt"] = answer
     rows = cluster.run("--again")
     assert [rows[site.url + path]["status"] for path in ("yes", "no")] == [200, None]
     assert (site.count("/robots.txt"), cluster.status().failed) == (2, 0)

@@ -55,7 +55,10 @@ def test_sound_crawl_has_no_warning(cluster, site, make_site):
     site.pages = dict.fromkeys(members, Answer(status=403)) | dict.fromkeys(PATHS[:12], "No text")
     site.pages |= {path: redirect(path.replace("go", "item")) for path in moved}
     site.pages |= {path.replace("go", "item"): path for path in moved}
-    site.pages["/"] = links(*members, *moved, *PATHS, outside.url, "/private")
+    viewed = {f"/doc/{n}": f"/view?path=/doc/{n}" for n in range(300)}
+    site.pages |= {path: redirect(target) for path, target in viewed.items()}
+    site.pages |= {target: path for path, target in viewed.items()}
+    site.pages["/"] = links(*viewed, *members, *moved, *PATHS, outside.url, "/private")
     site.pages["/robots.txt"] = "User-agent: *\nDisallow: /private"
     cluster.run(site.url, "--external", "--strict")
     assert warnings(cluster) == {}
@@ -76,6 +79,15 @@ def test_robots_rule_that_ends_the_crawl_at_its_seed(cluster, site, robots, fron
     cluster.run(site.url, exits=0 if front else 1)
     assert why in warnings(cluster)["nofollow"].examples[0]
     assert "incomplete" in cluster.command("report", "--json", "--fail-on-broken", exits=3).stderr
+
+
+def test_nofollow_outlasts_a_new_round_and_ends_with_a_sitemap(cluster, site):
+    front = Answer('<meta name="robots" content="nofollow">' + links("a"), headers={"ETag": "1"})
+    site.pages = {"/": lambda hit: Answer(status=304) if "if-none-match" in hit.headers else front}
+    cluster.run(site.url, "--sitemaps", "--strict", exits=3)
+    cluster.run("--again", "--strict", exits=3)
+    site.pages |= {"/sitemap.xml": Answer(site.url + "a", headers={"Content-Type": "text/plain"})}
+    cluster.run("--again", "--strict")
 
 
 @pytest.mark.parametrize(

@@ -60,13 +60,14 @@ class Killed(BaseException):
 def test_kill_between_redis_and_disk_loses_and_doubles_nothing(
     crawl, tmp_path, monkeypatch, script, redis_has_it
 ):
-    real = Shard.run
+    real = Shard.run_all
 
-    def dying(shard, name, *arguments, **options):
-        if name != script or (name == "take" and not shard.command("LLEN", "transit")):
-            return real(shard, name, *arguments, **options)
-        if redis_has_it:
-            real(shard, name, *arguments, **options)
+    def dying(shard, calls, *rest, **options):
+        names = [name for name, _ in calls]
+        if script not in names or (script == "take" and not shard.command("LLEN", "transit")):
+            return real(shard, calls, *rest, **options)
+        if sent := calls[: names.index(script) + redis_has_it]:
+            list(real(shard, sent, *rest, **options))
         raise Killed
 
     def work():
@@ -79,7 +80,7 @@ def test_kill_between_redis_and_disk_loses_and_doubles_nothing(
                     step(worker)
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(Shard, "run", dying)
+        patch.setattr(Shard, "run_all", dying)
         work()
     crawl.reclaim_all()
     work()

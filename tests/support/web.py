@@ -11,9 +11,9 @@ HANG_UP = Answer(raw=b"")
 class Web:
     """Each host has a front page that links to its others: /1, /2 and so on."""
 
-    def __init__(self, site, hosts, pages, delay=0.0):
+    def __init__(self, site, hosts, pages, delay=0.0, name="http://site{}.test/"):
         self.site, self.proxy = site, site.origin
-        self.seeds = [f"http://site{n}.test/" for n in range(hosts)]
+        self.seeds = [name.format(n) for n in range(hosts)]
         self._paths = [str(n) for n in range(1, pages)]
         self.urls = sorted(seed + path for seed in self.seeds for path in ("", *self._paths))
         self.failures = 0

@@ -2,7 +2,7 @@
 --   ARGV    crawl id, then for each lease: the arguments of `read_ack`, record, the URL whose
 --           earlier record it replaces, counters, entry for retry-failed, links for the
 --           producer, task id, items, warnings (a line of "code example" for each), access
---           mark, record slot, groups
+--           mark, `repeat_key`, groups
 --   Result  the tokens of the leases that had already ended or expired
 --include leases
 --include links
@@ -11,11 +11,11 @@
 
 -- A request that is made again and again keeps only its latest record. The cursor of
 -- `export --follow` may point at any record, so in a crawl that is followed they all stay.
-local function fill_slot(slot, position)
+local function keep_latest(repeat_key, position)
   if call('HEXISTS', K.meta, 'followed') == 1 then return end
-  local earlier = call('HGET', K.latest, slot)
+  local earlier = call('HGET', K.latest, repeat_key)
   if earlier then call('XDEL', K.records, earlier) end
-  call('HSET', K.latest, slot, position)
+  call('HSET', K.latest, repeat_key, position)
 end
 
 even_when_full()
@@ -24,7 +24,7 @@ while more() do
   local token = ARGV[taken + 1]
   local lease, age = read_ack()
   local record, replaces, counts, failure, found = text(), text(), text(), text(), text()
-  local id, items, warnings, access, slot = text(), text(), text(), text(), text()
+  local id, items, warnings, access, repeat_key = text(), text(), text(), text(), text()
   if lease then
     end_lease(lease, age)
     add_groups(true, true)
@@ -32,7 +32,7 @@ while more() do
     if record ~= '' then
       local id = call('XADD', K.records, '*', 'r', record)
       if replaces ~= '' then call('HSET', K.replaced, replaces, id) end
-      if slot ~= '' then fill_slot(slot, id) end
+      if repeat_key ~= '' then keep_latest(repeat_key, id) end
     end
     if access ~= '' then tally_access(lease.host, access) end
     if replaces ~= '' then clear_failed_redirect(id) end

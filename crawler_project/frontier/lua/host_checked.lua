@@ -27,6 +27,9 @@ while more() do
     elseif result == 'kept' then
       local reset_time = tonumber(call('HGET', K.meta, 'reset_time')) or 0
       local stamp = math.max(reset_time + 1, now - $ROBOTS_FRESH_FOR + $ROBOTS_KEPT_FOR)
+      if content == 'no answer' and host[scheme] + 0 <= reset_time then
+        health.probing, health.fails = 2, $MANY_PAGES
+      end
       host[scheme] = string.format('%d', stamp)
     elseif result == 'answered' and purpose == 'robots' then
       -- The two origins of a host share its pace, so the longer Crawl-delay counts.

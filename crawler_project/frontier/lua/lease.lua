@@ -74,15 +74,15 @@ if #due > 0 then
   shard.delayed = shard.delayed - #due
 end
 
--- Whether so many hosts wait for their first page that max-pages has no use for another.
+-- Counts one more robots fetch, unless max-pages has no use for it because so many hosts
+-- already wait for their first page.
 local checked, has_enough_hosts
-local function is_enough_hosts()
-  if budget == math.huge or not count_refunds then return false end
+local function admit_robots_fetch()
+  if budget == math.huge or not count_refunds then return true end
   local soon = string.format('%d', CHECKED + now + 2 * delay + 1000)
-  checked = checked or call('ZCOUNT', K.ready, CHECKED, soon)
-  has_enough_hosts = checked >= budget
-  checked = checked + 1
-  return has_enough_hosts
+  checked = (checked or call('ZCOUNT', K.ready, CHECKED, soon)) + 1
+  has_enough_hosts = checked > budget
+  return not has_enough_hosts
 end
 
 -- Leases the task, or the host check that it waits for. Returns whether the task was taken.
@@ -96,7 +96,7 @@ local function try_lease(host, context, line)
   local id = string.format('%s:%d', token, #batch + 1)
   local check = due_host_check(host, scheme, reset_time)
   if check then
-    if not (fresh and check == 'robots' and is_enough_hosts()) then
+    if not fresh or check == 'probe' or admit_robots_fetch() then
       batch[#batch + 1] = grant_host_check(id, host, scheme, reset_time)
     end
     return false

@@ -40,8 +40,8 @@ local function due_host_check(host, scheme, reset_time)
   local line, health = scheme .. '/robots.txt', host.health
   if fetch_robots and host[scheme] + 0 <= math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
     return 'robots', line
-  elseif health and health.probing == 1 then
-    return 'probe', health.fails >= $MANY_PAGES and host.good or line
+  elseif health and health.probing > 0 then
+    return 'probe', health.fails >= $MANY_PAGES and host.good ~= '' and host.good or line
   end
 end
 
@@ -50,8 +50,9 @@ local function grant_host_check(token, host, scheme, reset_time)
   if not purpose then return nil end
   local health = health_of(host)
   if health.since == 0 then health.since = now end
-  local known = (purpose == 'probe' or host[scheme] + 0 > reset_time) and 'answered'
-    or host[scheme] ~= '0' and 'copy' or 'nothing'
+  local answered = host[scheme] + 0 > reset_time
+  if purpose == 'probe' then answered = health.probing == 1 end
+  local known = answered and 'answered' or host[scheme] ~= '0' and 'copy' or 'nothing'
   local facts = string.format('%s %d %d ', known, health.tries, now - health.since)
   return grant(token, host, purpose, '<0 ', line, facts, math.max(delay, host.delay + 0))
 end

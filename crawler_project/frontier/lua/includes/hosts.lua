@@ -14,7 +14,8 @@
 -- A host that is failing, held or being checked has a second line, its health:
 --
 --   fails          different pages that have failed in a row
---   probing        1 while only a probe may go out
+--   probing        1 while only a probe may go out; 2 if the host has also been silent
+--                  since the last `retry-failed` or new round
 --   tries, since   failed host checks (robots fetches or probes), and when the first began
 --   given_up       the origins that were given up: "h", "s" or both
 --   given_up_at    when the latest of them was

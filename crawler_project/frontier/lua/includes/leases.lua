@@ -52,12 +52,12 @@ local function read_ack()
   local state, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
   if not lease then return nil end
   local host = lease.host
-  if reached and host.tally == '' then host.tally = '0' end
+  if reached and host.tally == '' then host.tally = '0' end  -- see `was_reached`
   if state == 'working' then
     if good ~= '' then host.good = good end
     local health = host.health
     if health then
-      if health.probing == 1 then health.tries, health.since = 0, 0 end
+      if health.probing > 0 then health.tries, health.since = 0, 0 end
       health.fails, health.probing = 0, 0
     end
   elseif state == 'failing' and host.good ~= '' then

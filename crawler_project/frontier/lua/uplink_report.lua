@@ -4,10 +4,10 @@
 --   Result  the time, and the report that was stored before: time, worker, origins
 --include shard
 
-local report = call('HGET', K.meta, 'answers') or ''
+local report = call('HGET', K.meta, 'uplink_report') or ''
 if more() then
   even_when_full()
   local worker, age = text(), number()
-  call('HSET', K.meta, 'answers', string.format('%d\n%s\n%s', now - age, worker, text()))
+  call('HSET', K.meta, 'uplink_report', string.format('%d\n%s\n%s', now - age, worker, text()))
 end
 return { now, report }

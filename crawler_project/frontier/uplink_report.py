@@ -5,15 +5,10 @@ import time
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Argument
 from crawler_project.frontier.workers import live_workers
-from crawler_project.processing.uplink import Uplink
-
-# Hosts that answered longer ago than this say nothing about an uplink.
-_KNOWN_FOR = 24 * 3600.0
-# Requests that were in flight may be answered this long after the network is cut.
-_LATE_ANSWERS = 0.5
+from crawler_project.processing.uplink import LATE_ANSWERS, Uplink
 
 
-class ReachReporter:
+class UplinkReporter:
     def __init__(self, crawl: Crawl, worker: str, uplink: Uplink) -> None:
         self._crawl = crawl
         self._worker = worker
@@ -29,13 +24,13 @@ class ReachReporter:
         if answered_at != self._reported:
             age = int((time.monotonic() - answered_at) * 1000)
             news = [self._worker, age, " ".join(uplink.known_origins)]
-        now, report = self._crawl.home.run("answers", *news)
+        now, report = self._crawl.home.run("uplink_report", *news)
         self._reported = answered_at
         if report and report != self._report:
             self._report = report
             at, worker, origins = report.decode().split("\n")
-            if worker != self._worker and (ago := (now - int(at)) / 1000) < _KNOWN_FOR:
-                uplink.learn(origins.split(), time.monotonic() - ago)
+            if worker != self._worker:
+                uplink.learn(origins.split(), time.monotonic() - (now - int(at)) / 1000)
         if uplink.offline_for():
             self._warn(now)
         return int(now)
@@ -46,7 +41,7 @@ class ReachReporter:
             return
         others = live_workers(self._crawl, now)
         others.pop(self._worker, None)
-        if uplink.others_answered_at > since + _LATE_ANSWERS:
+        if uplink.others_answered_at > since + LATE_ANSWERS:
             self._crawl.warn("sick-worker", f"{self._worker}: {uplink.why}")
         elif all(about.get("offline") for about in others.values()):
             self._crawl.warn("offline", uplink.why)
