@@ -18,7 +18,13 @@ from yarl import URL
 from crawler_project.fetch import failures
 from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.payload import receiving
-from crawler_project.fetch.sockets import Connections, Latin1Request, LenientConnector, Resolver
+from crawler_project.fetch.sockets import (
+    Connections,
+    Latin1Request,
+    LenientConnector,
+    Resolver,
+    open_socket,
+)
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import check_address
@@ -68,7 +74,7 @@ def _guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
             raise OSError(errno.EACCES, "blocked") from None  # aiohttp tries the next address
         attempt.reply.address = str(ip)
     attempt.connecting = True
-    return socket.socket(family, kind, protocol)
+    return open_socket(family, kind, protocol)
 
 
 class _Connector(LenientConnector):

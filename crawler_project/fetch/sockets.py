@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import errno
+import os
 import resource
 import socket
 import threading
@@ -19,6 +21,22 @@ from crawler_project.fetch import heads
 from crawler_project.rules.memory import Share
 
 _FILES_WANTED = 10240
+# Left for Redis, output files and imports.
+_FILES_RESERVED = 16
+
+
+def open_socket(family: int, kind: int, protocol: int) -> socket.socket:
+    """Raise OSError rather than take one of the process's last file descriptors."""
+    new, allowed = (
+        socket.socket(family, kind, protocol),
+        resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+    )
+    if 0 <= allowed <= new.fileno() + _FILES_RESERVED:  # it gets the lowest number that is free
+        new.close()
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return new
+
+
 # About what an idle connection takes. With TLS, its buffers also grow with the largest response.
 _PLAIN_SIZE = 8 * 1024
 _TLS_SIZE = 56 * 1024

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier import items
+from crawler_project.frontier import items, scripts
 from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
@@ -94,6 +94,7 @@ class LeaseKeeper:
         ]
 
     def open(self) -> None:
+        scripts.load_all()
         self._enter()
         self._beat()
         for thread in self._threads:

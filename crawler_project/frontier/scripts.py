@@ -70,3 +70,10 @@ def script(name: str) -> Script:
     keys = tuple(dict.fromkeys(["meta", "absent", *re.findall(r"\bK\.(\w+)", text)]))
     text = re.sub(r"\bK\.(\w+)", lambda match: f"KEYS[{keys.index(match[1]) + 1}]", text)
     return Script(text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), keys)
+
+
+def load_all() -> None:
+    """Read every script now, because a worker may run out of file descriptors later."""
+    for path in (files(__package__) / "lua").iterdir():
+        if path.name.endswith(".lua"):
+            script(path.name.removesuffix(".lua"))

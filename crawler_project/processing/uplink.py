@@ -171,7 +171,7 @@ class Uplink:
         if error and error.code == "dns" and context.lease.reached:
             error.transient = True  # macOS has one code for "no such name" and "no resolver"
         source = error.source if error else ""
-        if proxy and "the proxy" not in why:
+        if proxy and not source and "the proxy" not in why:
             why += f", through the proxy {faults.proxy_name(proxy)}"
         is_ours = source == "machine" or (source == "proxy" and is_own_proxy)
         others = context.rules.scope.has_several_sites

@@ -45,7 +45,7 @@ def test_crawls_and_leaves_nothing_behind(alone, site, request, has_redis):
 
 
 def test_killed_run_leaves_no_process_and_the_same_command_resumes(alone, site, needs_redis):
-    site.grow_tree(300).delay = 0.02
+    site.grow_tree(300).delay = 0.06
     arguments = site.url, "--state", "state", "--workers", 2
     run = alone.start_command("run", *arguments)
     site.wait_for_requests(50)

@@ -12,7 +12,6 @@ from crawler_project import CrawlError, WebCrawler
 from tests.support.cluster import read_lines
 from tests.support.redis_server import free_port
 from tests.support.site import Answer, links
-from tests.support.waiting import wait_until
 from tests.support.web import HANG_UP, Web
 from tests.worker.projects import warnings, write_project
 
@@ -206,16 +205,13 @@ def test_name_that_has_answered_is_tried_again_whatever_the_resolver_says(site, 
 
 
 def test_worker_without_file_descriptors_loses_no_page(cluster, make_site):
-    web = Web(make_site(), 30, 5, delay=0.5)
+    web = Web(make_site(), 30, 2, delay=0.1)
     cluster.configure(retries=0)
     cluster.environment["http_proxy"] = web.proxy
     (worker,) = cluster.start_workers(1)
-    cluster.push(web.seeds[0])
-    web.site.wait_for_requests(1)
-    cluster.push(*web.seeds)
-    wait_until(lambda: cluster.status().fetched, "a page")
-    most = len(list(Path(f"/proc/{worker.pid}/fd").iterdir())) - 25
+    most = len(list(Path(f"/proc/{worker.pid}/fd").iterdir())) + 35
     resource.prlimit(worker.pid, resource.RLIMIT_NOFILE, (most, most))
+    cluster.push(*web.seeds)
     assert worker.wait() == 0, worker.output
     assert "Too many open files" in worker.output
     assert all_fetched(cluster) == web.urls
