@@ -250,11 +250,14 @@ class Uplink:
         )
         if failure.waits_for_workers:
             patience = _WAIT_FOR_WORKERS + 2 * max(failure.lease.pace, self._others_gap)
-            has_others = self.others_answered_at > failure.began - patience
-            if has_others and now - failure.at < min(patience, _LONGEST_WAIT):
+            if self.others_answered_at < failure.began - patience:
+                self.down_since = None
+                return Verdict.THEIRS
+            if now - failure.at < min(patience, _LONGEST_WAIT):
                 return Verdict.NOT_YET
-            self.down_since = None
-            return Verdict.THEIRS
+            # They may have had no other page to fetch. Leave the next try to them.
+            self._rest_until = now + min(patience, _LONGEST_WAIT)
+            return Verdict.OURS
         if not origins or (failure.lease.reached and not failure.lease.is_host_check):
             origins.insert(0, own)  # it is asked last: only one of its pages may be broken
         if now - failure.at > _LONGEST_WAIT:

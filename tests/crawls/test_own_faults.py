@@ -1,10 +1,8 @@
 """A fault of the worker's proxy, resolver or network costs no page, and is reported."""
 
 import re
-import resource
 import socket
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -73,7 +71,7 @@ def test_cut_uplink_costs_no_try(crawl_site, make_site, answer):
 
 
 def test_sick_worker_is_found_on_one_slow_host(cluster, make_site):
-    web, broken = Web(make_site(), 1, 5), make_site()
+    web, broken = Web(make_site(), 1, 4), make_site()
     broken.override = lambda hit: HANG_UP
     cluster.configure(retries=0, delay=2.6)
     cluster.environment["http_proxy"] = web.proxy
@@ -85,17 +83,16 @@ def test_sick_worker_is_found_on_one_slow_host(cluster, make_site):
     assert all_fetched(cluster) == web.urls
 
 
-@pytest.mark.parametrize("robots", ["", "User-agent: *\nCrawl-delay: 3600"], ids=["down", "held"])
-def test_broken_page_fails_though_no_other_host_can_be_asked(crawl_site, site, make_site, robots):
+@pytest.mark.parametrize(
+    "last", [Answer(), Answer(status=429, headers={"Retry-After": 600})], ids=["down", "held"]
+)
+def test_broken_page_fails_though_no_other_host_can_be_asked(crawl_site, site, make_site, last):
     other = make_site("127.0.0.2")
-    other.pages = {"/robots.txt": robots, "/": ""}
+    other.pages["/"] = last
     other.override = lambda hit: HANG_UP if hit.path == "/robots.txt" and other.hits else None
-    site.pages = {"/robots.txt": "", "/slow": Answer(links("/bad"), delay=1), "/bad": HANG_UP}
-    site.pages["/"] = links("/slow") + (f'<img src="{other.url}">' if not robots else "")
-    if robots:  # its robots.txt answers, and its only page is not for us
-        other.pages["/robots.txt"] += "\nDisallow: /"
-        site.pages["/"] += links(other.url)
-    rows = crawl_site(site.url, scope="any", assets=True, retries=0)
+    site.pages = {"/slow": Answer(links("/bad"), delay=1), "/bad": HANG_UP}
+    site.pages["/"] = links("/slow", other.url)
+    rows = crawl_site(site.url, scope="any", retries=0)
     assert rows[site.url + "bad"]["error"].startswith("connection")
 
 
@@ -205,12 +202,12 @@ def test_name_that_has_answered_is_tried_again_whatever_the_resolver_says(site, 
 
 
 def test_worker_without_file_descriptors_loses_no_page(cluster, make_site):
-    web = Web(make_site(), 30, 2, delay=0.1)
+    web = Web(make_site(), 50, 2, delay=0.1)
     cluster.configure(retries=0)
     cluster.environment["http_proxy"] = web.proxy
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))"
+    (cluster.folder / "sitecustomize.py").write_text(limit)
     (worker,) = cluster.start_workers(1)
-    most = len(list(Path(f"/proc/{worker.pid}/fd").iterdir())) + 35
-    resource.prlimit(worker.pid, resource.RLIMIT_NOFILE, (most, most))
     cluster.push(*web.seeds)
     assert worker.wait() == 0, worker.output
     assert "Too many open files" in worker.output
