@@ -15,7 +15,7 @@ from crawler_project.rules import tasks
 
 _LEASE_WEIGHT = 8
 # The counters of a failed page that `retry-failed` takes back.
-_TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items")
+_TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items", "simplified")
 
 
 def age_of(sent_at: float | None) -> int:

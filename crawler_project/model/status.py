@@ -75,6 +75,8 @@ class Status:
     # The spider's own items that were stored with their pages.
     items: int = 0
     warnings: list[CrawlWarning] = field(default_factory=list)
+    # Pages whose markup was too heavy to be read or converted as it is.
+    simplified: int = 0
 
     @property
     def done(self) -> int:

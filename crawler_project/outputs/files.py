@@ -78,7 +78,7 @@ class WorkerFiles:
                 context.task.url, context.page.html, context.record.title, options.memory
             )
         if simplified:
-            context.warn("heavy-markup", simplified)
+            context.note_simplified(simplified)
 
     def close(self) -> None:
         for archive in self._archives.values():

@@ -1,6 +1,7 @@
 """One page, from its lease to its record and its links."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -18,6 +19,8 @@ from crawler_project.processing.context import LeaseContext
 from crawler_project.rules import access, redirects, retry, rounds, tasks, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import says_nofollow
+
+logger = logging.getLogger(__name__)
 
 # How deep sitemap may point at sitemap, and style sheet at style sheet beyond the depth limit.
 MAX_NESTING = 5
@@ -150,6 +153,11 @@ class PageContext(LeaseContext):
     def warn(self, code: str, text: str) -> None:
         """Add this page to one of the crawl's warnings."""
         self._warnings.setdefault(code, f"{printable(self.task.url, 150)}: {text}")
+
+    def note_simplified(self, how: str) -> None:
+        """Count the page as one whose markup was too heavy to be read or converted as it is."""
+        logger.info("Heavy markup in %s: %s.", printable(self.task.url), how)
+        self._counters["simplified"] = 1
 
     def fail(self, text: str) -> None:
         """Count the page as failed because of the spider's code. What it found is kept."""
@@ -284,7 +292,7 @@ class PageContext(LeaseContext):
         rules = self.rules
         self.page, record.title = page, page.title
         if page.simplified:
-            self.warn("heavy-markup", "; ".join(page.simplified))
+            self.note_simplified("; ".join(page.simplified))
         tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
         self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
         if self.task.is_seed and rules.options.max_depth:

@@ -81,6 +81,7 @@ def read_status(crawl: Crawl) -> Status:
         notes=[*notes, *_offline(workers), *_notes(crawl, options, snapshots, workers)],
         by_status=dict(sorted(_under("status:", counters).items())),
         items=counters["items"],
+        simplified=counters["simplified"],
         warnings=read_warnings(crawl, _under("warning:", counters)),
     )
 

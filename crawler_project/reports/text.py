@@ -55,6 +55,8 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
     if status.by_status:
         counts = ", ".join(f"{count} x {code}" for code, count in status.by_status.items())
         yield f"  by HTTP status: {counts}"
+    if status.simplified:
+        yield f"  heavy markup, read in a simpler form: {status.simplified} pages"
     if status.changes:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes

@@ -15,11 +15,6 @@ MESSAGES = {
         "queued. The workers' logs have the details. Mend the code, then run "
         "`crawler retry-failed` for the pages that failed."
     ),
-    "heavy-markup": (
-        "Some pages have markup that would cost far too much time or memory, and were read in a "
-        "simpler form. Each example says how. Check what `--select` and `--markdown` gave for "
-        "them; `--warc` keeps them whole."
-    ),
     "unsafe-feed": (
         "A feed is compressed, or uploaded only when the worker closes, so a worker that is "
         "killed loses items. Get them with `crawler export --items FILE`, or write the feed "

@@ -184,8 +184,7 @@ def test_heavy_markup_is_crawled_and_reported(cluster, site):
     lines = "".join(f"<p><font color={n}>Line {n}" for n in range(2000))
     site.pages = {"/": lines + links("/deep"), "/deep": "<div>" * 200 + "The bottom."}
     cluster.run(site.url, "--markdown", "md", "--audit", "--redis", cluster.url)
-    [warning] = cluster.status().warnings
-    assert (warning.code, warning.count) == ("heavy-markup", 2)
+    assert "read in a simpler form: 2 pages" in cluster.last.output
     text = "".join(path.read_text() for path in cluster.folder.rglob("*.md"))
     assert "Line 1999" in text
     assert "The bottom." in text
