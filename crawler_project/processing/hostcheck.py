@@ -1,6 +1,7 @@
 """A request on behalf of a host: the fetch of its robots.txt, or a probe of whether it is back."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -22,6 +23,9 @@ logger = logging.getLogger(__name__)
 
 class HostCheckContext(LeaseContext):
     """While `receive` returns False, wait for the lease's pace and request `url` again."""
+
+    # How long it waits for the slot of another host.
+    slot_wait = math.inf
 
     def __init__(self, rules: Rules, lease: Lease, on_start: Callable[[Lease], None]) -> None:
         super().__init__(rules, lease, on_start)
@@ -118,6 +122,8 @@ class UplinkCheckContext(HostCheckContext):
 
     It has no lease of its own: like a redirected check, it waits for one of the host's slots.
     """
+
+    slot_wait = uplink.SLOT_WAIT
 
     def __init__(self, rules: Rules, origin: str) -> None:
         lease = Lease("", Task(origin + "/robots.txt"), "probe")

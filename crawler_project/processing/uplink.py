@@ -29,8 +29,8 @@ logger = logging.getLogger(__name__)
 KNOWN_HOSTS = 8
 # How often a caller asks for the verdict.
 POLL = 0.02
-# The timeout of a request to a known host.
-CHECK_TIMEOUT = 10.0
+# The timeout of a request to a known host, and how long it waits for a slot at a time.
+CHECK_TIMEOUT, SLOT_WAIT = 10.0, 1.0
 # Requests that were in flight may be answered this long after the network is cut.
 LATE_ANSWERS = 0.5
 

@@ -1,7 +1,6 @@
 """One thread's requests: each with a slot of its host, and judged by whose fault a failure is."""
 
 import asyncio
-import math
 import threading
 import time
 from typing import TYPE_CHECKING
@@ -19,8 +18,6 @@ from crawler_project.strategies.memory import MemoryFrontier
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
-
-_WAIT_FOR_KNOWN_HOST = 1.0
 
 
 class HandedBack(Exception):
@@ -54,8 +51,7 @@ class ThreadRequests:
     def _download(self, context: LeaseContext, url: str) -> tuple[Reply, Failure | None]:
         if not isinstance(context, HostCheckContext) or context.has_slot_for(url):
             return self._download_now(context, url)
-        patience = _WAIT_FOR_KNOWN_HOST if isinstance(context, UplinkCheckContext) else math.inf
-        if (lease := self._frontier.acquire(url, context.lease, patience)) is None:
+        if (lease := self._frontier.acquire(url, context.lease, context.slot_wait)) is None:
             raise _NoSlot
         other = OtherHostContext(context, lease, self._frontier.start)
         try:

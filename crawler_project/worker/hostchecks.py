@@ -43,7 +43,9 @@ async def check_uplink(worker: Worker, origin: str) -> None:
     current.set(context)
     try:
         await _download(worker, context)
-    finally:
+    except HandedBack:
+        worker.keeper.uplink.ask_later(origin)
+    else:
         worker.keeper.uplink.asked(origin, worker.keeper.uplink.answered_at > began)
 
 

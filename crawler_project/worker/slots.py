@@ -1,6 +1,7 @@
 """Leases for downloads that are not in the queue, such as those of a media pipeline."""
 
 import asyncio
+import math
 from functools import partial
 
 from crawler_project.frontier.frontier import Waiter
@@ -10,7 +11,7 @@ from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
 from crawler_project.worker import differences, hostchecks
-from crawler_project.worker.context import RequestContext, current_page
+from crawler_project.worker.context import HandedBack, RequestContext, current_page
 from crawler_project.worker.worker import Worker
 
 
@@ -29,7 +30,11 @@ async def acquire(worker: Worker, url: str, check: HostCheckContext | None = Non
         )
         return LeaseContext(worker.rules, Lease("", Task(url), "download"), worker.keeper.start)
     if check:
-        lease = await _next_lease(worker, url, check.lease, for_host_check=True)
+        try:
+            async with asyncio.timeout(check.slot_wait if math.isfinite(check.slot_wait) else None):
+                lease = await _next_lease(worker, url, check.lease, for_host_check=True)
+        except TimeoutError:
+            raise HandedBack("The host has no free slot") from None
         return OtherHostContext(check, lease, worker.keeper.start)
     page = current_page()
     if page:

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from crawler_project import WebCrawler
+from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import Client, Listener
 from crawler_project.model.http import Fetch
 from tests.support.site import links
@@ -33,7 +34,7 @@ def dns(monkeypatch):
 
 def get(url, *networks):
     async def download():
-        client = Client()
+        client = Client(Budget())
         try:
             fetch = Fetch(url, [], 5, 1000, allowed_networks=frozenset(networks))
             return await client.get(fetch, Listener())
