@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -23,8 +22,6 @@ Decoding = Literal["whole", "partial", "none"]
 # Work on more bytes than this leaves the event loop, or other downloads would time out.
 _QUICK_SIZE = 2**20
 _REDIRECTS = (301, 302, 303, 307, 308)
-# Few, because each may have a decoder's window, which is not in the budget.
-_THREADS = ThreadPoolExecutor(2, "crawl-bodies")
 
 
 class BodyLoader:
@@ -52,7 +49,7 @@ class BodyLoader:
         if self._fetch.is_archived:
             # If this is cancelled, the thread's copy must fail to read the spool, and not lack it.
             reply = replace(self._reply)
-            await _run(partial(write, self._fetch, reply), reply.payload_size)
+            await self._run(partial(write, self._fetch, reply), reply.payload_size)
 
     async def load(self, mode: Decoding = "whole") -> None:
         """Fill in the reply's body, or else its error. A large one that nobody reads is hashed."""
@@ -90,10 +87,10 @@ class BodyLoader:
             return
         del body
         if size > START_SIZE and not fetch.is_read(reply, start):
-            reply.body, reply.digest = start, await _run(lambda: _digest(parts()), size)
+            reply.body, reply.digest = start, await self._run(lambda: _digest(parts()), size)
             return
         if not is_whole and is_coded:
-            size = await _run(lambda: sum(map(len, parts())), size)
+            size = await self._run(lambda: sum(map(len, parts())), size)
         elif not is_whole:
             size = reply.payload_size
         if not self._try_take(size, start):
@@ -101,7 +98,7 @@ class BodyLoader:
             with self._waiting():
                 await self._budget.take(*claim, fetch.memory)
             self._taken = claim
-        reply.body = await _run(lambda: _joined(parts()), size)
+        reply.body = await self._run(lambda: _joined(parts()), size)
 
     def _claim(self, size: int, start: bytes) -> tuple[Share, int]:
         is_parsed = self._fetch.is_parsed
@@ -122,11 +119,10 @@ class BodyLoader:
         if taken:
             self._budget.give_back(*taken)
 
-
-async def _run(work: Callable[[], T], size: int) -> T:
-    if size <= _QUICK_SIZE:
-        return work()
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+    async def _run(self, work: Callable[[], T], size: int) -> T:
+        if size <= _QUICK_SIZE:
+            return work()
+        return await asyncio.get_running_loop().run_in_executor(self._budget.threads, work)
 
 
 def _digest(parts: Iterable[bytes]) -> Digest:

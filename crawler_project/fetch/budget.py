@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict, deque
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from crawler_project.rules.memory import Share
 
@@ -19,6 +19,9 @@ class Budget:
         self.used = dict.fromkeys(Share, 0)
         self._waiting: dict[Share, deque[tuple[int, int, Future[None]]]] = defaultdict(deque)
         self._lock = threading.Lock()
+        # For work on large bodies. Few, because each may have a decoder's window, which is not
+        # in the budget.
+        self.threads = ThreadPoolExecutor(2, "crawl-bodies")
 
     def try_take(self, share: Share, size: int, memory: int) -> bool:
         """Take `size` bytes if that needs no wait. `memory` is the whole budget."""

@@ -23,6 +23,8 @@ from crawler_project.rules.memory import Share
 _FILES_WANTED = 10240
 # Left for Redis, output files and imports.
 _FILES_RESERVED = 16
+# Left for those, for what the process has open anyway, and for new connections.
+_FILES_IN_USE = 96
 
 
 def open_socket(family: int, kind: int, protocol: int) -> socket.socket:
@@ -149,8 +151,8 @@ class Connections:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
                 allowed = wanted
-        self._most_kept = min(allowed if allowed > 0 else _FILES_WANTED, _FILES_WANTED) // 2
-        self._most_kept //= clients
+        allowed = min(allowed if allowed > 0 else _FILES_WANTED, _FILES_WANTED)
+        self._most_kept = min(allowed // 2, allowed - _FILES_IN_USE) // clients
         self._clients = clients
         # The bytes that each takes, and their sum.
         self._kept: dict[ResponseHandler, int] = {}

@@ -91,9 +91,9 @@ class WebCrawler:
         check_files(self._frontier.rules.options)
         self._seed(seed)
         self._files, tls = WorkerFiles(self._frontier.name), cache(tls_context)
-        budget, is_observed = Budget(), self._on_page is not None
+        self._budget, is_observed = Budget(), self._on_page is not None
         self._downloaders = [
-            ThreadDownloader(self._files, budget, tls, self._num_workers, is_observed)
+            ThreadDownloader(self._files, self._budget, tls, self._num_workers, is_observed)
             for _ in range(self._num_workers)
         ]
         threads = [
@@ -245,5 +245,6 @@ class WebCrawler:
         for downloader in self._downloaders:
             downloader.cancel()
         self._join(threads)
+        self._budget.threads.shutdown()
         self._files.close()
         self._frontier.close()
