@@ -5,8 +5,8 @@ from crawler_project.model.http import FetchError, Reply
 from crawler_project.rules import urls
 
 _NETWORK_CODES = frozenset({"connection", "dns", "timeout", "tls", "truncated"})
-# A proxy answers with these when it cannot reach the host.
-_GATEWAY_STATUSES = frozenset({502, 503, 504})
+# A proxy answers with these when it cannot reach the host. Tinyproxy uses 500.
+_GATEWAY_STATUSES = frozenset({500, 502, 503, 504})
 
 
 def may_be_ours(reply: Reply, is_relayed: bool) -> bool:

@@ -59,7 +59,9 @@ def test_worker_with_a_dead_proxy_leaves_its_pages_to_the_others(cluster, make_s
     assert "secret" not in sick.output + example
 
 
-@pytest.mark.parametrize("answer", [HANG_UP, Answer(status=503)], ids=["hangs up", "503"])
+@pytest.mark.parametrize(
+    "answer", [HANG_UP, Answer(status=500), Answer(status=503)], ids=["hangs up", 500, 503]
+)
 def test_cut_uplink_costs_no_try(crawl_site, make_site, answer):
     web = Web(make_site(), 12, 3)
     web.link_from_first_seed()
