@@ -22,7 +22,7 @@ services:
   redis:
     image: ${REDIS_IMAGE:-redis:7}
     command: >-
-      redis-server --dir /data --appendonly yes --protected-mode no
+      redis-server --dir /data --appendonly yes --aof-load-truncated no --protected-mode no
       --maxmemory ${REDIS_MAXMEMORY:-0} --maxmemory-policy noeviction
     # It has no password, so no other machine may reach it.
     ports:

@@ -42,10 +42,8 @@ class Project:
         self._site = None
         self._earlier_requests = []
 
-    def compose(self, *arguments):
-        return run(
-            *self._command, *arguments, cwd=ROOT, env=self._environment, stdin=subprocess.DEVNULL
-        )
+    def compose(self, *arguments, typed=""):
+        return run(*self._command, *arguments, cwd=ROOT, env=self._environment, input=typed)
 
     def crawler(self, *arguments):
         return self.compose("run", "--rm", "-T", "crawler", *arguments)

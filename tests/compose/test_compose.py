@@ -95,3 +95,23 @@ def test_workers_share_a_volume_for_files_and_stay_for_the_next_crawl(project):
     assert run("tar", "-tf", "-", input=archive).count(".md\n") == len(urls)
     assert ".warc" in project.compose(*instead, "ls", "crawler", "warc")
     assert [inspect(worker)["State"]["Running"] for worker in workers] == [True] * 3
+
+
+def test_redis_refuses_half_a_commit_until_its_log_is_repaired(project):
+    project.compose("up", "--detach")
+    with redis.Redis("127.0.0.1", project.port) as client:
+        client.set("whole", 1)
+        client.eval("redis.call('SET', 'first', 1); redis.call('SET', 'second', 1)", 0)
+    project.compose("stop", "worker", "redis")
+    in_redis = "run", "--rm", "-T", "redis"
+    project.compose(*in_redis, "sh", "-c", "truncate --size -20 /data/appendonlydir/*.incr.aof")
+
+    project.compose("up", "--detach", "redis")
+    wait_until(lambda: "Unexpected end of file" in project.compose("logs", "redis"))
+
+    project.compose("stop", "redis")
+    manifest = "/data/appendonlydir/appendonly.aof.manifest"
+    project.compose(*in_redis, "redis-check-aof", "--fix", manifest, typed="y\n")
+    project.compose("up", "--detach")
+    with redis.Redis("127.0.0.1", project.port) as client:
+        assert client.mget("whole", "first", "second") == [b"1", None, None]
