@@ -11,6 +11,7 @@ from crawler_project.frontier.codec import Group
 from crawler_project.frontier.shard import Argument, Call
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Done, HostChecked, Outcome, Retry
+from crawler_project.model.task import Task
 from crawler_project.rules import tasks
 
 _LEASE_WEIGHT = 8
@@ -32,6 +33,8 @@ class Ack:
     weight: int = _LEASE_WEIGHT
     # The local strategy claims these in the same round trip, before the ack.
     to_claim: list[Group] = field(default_factory=list)
+    # The tasks that wait for their level. `outcome` has only the others.
+    deeper: list[Task] = field(default_factory=list)
 
     def arguments(self) -> list[Argument]:
         """Return what `read_ack` in leases.lua reads, then the script's own part."""

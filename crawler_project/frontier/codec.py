@@ -191,6 +191,10 @@ def pack_priority(priority: int) -> str:
     return f"{min(max(2**31 - priority, 1), 2**32 - 1):08x}"
 
 
+def unpack_priority(text: str) -> int:
+    return 2**31 - int(text, 16)
+
+
 def pack_counters(counts: Mapping[str, int]) -> str:
     return " ".join([f"{name}={count}" for name, count in counts.items()])
 
@@ -204,13 +208,15 @@ class Group:
     context: str
     fingerprints: list[bytes] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
+    # Whether they wait for their level. See `rules/levels.py`.
+    waits: bool = False
 
     @property
     def weight(self) -> int:
         return GROUP_WEIGHT + len(self.lines)
 
 
-def grouped(tasks: Iterable[Task]) -> list[Group]:
+def grouped(tasks: Iterable[Task], waits: bool = False) -> list[Group]:
     """Pack tasks, in their order, into groups that are each light enough for one script."""
     groups: list[Group] = []
     filling: dict[tuple[str, int, str], Group] = {}
@@ -219,7 +225,7 @@ def grouped(tasks: Iterable[Task]) -> list[Group]:
         key = host_of(task), task.priority, context
         group = filling.get(key)
         if group is None or group.weight >= MAX_WEIGHT:
-            group = filling[key] = Group(key[0], pack_priority(task.priority), context)
+            group = filling[key] = Group(key[0], pack_priority(task.priority), context, waits=waits)
             groups.append(group)
         group.fingerprints.append(task_rules.fingerprint_of(task))
         group.lines.append(line)
@@ -244,5 +250,6 @@ def group_arguments(groups: list[Group]) -> list[Argument]:
     arguments: list[Argument] = [len(groups)]
     for group in groups:
         fingerprints, lines = b"".join(group.fingerprints), "\n".join(group.lines)
-        arguments += group.host, group.priority, group.context, fingerprints, lines
+        priority = "+" + group.priority if group.waits else group.priority
+        arguments += group.host, priority, group.context, fingerprints, lines
     return arguments

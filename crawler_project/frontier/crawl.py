@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +43,11 @@ class Snapshot:
     found: int
     # Sources that have more tasks to come.
     feeds: int
+    # Those of them that are a worker's `start`.
+    starts: int
+    # Links that wait for their level, and the least depth among them. No other count has them.
+    deeper: int
+    next_level: int
     # Grows with every change.
     moves: int
     now: int
@@ -254,6 +259,7 @@ class Crawl:
     def retry_failed(self) -> int:
         self.has_been_finished(self.options().max_pages)
         self.set_everywhere("reset_time", "now")  # hosts that were given up are tried again
+        self.home.run("set", "level", 0)  # the failed pages may be of any level
         revived = 0
         for shard in self.shards:
             # Only those that have failed by now: with workers running, more will.
@@ -285,11 +291,15 @@ class Crawl:
 
     def finished(self, max_pages: int) -> list[Snapshot] | None:
         """Return the final counts if nothing is left to do anywhere, and else None."""
+        return self.settled(lambda snapshots: is_quiet(snapshots, max_pages))
+
+    def settled(self, is_idle: Callable[[list[Snapshot]], bool]) -> list[Snapshot] | None:
+        """Return the counts if no seed is unread, and `is_idle` holds for all shards at once."""
         # A seed is added before it leaves its key, so the key must be read first.
         if self.seeds.count():
             return None
         snapshots = self.snapshot()
-        if not is_quiet(snapshots, max_pages):
+        if not is_idle(snapshots):
             return None
         # A task may have passed from a shard not yet read to one already read.
         if len(snapshots) > 1 and [each.moves for each in self.snapshot()] != [
@@ -307,7 +317,7 @@ def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
         return False
     if 0 < max_pages <= sum(each.spent for each in snapshots):
         return True
-    return not any(each.queued or each.found or each.feeds for each in snapshots)
+    return not any(each.queued or each.deeper or each.found or each.feeds for each in snapshots)
 
 
 def pairs(flat: Sequence[Any]) -> Iterable[tuple[Any, Any]]:

@@ -13,6 +13,7 @@ from crawler_project.frontier.acks import Ack
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.levels import Levels
 from crawler_project.frontier.scripts import MOST_LEASES
 from crawler_project.frontier.seen import remember
 from crawler_project.frontier.shard import Argument, Call, Shard, Step
@@ -46,6 +47,10 @@ class LeaseReply(NamedTuple):
     unsettled: int
     spent: int
     refunded: int
+    # The crawl's level (in the home shard), the links that wait, and whether some are due.
+    level: int
+    deeper: int
+    links_due: int
 
 
 @dataclass
@@ -93,6 +98,7 @@ class Frontier:
         self.worker = worker
         self.concurrency = concurrency
         self.cache = CrawlCache(crawl)
+        self._levels = Levels(crawl, self.cache, worker)
         self.uplink = Uplink()
         self.pages = 0
         # Every lease that Redis counts as ours, and when each that is still in use was taken.
@@ -196,6 +202,7 @@ class Frontier:
         if self._quarantine_at and not self.active:
             self._rotation.rotate(-self._rotation.index(self._quarantine_at))
             self._quarantine_at = None
+        has_asked = False
         for state in self._rotation:
             if state.waiters:
                 # Downloads go before new pages, because pages in flight wait for them.
@@ -204,8 +211,29 @@ class Frontier:
             due = state.acks or state.ask_at <= time.monotonic()
             if not (leasing and due and self._wanted()):
                 self._send(state)
-            elif leases := self._lease(state):
+                continue
+            has_asked = True
+            if leases := self._lease(state):
                 yield leases
+            if (
+                state.reply
+                and state.reply.links_due
+                and self._levels.queue_some(state.shard, self._queue_level)
+            ):
+                state.ask_at = 0.0
+        if has_asked and self._level_may_be_done() and self._levels.open_next():
+            self.hurry()
+
+    def _level_may_be_done(self) -> bool:
+        replies = [state.reply for state in self._states]
+        return any(reply and reply.deeper for reply in replies) and all(
+            reply and not (reply.unsettled or reply.queued or reply.links_due) for reply in replies
+        )
+
+    def _queue_level(self, groups: list[Group]) -> bytes:
+        """Queue links whose level has come. Return those that are for the producer."""
+        self._add(groups)
+        return b""
 
     def _wanted(self) -> int:
         """Return how many leases to ask for. A task in quarantine must run alone."""
@@ -232,7 +260,8 @@ class Frontier:
         seen = codec.grouped(task for _, outcome in ended for task in outcome.seen)
         for groups in self.crawl.by_shard(seen).values():
             remember(self.crawl, groups[0].host, [f for g in groups for f in g.fingerprints])
-        self._add(before_commit)
+        self._add([group for group in before_commit if not group.waits])
+        self.crawl.add_groups([group for group in before_commit if group.waits], in_flight=True)
         for ack, _ in routed:
             self._states[ack.lease.shard].acks.append(ack)
             self._ended.popleft()
@@ -242,17 +271,24 @@ class Frontier:
 
     def _ack(self, lease: Lease, outcome: Outcome) -> tuple[Ack, list[Group]]:
         """Return the ack, and the tasks that must be added before it is sent."""
-        step = outcome.step
+        outcome, deeper = self._levels.split(lease.task, outcome)
+        step, waiting = outcome.step, codec.grouped(deeper, waits=True)
         if not isinstance(step, Done | Replaced):
-            return acks.other(lease, outcome), codec.grouped(outcome.tasks)
+            return acks.other(lease, outcome), codec.grouped(outcome.tasks) + waiting
         route = self._route(lease, outcome.tasks, step.raw if isinstance(step, Done) else [])
+        if waiting:
+            self._extend(route, lease, waiting)
         ack = acks.commit(lease, outcome, route.in_commit, route.found, self.rules.options.records)
-        ack.to_claim = route.to_claim
+        ack.to_claim, ack.deeper = route.to_claim, deeper
         return ack, route.before_commit
 
     def _route(self, lease: Lease, tasks: list[Task], raw: list[Task]) -> Route:
-        route, weight = Route(), 0
-        for group in codec.grouped(tasks):
+        return self._extend(Route(), lease, codec.grouped(tasks))
+
+    def _extend(self, route: Route, lease: Lease, groups: list[Group]) -> Route:
+        """Put each group in the commit if it can go there, and else before it."""
+        weight = sum([group.weight for group in route.in_commit])
+        for group in groups:
             same_shard = self.crawl.shard_of(group.host).index == lease.shard
             if same_shard and weight + group.weight <= codec.MAX_WEIGHT:
                 route.in_commit.append(group)
@@ -325,6 +361,7 @@ class Frontier:
             self.pages += 1
             # Only now is it safe to leave these links out of other pages' commits.
             self.rules.known.update(map(task_rules.cache_key, ack.outcome.tasks))
+            self._levels.note_stored(ack.deeper)
 
     def _lease(self, state: ShardState) -> list[Lease]:
         options, sharded = self.rules.options, len(self._states) > 1
@@ -333,7 +370,7 @@ class Frontier:
             allowance = self._allowance(state) if sharded else options.max_pages
         ask = [*self._limits(), state.token, self.worker, self._wanted(), int(not self.active)]
         ask += int(not self._had_a_task), int(self.has_spider), self.cache.version
-        ask += allowance, int(not sharded)
+        ask += allowance, int(not sharded), self._levels.due
         head, *granted = self._send(state, ("lease", ask))
         reply = state.reply = LeaseReply(*map(int, head.split()))
 
@@ -343,6 +380,8 @@ class Frontier:
             self.cache.refresh()
         leases = self._unpack(state, granted) if granted else []
         state.ask_at = time.monotonic() + reply.wait_ms / 1000
+        if state.shard is self.crawl.home and self._levels.note_level(reply.level):
+            self.hurry()
         if reply.quarantine:
             self._quarantine_at = state
         return leases

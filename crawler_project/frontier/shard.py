@@ -29,6 +29,8 @@ KEYS = {
     "recent": "zset",
     "requeued": "set",
     "queue": "zset",
+    "deeper": "zset",
+    "deeper_seen": "hash",
     "hosts": "hash",
     "ready": "zset",
     "leases": "hash",

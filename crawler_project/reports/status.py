@@ -55,11 +55,11 @@ def read_status(crawl: Crawl) -> Status:
     return Status(
         crawl.name,
         state,
-        discovered=sum(snapshot.discovered for snapshot in snapshots),
+        discovered=sum(snapshot.discovered + snapshot.deeper for snapshot in snapshots),
         fetched=counters["fetched"],
         failed=sum(failed.values()),
         skipped=sum(skipped.values()),
-        queued=sum(snapshot.queued for snapshot in snapshots),
+        queued=sum(snapshot.queued + snapshot.deeper for snapshot in snapshots),
         delayed=sum(snapshot.delayed for snapshot in snapshots),
         leased=sum(snapshot.leased for snapshot in snapshots),
         seeds=seeds,
@@ -146,7 +146,7 @@ def _notes(
 ) -> Iterator[str]:
     now = snapshots[0].now
     if 0 < options.max_pages <= sum(snapshot.spent for snapshot in snapshots):
-        if any(snapshot.queued for snapshot in snapshots):
+        if any(snapshot.queued or snapshot.deeper for snapshot in snapshots):
             yield f"--max-pages {options.max_pages} is spent. Raise it to go on."
         return
     if deferred := sum(snapshot.deferred for snapshot in snapshots):
@@ -165,10 +165,14 @@ def _notes(
             arguments = printable(source.removeprefix("source "))
             yield f"More tasks are to come from `crawler produce {arguments}`."
     if options.strategy == "local":
-        held: Counter[str] = Counter()
-        for shard in crawl.shards:
-            held.update({k.decode(): int(n) for k, n in pairs(shard.command("HGETALL", "held"))})
-        for disk in sorted(
-            held.keys() - {"transit", *(about.get("disk") for about in workers.values())}
-        ):
-            yield f"{held[disk]} URLs are stranded in {printable(disk)}. Start a worker there."
+        yield from _stranded(crawl, workers)
+    if deeper := sum(snapshot.deeper for snapshot in snapshots):
+        yield f"{deeper} links wait until all pages that are less deep are done (--max-depth)."
+
+
+def _stranded(crawl: Crawl, workers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    held: Counter[str] = Counter()
+    for shard in crawl.shards:
+        held.update({k.decode(): int(n) for k, n in pairs(shard.command("HGETALL", "held"))})
+    for disk in sorted(held.keys() - {"transit", *(w.get("disk") for w in workers.values())}):
+        yield f"{held[disk]} URLs are stranded in {printable(disk)}. Start a worker there."

@@ -108,7 +108,9 @@ class JoinedFrontier:
         """Stop when all that is left needs a spider, and no Scrapy worker takes it."""
         snapshots = self._keeper.crawl.snapshot()
         deferred = sum(each.deferred for each in snapshots)
-        others = [replace(each, delayed=each.delayed - each.deferred) for each in snapshots]
+        others = [
+            replace(each, delayed=each.delayed - each.deferred, deeper=0) for each in snapshots
+        ]
         if not (deferred and is_quiet(others, self.rules.options.max_pages)) or self._stopped:
             self._only_deferred_since = None
         elif self._only_deferred_since is None:

@@ -120,7 +120,7 @@ class LocalFrontier(Frontier):
         offered, wanted = [], self._wanted()
         while heap and heap[0][0] <= now and wanted > 0:
             when, host = heapq.heappop(heap)
-            if self._due.get(host) != when:
+            if self._due.get(host) != when or (heap and heap[0] == (when, host)):
                 continue
             if rows := self._disk.first(host, min(wanted, per_host + 1)):
                 arguments += host, len(rows), *(part for row in rows for part in row[1:])

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from crawler_project.frontier import codec
 from crawler_project.frontier.acks import Ack
+from crawler_project.frontier.codec import Group
 from crawler_project.frontier.frontier import Frontier, Route
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done
 from crawler_project.model.task import Task
+from crawler_project.rules.tasks import fingerprint_of
 
 # Seconds without a producer before a worker warns.
 _WAIT_FOR_PRODUCER = 5.0
@@ -34,6 +36,23 @@ class MasterFrontier(Frontier):
         checked = [task for task in tasks if not task.key]
         route.found = _pack_found(raw, checked) if raw or checked else b""
         return route
+
+    def _queue_level(self, groups: list[Group]) -> bytes:
+        links: list[Task] = []
+        keyed: list[Group] = []
+        for group in groups:
+            own = Group(group.host, group.priority, group.context)
+            for fingerprint, line in zip(group.fingerprints, group.lines, strict=True):
+                task = codec.unpack_task(group.host, group.context, line)
+                task.priority = codec.unpack_priority(group.priority)
+                if fingerprint == fingerprint_of(task):
+                    links.append(task)
+                else:  # it has a key of its own
+                    own.fingerprints.append(fingerprint)
+                    own.lines.append(line)
+            keyed += [own] if own.lines else []
+        self._add(keyed)
+        return _pack_found([], links) if links else b""
 
     def _acked(self, ack: Ack, in_time: bool) -> None:
         super()._acked(ack, in_time)

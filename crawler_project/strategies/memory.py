@@ -7,6 +7,7 @@ import heapq
 import itertools
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawler_project.model.lease import Lease
@@ -25,6 +26,7 @@ from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import Robots
+from crawler_project.strategies.memory_levels import MemoryLevels
 
 # The rank of a task that has been leased before. It goes first, and has already been
 # counted against max-pages.
@@ -68,13 +70,17 @@ class _Host:
 
 
 class MemoryFrontier:
-    """A queue for each host. `get` returns a lease for any task that may start now."""
+    """A queue for each host. `get` returns a lease for any task that may start now.
+
+    `claim` marks the key of a task that a page has found as seen, and returns whether it is new.
+    """
 
     name = "threads"
     raw_links = False
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, claim: Callable[[str], bool] = lambda key: True) -> None:
         self.rules = rules
+        self._levels = MemoryLevels(rules, claim)
         lock = threading.RLock()
         self._changed, self._slot_poll = threading.Condition(lock), threading.Condition(lock)
         self._hosts: dict[str, _Host] = {}
@@ -92,7 +98,7 @@ class MemoryFrontier:
 
     def qsize(self) -> int:
         with self._changed:
-            return len(self._delayed) + self._queued
+            return len(self._delayed) + self._queued + len(self._levels)
 
     def empty(self) -> bool:
         return not self.qsize()
@@ -259,7 +265,6 @@ class MemoryFrontier:
                 host.next = max(host.next, sent_at + pace * retry.PACE_FACTOR + retry.PACE_EXTRA)
 
     def end(self, lease: Lease, outcome: Outcome) -> None:
-        """The outcome's tasks must all be new."""
         with self._changed:
             host = self._host_of(lease.task)
             if outcome.scope_entries:
@@ -281,11 +286,14 @@ class MemoryFrontier:
                     self._enqueue(lease.task, _REQUEUED)
                 case Release() if lease.is_host_check and not host.health.tries:
                     host.health.since = None
-            for task in outcome.tasks:
+            for task in self._levels.admit(lease.task, outcome):
                 self.put(task)
             self.vacate(lease, outcome.sent_at)
             self._vacated.remove(lease)
             self._leased -= 1
+            if not (self._leased or self._delayed or self._queued):
+                for task in self._levels.open_next():
+                    self.put(task)
             self._list(host)
             self._changed.notify()
 

@@ -79,7 +79,7 @@ class WebCrawler:
         # Gets an entry from each thread that has ended.
         self._exited: queue.SimpleQueue[None] = queue.SimpleQueue()
         rules = Rules(replace(Options(per_host=self._num_workers), **self._options))
-        self._frontier: MemoryFrontier | JoinedFrontier = MemoryFrontier(rules)
+        self._frontier: MemoryFrontier | JoinedFrontier = MemoryFrontier(rules, self._claim_key)
 
     def crawl(self, seed_url: str) -> set[str]:
         """Crawl until nothing is left. Return the URLs that these threads fetched successfully."""
@@ -152,8 +152,6 @@ class WebCrawler:
                     except (asyncio.CancelledError, HandedBack):
                         outcome = Outcome(Release(), time.monotonic())
                     downloader.release()
-                    if not self._redis_url:  # in Redis, claiming is part of the commit
-                        self._keep_new_tasks(outcome)
                     self._frontier.end(lease, outcome)
                     self._rest_while_offline()
         except BaseException as error:  # such as a full disk: the crawl cannot go on
@@ -168,13 +166,6 @@ class WebCrawler:
             raise CrawlError(faults.offline_message(seconds, uplink.why))
         if rest := uplink.rest_left():
             self._stopping.wait(rest)
-
-    def _keep_new_tasks(self, outcome: Outcome) -> None:
-        found = outcome.tasks
-        for task in outcome.seen:
-            self._claim(task.url)
-        outcome.tasks = [t for t in found if self._claim_key(t.key or urls.identity(t.url))]
-        self._frontier.rules.known.update([task.url for task in found])
 
     def _check_host(self, lease: Lease, requests: ThreadRequests) -> Outcome:
         frontier = self._frontier

@@ -45,6 +45,7 @@ SETTINGS = {
     "RETRY_PRIORITY_ADJUST": "is ignored: a retry waits 1, 2, 4... seconds, and then goes first",
     "ROBOTSTXT_PARSER": "is ignored: all workers read robots.txt by RFC 9309",
     "DEPTH_PRIORITY": "orders the requests of each host; hosts take turns",
+    "DEPTH_LIMIT": "below 1000 makes each request wait until all less deep ones are done",
     "CONCURRENT_REQUESTS_PER_IP": _EACH_WORKER,
     "AUTOTHROTTLE_ENABLED": _EACH_WORKER,
     "DOWNLOAD_SLOTS": _EACH_WORKER,

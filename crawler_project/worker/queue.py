@@ -52,7 +52,7 @@ class Queue(Base):  # type: ignore[misc]
         self._seeds: tuple[str, list[Task]] | None = None
 
     def __len__(self) -> int:
-        return sum(each.queued + each.delayed for each in self._worker.crawl.snapshot())
+        return sum(s.queued + s.deeper + s.delayed for s in self._worker.crawl.snapshot())
 
     def clear(self) -> None:
         self._worker.crawl.reset()

@@ -1,7 +1,8 @@
 -- queued -> leased, for hosts that are ready and have a free slot; and delayed -> queued.
 --   ARGV    crawl id, the arguments of grants.lua, batch token, worker, tasks wanted,
 --           holds no lease?, never had a lease?, has the spider?, options version, the most
---           that the shard may have spent of max-pages (-1: no limit), count refunds?
+--           that the shard may have spent of max-pages (-1: no limit), count refunds?,
+--           the level whose links are due (-1: any)
 --   Result  a line of numbers (see `reply`), then the leases
 --include queue
 --include grants
@@ -10,17 +11,21 @@ local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
 
 local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
 local has_spider, version, allowance, count_refunds = flag(), number(), number(), flag()
+local due_level = number()
 
-local paused, stored_version, cookies, reset_time, parked, turn, turn_ends =
-  unpack(call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends'))
+local paused, stored_version, cookies, reset_time, parked, turn, turn_ends, level = unpack(
+  call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends', 'level'))
 reset_time, turn_ends = tonumber(reset_time) or 0, tonumber(turn_ends) or 0
 
 local batch, quarantine = {}, 0
 
 local function reply(wait)
-  local line = string.format('%d %d %d %d %d %d %d %d %d %d', wait, quarantine, paused or 0,
+  local links_due = shard.deeper > 0
+    and (due_level < 0 or call('ZCOUNT', K.deeper, due_level, due_level) > 0)
+  local line = string.format('%d %d %d %d %d %d %d %d %d %d %d %d %d', wait, quarantine, paused or 0,
     tonumber(stored_version) or 0, call('LLEN', K.scope), tonumber(cookies) or 0,
-    shard.queued - shard.owed, shard.leased + shard.delayed + shard.owed, shard.spent, shard.refunded)
+    shard.queued - shard.owed, shard.leased + shard.delayed + shard.owed, shard.spent, shard.refunded,
+    tonumber(level) or 0, shard.deeper, links_due and 1 or 0)
   return { line, unpack(batch) }
 end
 

@@ -9,5 +9,7 @@ return {
   shard.discovered, shard.queued + held, shard.delayed,
   call('ZCOUNT', K.delayed, $DEFERRED, $DEFERRED), shard.leased, shard.owed,
   shard.spent - shard.refunded, call('XLEN', K.found), call('ZCOUNT', K.feeds, now, '+inf'),
+  call('ZCOUNT', K.feeds, now, '9e13'),
+  shard.deeper, tonumber(call('ZRANGE', K.deeper, 0, 0, 'WITHSCORES')[2]) or 0,
   shard.moves, now, call('HGETALL', K.counters),
 }

@@ -1,17 +1,23 @@
 -- Reads groups of tasks from the arguments, and queues those that are new.
 --   count, then for each group: host, priority, context, fingerprints, lines
+-- A "+" before the priority marks a group that waits for its level.
 --include seen
 --include queue
+--include deeper
 
 local function add_groups(remember, in_commit)
   local added = 0
   for _ = 1, number() do
     local name, priority, context, fingerprints = text(), text(), text(), text()
     local lines, fresh, at = text(), {}, 1
-    for _, new in ipairs(which_are_new(fingerprints, remember, in_commit)) do
-      local ends = string.find(lines, '\n', at, true) or #lines + 1
-      if new then fresh[#fresh + 1] = string.sub(lines, at, ends - 1) end
-      at = ends + 1
+    if byte(priority) == 43 then
+      add_deeper(name, sub(priority, 2), context, fingerprints, lines)
+    else
+      for _, new in ipairs(which_are_new(fingerprints, remember, in_commit)) do
+        local ends = string.find(lines, '\n', at, true) or #lines + 1
+        if new then fresh[#fresh + 1] = string.sub(lines, at, ends - 1) end
+        at = ends + 1
+      end
     end
     if #fresh > 0 then enqueue(host_named(name), priority, context, fresh) end
     added = added + #fresh

@@ -5,6 +5,7 @@
 local COUNTERS = {
   'discovered', 'queued', 'delayed', 'leased',
   'owed',      -- queued tasks that have already been counted against max-pages
+  'deeper',    -- links that wait for their level, and are not yet counted as discovered
   'spent',     -- tasks counted against max-pages
   'refunded',  -- those of them for which no request was made
   'moves',     -- grows with every change, so that two snapshots can be compared
