@@ -5,6 +5,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from crawler_project.model.status import Status
 from crawler_project.options import Options, Selection
 from crawler_project.outputs import drained, followed_file, formats
 from crawler_project.reports.status import read_status
+from crawler_project.rules.scope import Scope
 from crawler_project.seed_input import Seeding, is_unseeded
 
 logger = logging.getLogger(__name__)
@@ -70,6 +72,10 @@ class Written:
 
 def status(crawl: Crawl) -> Status:
     return read_status(crawl)
+
+
+def scope_of(crawl: Crawl) -> Scope:
+    return Scope(crawl.options().scope, crawl.scope_entries())
 
 
 def name_other_crawls(crawl: Crawl) -> str:
@@ -134,10 +140,18 @@ def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
     if outputs.records:
         names = dict.fromkeys(Selection.parse(text).name for text in crawl.options().select)
         later_round = crawl.fields("round")[0] != "1"
+        left_out: Counter[str] = Counter()
         count = formats.write_records(
-            outputs.records, read_records(crawl), data_fields=list(names), changes=later_round
+            outputs.records,
+            read_records(crawl),
+            data_fields=list(names),
+            changes=later_round,
+            scope=scope_of(crawl) if formats.is_sitemap(outputs.records) else None,
+            left_out=left_out,
         )
-        yield Written("records", outputs.records, count, missing_records(crawl))
+        reasons = ", ".join(f"{n} {reason}" for reason, n in left_out.most_common())
+        note = f" Pages left out: {reasons}." if reasons else ""
+        yield Written("records", outputs.records, count, note + missing_records(crawl))
     if outputs.items:
         count = formats.write_items(outputs.items, read_items(crawl))
         yield Written("items", outputs.items, count, _missing_items(crawl, count))

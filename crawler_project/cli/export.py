@@ -1,13 +1,14 @@
 """Getting results out of a crawl."""
 
 import json
+import re
 from pathlib import Path
 
 import click
 
 from crawler_project import service
 from crawler_project.cli.common import INTERRUPTED, NOT_FLAWLESS, opened, say, with_target
-from crawler_project.errors import UsageError
+from crawler_project.errors import UsageError, printable
 from crawler_project.frontier.records import read_records
 from crawler_project.outputs import atomic
 from crawler_project.supervisor.signals import stop_signal
@@ -68,8 +69,20 @@ def export(
     is_flag=True,
     help="Exit with 1 if any link is broken, or 3 if the crawl has not seen the whole site.",
 )
+@click.option(
+    "--ignore",
+    metavar="REGEX",
+    multiple=True,
+    help="Pass over broken links whose URL has a match. Repeatable.",
+)
 @with_target
-def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: bool) -> int:
+def report(
+    target: Target,
+    output: Path | None,
+    as_json: bool,
+    fail_on_broken: bool,
+    ignore: tuple[str, ...],
+) -> int:
     """Audit a crawl: broken links, redirects, titles and duplicates, as one HTML page.
 
     Crawl with --audit to learn every page that has a broken link.
@@ -77,16 +90,20 @@ def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: b
     from crawler_project.reports.audit import audit
     from crawler_project.reports.report import render_report
 
+    patterns = [_pattern(text) for text in ignore]
     output = output or (None if as_json else Path("report.html"))
     if output:
         atomic.check_writable(output)
     with target.crawl() as crawl:
         status = service.status(crawl)
-        findings = audit(lambda: read_records(crawl))
+        findings = audit(lambda: read_records(crawl), service.scope_of(crawl), patterns)
         if gap := service.why_incomplete(status, findings.records):
             say(f"{gap}, so this report is incomplete.")
         missing = service.missing_records(crawl)
-        say(f"{len(findings.broken)} broken links in {findings.records} records.{missing}")
+        notes = f" Passed over by --ignore: {findings.ignored}." if ignore else ""
+        if unchecked := sum(findings.not_checked.values()):
+            notes += f" Not checked: {unchecked}."
+        say(f"{len(findings.broken)} broken links in {findings.records} records.{notes}{missing}")
     if output:
         with atomic.replacing(output) as temporary:
             temporary.write_text(render_report(findings, status), encoding="utf-8")
@@ -96,3 +113,10 @@ def report(target: Target, output: Path | None, as_json: bool, fail_on_broken: b
     if not fail_on_broken:
         return 0
     return 1 if findings.broken else NOT_FLAWLESS if gap or missing else 0
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"--ignore {printable(text)} is no regular expression: {error}.") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from crawler_project.extract.lazy_images import late_sources
 from crawler_project.extract.page import Page
 
 _SOURCES = "img,script,source,video,audio,track,embed,input[type=image i]"
@@ -12,6 +13,7 @@ _ATTRIBUTES = (
     ("object", "data"),
     ("body,table,td,th", "background"),
     ("image,use", "href"),
+    ("image,use", "xlink:href"),
 )
 _LINK_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload"}
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|\s[^,]*)?")
@@ -31,18 +33,35 @@ def in_style(css: str) -> Iterator[str]:
             yield href
 
 
+def _in_srcset(srcset: str) -> list[str]:
+    return _CANDIDATE.findall(srcset.rstrip(", \t\r\n"))
+
+
 def in_page(page: Page) -> Iterator[str]:
-    """Yield each asset's URL as it was written."""
+    """Yield each asset's URL as it was written. What `noscript` holds is among them."""
     for elements, attribute in _ATTRIBUTES:
-        for node in page.tree.css(elements):
+        for node in page.css(elements):
             if (href := node.attrs.get(attribute)) and not href.startswith("#"):
                 yield href
-    for node in page.tree.css("link[href]"):
+    for node in page.css("link[rel]"):
         if _LINK_RELATIONS.intersection((node.attrs.get("rel") or "").lower().split()):
-            yield node.attrs.get("href") or ""
-    for node in page.tree.css("img[srcset],source[srcset]"):
-        yield from _CANDIDATE.findall((node.attrs.get("srcset") or "").rstrip(", \t\r\n"))
-    for node in page.tree.css("style"):
+            if href := node.attrs.get("href"):
+                yield href
+            yield from _in_srcset(node.attrs.get("imagesrcset") or "")
+    for node in page.css("img[srcset],source[srcset]"):
+        yield from _in_srcset(node.attrs.get("srcset") or "")
+    for node in page.css("style"):
         yield from in_style(node.text())
-    for node in page.tree.css("[style]"):
+    for node in page.css("[style]"):
         yield from in_style(node.attrs.get("style") or "")
+
+
+def loaded_late(page: Page) -> Iterator[str]:
+    """Yield the URL of each image that a script would load, as it was written."""
+    for name, value in late_sources(page):
+        if "url(" in value:
+            yield from in_style(value)
+        elif name.endswith("set"):
+            yield from _in_srcset(value)
+        else:
+            yield value

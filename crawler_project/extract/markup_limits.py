@@ -56,7 +56,9 @@ _ENDS: dict[bytes, tuple[bytes, ...]] = {
     b"li": (b"p", b"li"),
 }
 # Links and assets are found by these, so they always stay.
-_ESSENTIAL = frozenset(b"content href http-equiv name rel src srcdoc".split())
+_ESSENTIAL = frozenset(
+    b"content href hreflang http-equiv name rel shadowrootmode src srcdoc xlink:href".split()
+)
 _ALWAYS_KEPT = frozenset((b"a", b"svg", b"template"))
 
 TOO_DEEP = f"only text and links are kept below {MAX_NESTING:,} levels"

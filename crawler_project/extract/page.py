@@ -1,12 +1,13 @@
 """An HTML page, read as a browser reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
 
+from crawler_project.extract.links import Declared, page_relation
 from crawler_project.extract.markup_check import may_be_heavy
 from crawler_project.extract.markup_limits import limited
 from crawler_project.options import Selection
@@ -18,18 +19,18 @@ MAX_FIELD_LENGTH = 10_000
 MAX_MATCHES = 1000
 
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_LINK_ELEMENTS = ",".join((*_LINK_ATTRIBUTES, "link"))
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!--|(?:!doctype html|html|head|body|title|meta"
     rb"|script|style|frameset|iframe|table|font|div|h1|br|a|b|p)[\s>])",
     re.IGNORECASE,
 )
-_REFRESH = re.compile(
-    r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))""", re.IGNORECASE | re.DOTALL
-)
 _SELF_CLOSED = re.compile(
     rb"<(script|title|style|textarea|iframe|noscript|noframes|noembed)(\s[^<>]*)?/>"
 )
-_RARE_TAG = re.compile(rb"<[abfiABFI][arfARF][esarESAR][aemAEM]")  # area, base, frame, iframe
+# area, base, frame, iframe, template
+_RARE_TAG = re.compile(rb"<[abfitABFIT][arfeARFE][esarmESARM][aempAEMP]")
+_ANCHOR_TAG = re.compile(rb"<a\s")
 _LONGEST_CACHED = 500
 
 
@@ -37,12 +38,28 @@ def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].partition(",")[0].strip().lower()
 
 
+def has_media_type(content_type: str) -> bool:
+    kind = media_type(content_type)
+    return "/" in kind and kind not in ("unknown/unknown", "application/unknown", "*/*")
+
+
 def is_html(content_type: str, body: bytes) -> bool:
     """Believe the Content-Type; where there is none, look at how the body starts."""
-    kind = media_type(content_type)
-    if "/" in kind and kind not in ("unknown/unknown", "application/unknown", "*/*"):
-        return kind in HTML_TYPES
-    return bool(_LOOKS_LIKE_HTML.match(body[:1445]))
+    if media_type(content_type) in HTML_TYPES:
+        return True
+    return not has_media_type(content_type) and bool(_LOOKS_LIKE_HTML.match(body[:1445]))
+
+
+def is_svg(content_type: str) -> bool:
+    return media_type(content_type) == "image/svg+xml"
+
+
+def hrefs_in_file(url: str, body: bytes, content_type: str) -> list[str]:
+    """Return the absolute links of a body that is not HTML. Only an SVG file has any."""
+    if not (is_svg(content_type) and _ANCHOR_TAG.search(body)):
+        return []
+    drawing = Page(url, body, content_type)
+    return list(filter(None, (urls.parse(href, url) for href in drawing.hrefs())))
 
 
 def link_target(href: str, base: str, encoding: str = "utf-8") -> str | None:
@@ -51,13 +68,23 @@ def link_target(href: str, base: str, encoding: str = "utf-8") -> str | None:
     return url and urls.without_noise(url)
 
 
+def link_targets(hrefs: Iterable[str], base: str, encoding: str = "utf-8") -> dict[str, None]:
+    """Return what is requested for each distinct link, in their order."""
+    return dict.fromkeys(filter(None, (link_target(href, base, encoding) for href in hrefs)))
+
+
 # The pages of a site share most of their links, so most are resolved only once.
 _cached_target = lru_cache(maxsize=16384)(link_target)
 
 
 class Page:
-    def __init__(self, url: str, body: bytes, content_type: str = "") -> None:
+    """`header_links` are the absolute links of the response's headers."""
+
+    def __init__(
+        self, url: str, body: bytes, content_type: str = "", header_links: Sequence[str] = ()
+    ) -> None:
         self.url = url
+        self._header_links = header_links
         self.encoding = html_encoding(content_type, body, url=url)
         if self.encoding != "utf-8":
             body = to_unicode(body, self.encoding).encode(errors="replace")
@@ -71,12 +98,15 @@ class Page:
             body, self.simplified = limited(body)
         self._utf8 = body
         self.tree = LexborHTMLParser(body, options=LexborDocumentOptions.WO_EVENTS)
-        self._metas = [node.attributes for node in self.tree.tags("meta")]
+        self._meta_nodes = self.tree.tags("meta")
+        self._metas = [node.attributes for node in self._meta_nodes]
         self.base = url
-        # One look at the bytes is cheaper than four walks through the tree.
+        # One look at the bytes is cheaper than five walks through the tree.
         self._has_rare_tags = bool(_RARE_TAG.search(body))
         if self._has_rare_tags and (node := self.tree.css_first("base[href]:not(svg *)")):
             self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
+        self._shadow_roots = _shadow_roots(self.tree.root) if self._has_rare_tags else []
+        self.declared = self._read_declared()
         # What is requested for each distinct link, in the page's order.
         self.links = self._find_links()
 
@@ -101,11 +131,34 @@ class Page:
             if (meta.get(attribute) or "").strip().lower() in names
         ]
 
+    def css(self, selector: str) -> list[LexborNode]:
+        """Return the elements that match, in the page and in its open shadow roots."""
+        inner = [node for root in self._shadow_roots for node in root.css(selector)]
+        return self.tree.css(selector) + inner
+
+    def _tags(self, name: str) -> list[LexborNode]:
+        return self.css(name) if self._shadow_roots else self.tree.tags(name)
+
+    def _read_declared(self) -> Declared:
+        declared = Declared()
+        for node in self.tree.tags("link"):
+            _add_link(declared, node)
+        canonical = declared.canonical  # a shadow root does not speak for the page
+        for root in self._shadow_roots:
+            for node in root.css("link"):
+                _add_link(declared, node)
+        declared.canonical = canonical
+        for node, meta in zip(self._meta_nodes, self._metas, strict=True):
+            if (meta.get("http-equiv") or "").strip().lower() == "refresh":
+                is_fallback = node.parent is not None and node.parent.tag == "noscript"
+                declared.add_refresh(meta.get("content") or "", may_redirect=not is_fallback)
+        return declared
+
     def _link_elements(self) -> Iterator[tuple[list[LexborNode], str]]:
         """Yield the elements of each kind of link, with the attribute that has its URL."""
         for tag, attribute in _LINK_ATTRIBUTES.items():
             if tag == "a" or self._has_rare_tags:
-                nodes = self.tree.tags(tag)
+                nodes = self._tags(tag)
                 if tag == "iframe":
                     nodes = [node for node in nodes if "srcdoc" not in node.attrs]
                 yield nodes, attribute
@@ -114,11 +167,10 @@ class Page:
         """Return each distinct link as it was written."""
         found: list[str | None] = []
         for nodes, attribute in self._link_elements():
-            found += [node.attrs.get(attribute) for node in nodes]
-        for content in self.meta("http-equiv", "refresh"):
-            if match := _REFRESH.match(content):
-                found.append(match[1] or match[2] or match[3])
-        return list(filter(None, dict.fromkeys(found)))
+            found += [node.attrs.get(attribute) or _svg_href(node) for node in nodes]
+        return list(
+            filter(None, dict.fromkeys((*found, *self.declared.hrefs, *self._header_links)))
+        )
 
     def _find_links(self) -> dict[str, None]:
         written = dict.fromkeys([href[: href.find("#") + 1] or href for href in self.hrefs()])
@@ -138,6 +190,14 @@ class Page:
             targets.append(resolve(href, base, self.encoding))
         return dict.fromkeys(filter(None, targets))
 
+    def other_page(self, *hrefs: str | None) -> str | None:
+        """Return the first of these links that does not lead to this page itself."""
+        for href in filter(None, hrefs):
+            url = None if href == self.url else link_target(href, self.base, self.encoding)
+            if url and urls.identity(url) != urls.identity(self.url):
+                return url
+        return None
+
     @cached_property
     def elements(self) -> dict[str, LexborNode]:
         """The first element of each link."""
@@ -146,9 +206,12 @@ class Page:
     def elements_within(self, css: str) -> dict[str, LexborNode]:
         """Like `elements`, for the parts of the page that a selector matches."""
         found: dict[str, LexborNode] = {}
-        for region in self.tree.css(css):
-            for node in region.css(",".join(_LINK_ATTRIBUTES)):
-                href = node.attrs.get(_LINK_ATTRIBUTES[node.tag or ""])
+        for region in self.css(css):
+            roots = [region, *(_shadow_roots(region) if self._shadow_roots else ())]
+            nodes = [node for root in roots for node in root.css(_LINK_ELEMENTS)]
+            # An anchor goes before a `link` to the same page, because it has a text.
+            for node in sorted(nodes, key=lambda node: node.tag == "link"):
+                href = _href_of(node)
                 if href and (url := link_target(href, self.base, self.encoding)):
                     found.setdefault(url, node)
         return found
@@ -169,6 +232,37 @@ class Page:
             if len(found) == (MAX_MATCHES if selection.every_match else 1):
                 break
         return found if selection.every_match else next(iter(found), None)
+
+
+def _shadow_roots(node: LexborNode | None) -> list[LexborNode]:
+    """Return the open declarative shadow roots below a node, the nested ones too."""
+    roots = [node] if node else []
+    for root in roots:
+        for template in root.css("template[shadowrootmode=open i]"):
+            roots += template.template_fragments()[:1]
+    return roots[1:]
+
+
+def _add_link(declared: Declared, node: LexborNode) -> None:
+    attrs = node.attrs
+    if (relation := page_relation(attrs.get("rel") or "")) and (href := attrs.get("href")):
+        declared.add_link(href, relation, relation == "alternate" and bool(attrs.get("hreflang")))
+
+
+def _href_of(node: LexborNode) -> str | None:
+    if node.tag == "link":
+        _add_link(declared := Declared(), node)
+        return next(iter(declared.hrefs), None)
+    return node.attrs.get(_LINK_ATTRIBUTES[node.tag or ""]) or _svg_href(node)
+
+
+def _svg_href(node: LexborNode) -> str | None:
+    """Return the older form of a link in SVG. In HTML it means nothing."""
+    href = node.attrs.get("xlink:href")
+    parent = node.parent if href else None
+    while parent and parent.tag != "svg":
+        parent = parent.parent
+    return href if parent else None
 
 
 def _one_line(text: str, length: int) -> str:

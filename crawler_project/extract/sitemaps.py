@@ -18,6 +18,9 @@ from typing import Any
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
+from crawler_project.rules import urls
+
+USUAL_NAME = "sitemap.xml"
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_ENTRIES = 50_000
 MAX_GZIP_LAYERS = 4
@@ -83,6 +86,17 @@ def read_sitemap(body: bytes, max_size: int) -> Sitemap:
             if is_whole or line.end() < len(text):
                 sitemap.add(line[1].strip())
     return sitemap
+
+
+def guess_for_seed(seed: str, redirect_to: str | None) -> str | None:
+    """Return where the seed's folder may have a sitemap. The root's is left to robots.txt."""
+    folder, origin = urls.folder_of(seed), urls.origin_of(seed)
+    if redirect_to:
+        path = seed.partition("?")[0].removeprefix(origin)
+        target = redirect_to.partition("?")[0].removeprefix(urls.origin_of(redirect_to))
+        if target in (path, path + "/"):  # the target is the same seed, and is asked in turn
+            return None
+    return None if folder == origin + "/" else folder + USUAL_NAME
 
 
 def looks_like_sitemap(body: bytes) -> bool:

@@ -76,6 +76,14 @@ class Fetch:
     is_parsed: BodyTest | None = None
     # Whether a user's code may look at the body.
     is_observed: bool = True
+    # For a link check: whether enough has come. Gets None at the head, and then each part.
+    is_enough: Callable[["Reply", bytes | None], bool] | None = None
+
+    def stops_at(self, reply: "Reply", part: bytes | None) -> bool:
+        """Whether the download ends here, because nobody wants the rest of the body."""
+        if self.is_enough is None or self.is_observed or self.is_archived:
+            return False
+        return self.is_enough(reply, part)
 
     def is_read(self, reply: "Reply", start: bytes) -> bool:
         return self.is_observed or self.is_parsed is None or self.is_parsed(reply, start)

@@ -60,6 +60,13 @@ class Record:
     task_id: str | None = None
     # The task's `remade`: the next round leaves it to the page that asked for it.
     remade: bool | None = None
+    # The task's `role`.
+    role: str | None = None
+    # For the exported sitemap: whether a robots tag or header says noindex, and the page's
+    # canonical URL and the target of its refresh without a delay, where they are another page.
+    noindex: bool | None = None
+    canonical: str | None = None
+    refresh_to: str | None = None
 
     @property
     def download_error(self) -> str | None:

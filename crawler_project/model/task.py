@@ -33,6 +33,12 @@ class Task:
     # Whether that chain began with a POST, or with another method that may change the site.
     after_post: bool = False
     sitemap: bool = False
+    # "asset", or "guess" for a sitemap that nobody has named. Empty for a seed or a link.
+    role: str = ""
+    # Whether it stands in for a link whose scope is not known yet, and how often it has
+    # waited for that. See `processing/undecided.py`.
+    undecided: bool = False
+    waits: int = 0
     # Whether an earlier record of this URL may exist, which this task's record replaces.
     replaces: bool = False
     # Whether its page makes it anew in every round, as it does a `dont_filter` request.

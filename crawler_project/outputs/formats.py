@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -12,11 +13,13 @@ from crawler_project.model.record import Record
 from crawler_project.outputs import columns, jsonfiles, sitemap, tables, xmlfile
 from crawler_project.outputs.atomic import check_writable, explaining, is_stream, replacing
 from crawler_project.outputs.jsonfiles import Row, json_line, parse_item
+from crawler_project.rules.scope import Scope
 
 __all__ = [
     "SUFFIXES",
     "check_output",
     "is_same_output",
+    "is_sitemap",
     "is_stdout",
     "json_line",
     "write_items",
@@ -65,16 +68,20 @@ def write_records(
     *,
     data_fields: Sequence[str] = (),
     changes: bool = False,
+    scope: Scope | None = None,
+    left_out: Counter[str] | None = None,
 ) -> int:
     """Stream `records` to `path`, and return how many it holds.
 
     A table needs its columns before its first row: `data_fields` names the keys of the
     records' `data`, and `changes` says whether they have a `change`.
+    A sitemap keeps to `scope`, and counts the pages that it does not list in `left_out`.
     """
     check_output(path)
     kind = _format_of(path)
     if kind == "xml":
-        return sitemap.write_sitemap(path, records)
+        left_out = Counter() if left_out is None else left_out
+        return sitemap.write_sitemap(path, records, scope or Scope("any"), left_out)
     if kind in _TABLE_WRITERS:
         return _write_table(path, columns.record_table(records, data_fields, changes))
     return _write_json(path, records)
@@ -118,6 +125,10 @@ def _write_json(path: Path, rows: Iterable[Row]) -> int:
         count = jsonfiles.dump_lines(sys.stdout.buffer, rows)
         sys.stdout.buffer.flush()
         return count
+
+
+def is_sitemap(path: Path) -> bool:
+    return _format_of(path) == "xml"
 
 
 def is_stdout(path: Path) -> bool:

@@ -1,5 +1,6 @@
-"""The HTML pages of a crawl as a sitemap (https://www.sitemaps.org/protocol.html)."""
+"""The indexable pages of a crawl as a sitemap (https://www.sitemaps.org/protocol.html)."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from html import escape
@@ -12,12 +13,13 @@ from crawler_project.errors import CrawlError, printable
 from crawler_project.model.record import Record
 from crawler_project.outputs.atomic import is_stream, open_output, replacing
 from crawler_project.outputs.jsonfiles import encodable
+from crawler_project.rules import indexing
+from crawler_project.rules.scope import Scope
 
 MAX_URLS = 50_000
 MAX_FILE_SIZE = 50_000_000
 MAX_URL_LENGTH = 2047
 
-_HTML = ("text/html", "application/xhtml+xml")
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?>\n'
     '<{} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n'
@@ -25,13 +27,16 @@ _HEAD = (
 _TAIL = "</{}>\n"
 
 
-def write_sitemap(path: Path, records: Iterable[Record]) -> int:
+def write_sitemap(
+    path: Path, records: Iterable[Record], scope: Scope, left_out: Counter[str]
+) -> int:
     """Write one sitemap, or if that would be too large, `NAME-1.xml`... and an index at `path`.
 
     The index expects those files to be served from the root of the first page's site.
+    `left_out` gets the number of pages that are not listed, by reason.
     """
     with replacing(path) as main, ExitStack() as numbered:
-        parts = _parts(_pages(records))
+        parts = _parts(_pages(records, scope, left_out))
         first, second = next(parts), next(parts, None)
         if second is None:
             _write(main, "urlset", "url", first)
@@ -52,12 +57,14 @@ def write_sitemap(path: Path, records: Iterable[Record]) -> int:
         return count
 
 
-def _pages(records: Iterable[Record]) -> Iterator[str]:
-    for record in records:
-        if record.ok and record.content_type in _HTML:
-            url = quote(encodable(record.url), safe=punctuation)
-            if len(url) <= MAX_URL_LENGTH:
-                yield url
+def _pages(records: Iterable[Record], scope: Scope, left_out: Counter[str]) -> Iterator[str]:
+    for record in filter(indexing.is_page, records):
+        url = quote(encodable(record.url), safe=punctuation)
+        too_long = "with an overlong URL" if len(url) > MAX_URL_LENGTH else ""
+        if reason := indexing.why_not_indexable(record, scope) or too_long:
+            left_out[reason] += 1
+        else:
+            yield url
 
 
 def _parts(pages: Iterable[str]) -> Iterator[list[str]]:

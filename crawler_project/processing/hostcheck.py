@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from crawler_project.errors import printable
+from crawler_project.extract import sitemaps
 from crawler_project.fetch.decoding import start_of
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
@@ -14,7 +15,7 @@ from crawler_project.model.task import Task
 from crawler_project.options import Options
 from crawler_project.processing import uplink
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import redirects, retry, robots, urls
+from crawler_project.rules import link_checks, redirects, retry, robots, urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.crawl import Rules
 
@@ -99,15 +100,18 @@ class HostCheckContext(LeaseContext):
         )
         if options.sitemaps and self.rules.scope.has_site(self.task.url):
             listed = [urls.resolve(href, self.url) for href in rules.sitemaps]
-            usual = urls.origin_of(self.task.url) + "/sitemap.xml"
-            for url in list(filter(None, listed)) or [usual]:
-                self.outcome.tasks.append(Task(url, referrer=self.task.url, sitemap=True))
+            usual = f"{urls.origin_of(self.task.url)}/{sitemaps.USUAL_NAME}"
+            role = "" if any(listed) else "guess"
+            self.outcome.tasks += [
+                Task(url, referrer=self.task.url, sitemap=True, role=role)
+                for url in list(filter(None, listed)) or [usual]
+            ]
 
     def _fail(self, reply: Reply, what: str) -> None:
         took = time.monotonic() - self.began
         wait = retry.host_check_wait(self.lease, reply, took, self.rules.options)
         why = f"{what} ({retry.describe(reply)})"
-        if wait is not None:
+        if wait is not None and not self._is_turned_away(reply, wait):
             self.outcome.step = HostChecked("silent")
             self.outcome.health = HostHealth(hold=wait, why=why)
         elif reply.error:
@@ -115,6 +119,15 @@ class HostCheckContext(LeaseContext):
         else:
             code = "robots" if self.lease.purpose == "robots" else "connection"
             self.outcome.step = HostChecked("given-up", f"{code}: {why}")
+
+    def _is_turned_away(self, reply: Reply, wait: float) -> bool:
+        """A host that is asked only for `--external`, and refuses, gets one more try at most."""
+        options, lease = self.rules.options, self.lease
+        is_outside = options.external and not (
+            options.assets or self.rules.scope.has_site(self.task.url)
+        )
+        is_refused = lease.purpose == "robots" and reply.status in link_checks.REFUSALS
+        return is_outside and is_refused and (lease.tries > 0 or wait > link_checks.LONGEST_WAIT)
 
 
 class UplinkCheckContext(HostCheckContext):

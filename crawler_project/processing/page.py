@@ -8,17 +8,27 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from crawler_project.errors import printable
-from crawler_project.extract import assets, sitemaps
-from crawler_project.extract.page import Page, is_html, link_target, media_type
-from crawler_project.model.http import Digest, FetchError, Reply
+from crawler_project.extract import assets, links, sitemaps
+from crawler_project.extract.page import (
+    Page,
+    hrefs_in_file,
+    is_html,
+    is_svg,
+    link_target,
+    link_targets,
+    media_type,
+)
+from crawler_project.model.http import Digest, Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, Outcome, Retry
+from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.processing import undecided
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import access, redirects, retry, rounds, tasks, urls
+from crawler_project.processing.file_check import FileCheck
+from crawler_project.rules import access, link_checks, redirects, retry, rounds, tasks, urls
 from crawler_project.rules.crawl import Rules
-from crawler_project.rules.robots import says_nofollow
+from crawler_project.rules.robots import says_nofollow, says_noindex
 
 logger = logging.getLogger(__name__)
 
@@ -29,10 +39,11 @@ MAX_NESTING = 5
 class PageContext(LeaseContext):
     """The steps, in their order. Only `close` is needed in every case.
 
+    0. `ends_without_request`, which ends it if it is true.
     1. `downloaded`: judge the host by the reply.
     2. `retry`, which ends it; or `redirect`, which prepares the task for the target.
     3. `receive`: make the record.
-    4. `read`: parse the body into `page`, and queue what sitemaps and assets lead to.
+    4. `read`: fill in `page` and `found_links`, and queue what sitemaps and assets lead to.
     5. `follow`: queue the page's links.
     6. `close`: return the outcome.
     """
@@ -48,6 +59,8 @@ class PageContext(LeaseContext):
         super().__init__(rules, lease, on_start)
         self.record: Record | None = None
         self.page: Page | None = None
+        # What is requested for each link of the body and the headers. A file can have some too.
+        self.found_links: dict[str, None] = {}
         # The spider's own items, each as JSON.
         self.items: list[bytes] = []
         # Whether a request was made, or a cache answered in its place.
@@ -63,8 +76,45 @@ class PageContext(LeaseContext):
         self._counters: Counter[str] = Counter()
         self._warnings: dict[str, str] = {}
         self._raw: list[Task] = []
+        self._url = self.task.url
+        self._undecided: set[str] = set()
+        self._file_check: FileCheck | None = None
         before = self.task.before
         self._before = before if before and before.url == self.task.url else None
+        self._role = self.task.role or (before and before.role) or ""
+
+    def ends_without_request(self) -> bool:
+        """Whether the task needs no request now. If so, its outcome is ready for `close`."""
+        return undecided.end_without_request(self.task, self.rules, self.outcome)
+
+    @property
+    def is_outside_link(self) -> bool:
+        """Whether the URL is requested only for `--external`, to see that it works."""
+        task = self.task
+        if not self.rules.options.external or task.sitemap or self._is_wanted_asset:
+            return False
+        return not (tasks.is_spiders_own(task) or self.is_inside)
+
+    @property
+    def _is_wanted_asset(self) -> bool:
+        return self.rules.options.assets and self._role == "asset"
+
+    def is_turned_away(self, reply: Reply) -> bool:
+        """Whether an outside link's host refuses to say if it works. That is not retried."""
+        return reply.status in link_checks.REFUSALS and self.is_outside_link
+
+    def refusal(self) -> FetchError | None:
+        refusal = super().refusal()
+        if refusal or self.requested or not self.is_outside_link:
+            return refusal
+        return self.rules.rate_limited.refusal(self.task.url)
+
+    def fetch(self, url: str) -> Fetch:
+        fetch, options = super().fetch(url), self.rules.options
+        if self.is_outside_link or (options.audit and not self._is_wanted_asset):
+            self._file_check = FileCheck(self.is_parsed, options.sitemaps, options.max_size)
+            fetch.is_enough = self._file_check.is_enough
+        return fetch
 
     def headers(self, url: str) -> dict[str, str]:
         headers = super().headers(url)
@@ -81,6 +131,11 @@ class PageContext(LeaseContext):
         self._note_connection(url, reply)
         self.requested, self._download = True, reply
         self._judge_host(last_retry=False)
+        if self.is_outside_link and not self.rules.scope.has_site(self.task.url):
+            if self.rules.rate_limited.note(self.task.url, reply, self.rules.options.max_hold):
+                self.outcome.health = HostHealth()  # its other links are passed over, not held
+            elif self.is_turned_away(reply) and self.outcome.health.state == "failing":
+                self.outcome.health.state = "unknown"  # it is no outage, so nobody probes it
 
     def _judge_host(self, last_retry: bool) -> None:
         if self._download:
@@ -115,9 +170,11 @@ class PageContext(LeaseContext):
         record.fetched_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         record.attempts, record.worker = task.attempts + self.requested, self._worker
         record.content_type = media_type(reply.header("content-type"))[:200] or None
-        record.sitemap = task.sitemap or None
+        record.sitemap, record.role = task.sitemap or None, self._role or None
         if reply.error:
             record.error = str(reply.error)
+        elif self._file_check and self._file_check.has_stopped:
+            record.size = self._file_check.size
         else:
             body = reply.body
             record.size, record.sha256 = self.digest or (
@@ -127,28 +184,43 @@ class PageContext(LeaseContext):
             record.redirect_to = redirects.location(url, reply)
         if reply.status == 304 and self._before:
             record = rounds.confirmed(self._before, record)
+        if (tags := reply.values("x-robots-tag")) and says_noindex(tags, self.rules.products):
+            record.noindex = True
+        target = None
         if isinstance(self._hop, FetchError):
             record.error = str(self._hop)
-        elif self._hop and record.redirect_to:
-            self._follow_redirect(self._hop)
+        elif self._hop and record.redirect_to and self._follow_redirect(self._hop):
+            target = self._hop.url
+        if task.is_seed and urls.is_http(task.url):
+            self._seed_answered(target)
         if self.rules.round > 1:
             record.change = rounds.change(self._before, record)
         self.record = record
         return record
 
-    def _follow_redirect(self, hop: Task) -> None:
+    def _follow_redirect(self, hop: Task) -> bool:
         task, rules = self.task, self.rules
         # What was fetched though it is out of scope, such as an asset, is followed to its end.
         free = task.is_seed or task.sitemap or task.url not in rules.scope
         free = free or tasks.is_spiders_own(task)
-        if self._passes(hop.url, rules.cut_anywhere(hop.url) if free else rules.cut(hop.url)):
-            self.outcome.tasks.append(hop)
-            if task.is_seed and hop.url not in rules.scope:
-                self.outcome.scope_entries.append(rules.scope.entry("wider", hop.url))
-            if hop.after_post and hop.method == "GET":
-                # It is fetched even if it was seen. If it was not, no link must fetch it again.
-                key = tasks.request_key(hop.url, hop.request or {})
-                self.outcome.seen.append(Task(hop.url, key=key))
+        if not free:
+            self._note_undecided([hop.url])
+        if not self._passes(hop.url, rules.cut_anywhere(hop.url) if free else rules.cut(hop.url)):
+            return False
+        self.outcome.tasks.append(hop)
+        if hop.after_post and hop.method == "GET":
+            # It is fetched even if it was seen. If it was not, no link must fetch it again.
+            key = tasks.request_key(hop.url, hop.request or {})
+            self.outcome.seen.append(Task(hop.url, key=key))
+        return True
+
+    def _seed_answered(self, target: str | None) -> None:
+        """Widen the scope by a seed's answer, and try its folder's sitemap."""
+        task, rules = self.task, self.rules
+        self.outcome.scope_entries += rules.scope.entries_after((*task.chain, task.url), target)
+        guess = rules.options.sitemaps and sitemaps.guess_for_seed(task.url, target)
+        if guess and not (self.lease.given_up or rules.cut_anywhere(guess)):
+            self.outcome.tasks.append(Task(guess, referrer=task.url, sitemap=True, role="guess"))
 
     def warn(self, code: str, text: str) -> None:
         """Add this page to one of the crawl's warnings."""
@@ -168,10 +240,27 @@ class PageContext(LeaseContext):
     def close(self) -> Outcome:
         if spawned := self.task.spawned:
             self.outcome.tasks = [t for t in self.outcome.tasks if tasks.id_of(t) not in spawned]
+        if self._undecided:
+            self.outcome.tasks = [
+                undecided.stand_in(t) if self._is_undecided(t) else t for t in self.outcome.tasks
+            ]
         if self.record:
             self.outcome.step = self._done(self.record)
         self.page = self._download = None  # a traceback may keep this context for a while
+        self._file_check = None  # it refers to this context
         return self.outcome
+
+    def _note_undecided(self, targets: Iterable[str]) -> None:
+        """Call this before the links are judged: a seed may be decided at any moment."""
+        scope, entries = self.rules.scope, self.outcome.scope_entries
+        for url in targets if scope.has_undecided else ():
+            folders = scope.undecided_folders(url)
+            if folders and not any(scope.entry("wider", each) in entries for each in folders):
+                self._undecided.add(url)
+
+    def _is_undecided(self, task: Task) -> bool:
+        is_link = not (task.key or task.role or task.sitemap or tasks.is_spiders_own(task))
+        return is_link and task.url in self._undecided
 
     def _done(self, record: Record) -> Done:
         task, counters = self.task, self._counters
@@ -208,9 +297,12 @@ class PageContext(LeaseContext):
         return Done(record, counters, self._raw, failed_task, self.items, self._warnings, mark)
 
     def _verdict(self, record: Record) -> str:
+        if record.status in link_checks.REFUSALS and self.is_outside_link:
+            return "failed:callback" if record.error != record.download_error else "fetched"
         if record.error:
-            code = record.error.partition(":")[0]
-            skipped = code in ("robots", "ignored") and not self.lease.given_up
+            code, given_up = record.error.partition(":")[0], self.lease.given_up
+            skipped = code in ("robots", "ignored", link_checks.RATE_LIMITED) and not given_up
+            skipped = skipped or (link_checks.refused_robots(given_up) and self.is_outside_link)
             return f"{'skipped' if skipped else 'failed'}:{code}"
         transient = record.status in retry.TRANSIENT_STATUSES
         return f"failed:http-{record.status}" if transient else "fetched"
@@ -231,21 +323,23 @@ class PageContext(LeaseContext):
         return self._allowed(self.rules.known.unknown(self._targets(links)), self.task.depth + 1)
 
     def _targets(self, links: Iterable[str]) -> Iterable[str]:
-        if not (self.page and self.is_inside):
+        if not ((self.page or self.found_links) and self.is_inside):
             return ()
-        own, base = self.page.links, self.page.url
+        own, base = self.found_links, self._url
         return filter(None, (url if url in own else link_target(url, base) for url in links))
 
     def _allowed(self, targets: list[str], depth: int) -> list[str]:
+        self._note_undecided(targets)
         cut_at, nofollow = self.rules.cut_at, "nofollow" if self._nofollow else ""
         return [url for url in targets if self._passes(url, nofollow or cut_at(url, depth))]
 
     def _follow(self, targets: Iterable[str], depth: int) -> None:
         new, referrer = self.rules.known.unknown(targets), self.task.url
         if self._raw_links and not self._nofollow:
-            self._raw += [Task(url, depth, referrer) for url in new]
-        else:
-            self.outcome.tasks += [Task(url, depth, referrer) for url in self._allowed(new, depth)]
+            self._note_undecided(new)
+            self._raw += [Task(url, depth, referrer) for url in new if url not in self._undecided]
+            new = [url for url in new if url in self._undecided]
+        self.outcome.tasks += [Task(url, depth, referrer) for url in self._allowed(new, depth)]
 
     def count_cut(self, url: str, limit: str) -> None:
         if url not in self._cut:
@@ -263,6 +357,7 @@ class PageContext(LeaseContext):
         return 200 <= (reply.status or 0) < 300 and (
             is_html(content_type, start)
             or self._is_wanted_style_sheet(content_type)
+            or (is_svg(content_type) and self.is_inside)
             or self._may_be_sitemap(start)
         )
 
@@ -275,34 +370,55 @@ class PageContext(LeaseContext):
         return (options.assets or options.audit) and media_type(content_type) == "text/css"
 
     def read(self, url: str, reply: Reply) -> None:
-        """Read the body of a good response, as a sitemap, a page or a style sheet."""
+        """Read the body of a good response, as a sitemap, a page or another file."""
         record, content_type = self.record, reply.header("content-type")
         if not (record and record.ok) or record.status == 304:
             return
         record.validators = rounds.validators(reply, self.rules.reading_mark)
         if self._may_be_sitemap(reply.body) and self._read_sitemap(reply.body):
             return
+        self._url, declared = url, links.in_headers(url, reply)
+        tags, products = reply.values("x-robots-tag"), self.rules.products
         if is_html(content_type, reply.body):  # also where a sitemap was promised
-            self._read_page(Page(url, reply.body, content_type), reply, record)
-        elif self._is_wanted_style_sheet(content_type):
-            hrefs = assets.in_style(reply.body.decode(errors="replace"))
-            self._read_references([], hrefs, url, "utf-8")
+            self.page = Page(url, reply.body, content_type, declared.hrefs)
+            tags = [*tags, *self.page.meta("name", "robots", *products)]
+        self._nofollow = self.rules.options.robots and says_nofollow(tags, products)
+        if self.page:
+            record.noindex = says_noindex(tags, products) or None
+            self._read_page(self.page, declared, record)
+        else:
+            self._read_file(url, reply, declared.hrefs)
 
-    def _read_page(self, page: Page, reply: Reply, record: Record) -> None:
+    def _read_file(self, url: str, reply: Reply, header_links: list[str]) -> None:
+        content_type, hrefs = reply.header("content-type"), []
+        if self.is_inside:
+            hrefs = [*hrefs_in_file(url, reply.body, content_type), *header_links]
+            self.found_links = link_targets(hrefs, url)
+        if self._is_wanted_style_sheet(content_type):
+            needed = assets.in_style(reply.body.decode(errors="replace"))
+            self._read_references(hrefs, needed, url, "utf-8")
+        elif hrefs:
+            self._read_references(hrefs, (), url, "utf-8")
+
+    def _read_page(self, page: Page, headers: links.Declared, record: Record) -> None:
         rules = self.rules
-        self.page, record.title = page, page.title
+        self.found_links, record.title = page.links, page.title
         if page.simplified:
             self.note_simplified("; ".join(page.simplified))
-        tags = [*reply.values("x-robots-tag"), *page.meta("name", "robots", *rules.products)]
-        self._nofollow = rules.options.robots and says_nofollow(tags, rules.products)
+        record.canonical = page.other_page(headers.canonical, page.declared.canonical)
+        record.refresh_to = page.other_page(headers.refresh_to, page.declared.refresh_to)
         if self.task.is_seed and rules.options.max_depth:
             self._warn_if_dead_end(page)
         if rules.selections:
             record.data = {each.name: page.select(each) for each in rules.selections}
-        if rules.options.audit:
+        if rules.options.audit and not page.simplified:  # that may have cost it some anchors
             record.anchors = page.anchors()
         if (rules.options.assets or rules.options.audit) and self.is_inside:
-            self._read_references(page.hrefs(), assets.in_page(page), page.base, page.encoding)
+            needed = [
+                *assets.in_page(page),
+                *(assets.loaded_late(page) if rules.options.assets else ()),
+            ]
+            self._read_references(page.hrefs(), needed, page.base, page.encoding)
 
     def _warn_if_dead_end(self, seed: Page) -> None:
         links = [url for url in seed.links if url != self.task.url and not self.rules.cut(url)]
@@ -333,11 +449,11 @@ class PageContext(LeaseContext):
             self.record.links = list(dict.fromkeys(urls.split_userinfo(u)[0] for u in absolute))
         anywhere = rules.options.assets or rules.options.external
         too_deep = self.task.depth > rules.options.max_depth + MAX_NESTING
-        targets = dict.fromkeys(link_target(href, base, encoding) for href in needed)
-        for url in rules.known.unknown(filter(None, targets)):
+        for url in rules.known.unknown(link_targets(needed, base, encoding)):
             limit = rules.cut_anywhere(url) if anywhere or rules.scope.has_site(url) else "scope"
             if self._passes(url, limit or ("depth" if too_deep else "")):
-                self.outcome.tasks.append(Task(url, self.task.depth + 1, self.task.url))
+                role = "" if url in self.found_links and url in rules.scope else "asset"
+                self.outcome.tasks.append(Task(url, self.task.depth + 1, self.task.url, role=role))
 
     def _read_sitemap(self, body: bytes) -> bool:
         """Return whether it listed anything."""

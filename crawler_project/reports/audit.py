@@ -1,13 +1,15 @@
 """The site audit: finds broken links, redirect chains and duplicates in a crawl's records."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from crawler_project.model.record import Record
 from crawler_project.reports.link_check import Targets, anchor_of, has_anchor, key_of
 from crawler_project.rules import urls
+from crawler_project.rules.scope import Scope
 
 _HTML = ("text/html", "application/xhtml+xml")
 
@@ -50,7 +52,9 @@ class Audit:
     # False for a crawl without --audit: a link's first referring page is then all that is known.
     link_graph: bool
     broken: list[BrokenLink]
-    # Distinct URLs that are linked but were not requested, by reason.
+    # How many more are broken, and were passed over because `--ignore` matches them.
+    ignored: int
+    # Distinct URLs that are linked but were not requested, or whose host would not say, by reason.
     not_checked: dict[str, int]
     redirects: list[RedirectChain]
     missing_titles: list[str]
@@ -65,13 +69,20 @@ class Audit:
         return asdict(self) | {"by_depth": {str(d): n for d, n in self.by_depth.items()}}
 
 
-def audit(records: Callable[[], Iterable[Record]]) -> Audit:
-    """Audit a crawl. `records` is read three times, so that the link graph is never in memory."""
+def audit(
+    records: Callable[[], Iterable[Record]],
+    scope: Scope | None = None,
+    ignore: Sequence[re.Pattern[str]] = (),
+) -> Audit:
+    """Audit a crawl. `records` is read three times, so that the link graph is never in memory.
+
+    Without a `scope`, no link is an outside one.
+    """
 
     def keyed() -> Iterator[tuple[bytes, Record]]:
         return ((key, record) for record in records() if (key := key_of(record.url)))
 
-    links, pages = _Links(), _Pages()
+    links, pages = _Links(scope or Scope("any")), _Pages()
     by_status: Counter[str] = Counter()
     by_depth: Counter[int] = Counter()
     for key, record in keyed():
@@ -90,10 +101,13 @@ def audit(records: Callable[[], Iterable[Record]]) -> Audit:
     for key, record in keyed():
         links.check(key, record)
 
+    broken = links.broken()
+    shown = [link for link in broken if not any(each.search(link.url) for each in ignore)]
     return Audit(
         records=by_depth.total(),
         link_graph=links.has_graph,
-        broken=links.broken(),
+        broken=shown,
+        ignored=len(broken) - len(shown),
         not_checked=dict(Counter(links.unchecked.values()).most_common()),
         redirects=_chains(links.targets),
         missing_titles=sorted(pages.untitled),
@@ -107,8 +121,8 @@ def audit(records: Callable[[], Iterable[Record]]) -> Audit:
 class _Links:
     """Finds broken links: `add` all records, then `look_for_anchors`, then `check`."""
 
-    def __init__(self) -> None:
-        self.targets = Targets()
+    def __init__(self, scope: Scope) -> None:
+        self.targets = Targets(scope)
         self.unchecked: dict[bytes, str] = {}
         self.has_graph = False
         # Pages whose links are known or that have none, so `referrer` adds nothing about them.
@@ -146,7 +160,8 @@ class _Links:
     def check(self, key: bytes, record: Record) -> None:
         for target, anchor in _links_of(record):
             self._check_link(target, anchor, record.url)
-        if not record.ok and self._known_only_by_referrer(key, record):
+        # A sitemap that was only guessed is not linked from its referrer.
+        if not (record.ok or record.role == "guess") and self._known_only_by_referrer(key, record):
             self._check_link(key, None, record.referrer)
 
     def _known_only_by_referrer(self, key: bytes, record: Record) -> bool:
@@ -211,16 +226,22 @@ class _Pages:
         self.bodies = _Duplicates()
 
     def add(self, record: Record) -> None:
-        if record.ok and record.content_type in _HTML:
+        if _is_page(record):
             self.titles.add(record.title)
             self.bodies.add(record.sha256)
 
     def collect(self, record: Record) -> None:
-        if record.ok and record.content_type in _HTML:
+        if _is_page(record):
             self.titles.collect(record.title, record.url)
             self.bodies.collect(record.sha256, record.url)
             if not record.title:
                 self.untitled.add(record.url)
+
+
+def _is_page(record: Record) -> bool:
+    """A server that answers everywhere gives its front page for a guessed sitemap too."""
+    is_guess = record.role == "guess" and record.url.endswith(".xml")
+    return record.ok and record.content_type in _HTML and not is_guess
 
 
 def _chains(targets: Targets) -> list[RedirectChain]:

@@ -7,9 +7,10 @@ from typing import Literal
 from urllib.parse import unquote
 
 from crawler_project.model.record import Record
-from crawler_project.rules import urls
+from crawler_project.rules import link_checks, urls
+from crawler_project.rules.scope import Scope
 
-_NOT_REQUESTED = ("robots", "blocked-address")
+_NOT_REQUESTED = ("robots", "blocked-address", "ignored", link_checks.RATE_LIMITED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,8 @@ def has_anchor(anchors: set[str], fragment: str) -> bool:
 class Targets:
     """The result of every URL of a crawl. For a good page, only the fingerprint is kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
         self.redirects: dict[bytes, Redirect] = {}
         self._good: set[bytes] = set()
         self._failures: dict[bytes, tuple[str, LinkResult]] = {}
@@ -67,8 +69,10 @@ class Targets:
                 self.redirects[key] = Redirect(record.url, status, target)
             return
         self.redirects.pop(key, None)
-        if record.ok:
+        if record.ok or _is_large_file(record):
             self._good.add(key)
+        elif status in link_checks.REFUSALS and not self._scope.is_own(record.url):
+            self._failures[key] = record.url, LinkResult("unchecked", f"HTTP {status}")
         else:
             self._failures[key] = record.url, _failure(record)
 
@@ -99,6 +103,11 @@ class Targets:
         if result.kind == "good" and any("#" in hop.target for hop in hops):
             return LinkResult("good")  # A redirect's own fragment replaces the link's.
         return result
+
+
+def _is_large_file(record: Record) -> bool:
+    """Whether the URL works, and only `--max-size` kept the crawl from taking its body."""
+    return 200 <= (record.status or 0) < 300 and (record.error or "").startswith("too-large:")
 
 
 def _failure(record: Record) -> LinkResult:

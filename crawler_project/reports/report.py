@@ -120,6 +120,8 @@ def _link_notes(audit: Audit) -> str:
         notes += (
             f'<p class="muted">Links not checked: {total:,} ({_reasons(audit.not_checked)}).</p>'
         )
+    if audit.ignored:
+        notes += f'<p class="muted">Passed over by <code>--ignore</code>: {audit.ignored:,}.</p>'
     return notes
 
 

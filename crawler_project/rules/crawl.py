@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from crawler_project.options import Options, Selection
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import ALL_NETWORKS
+from crawler_project.rules.link_checks import RateLimitedHosts
 from crawler_project.rules.robots import products_in
 from crawler_project.rules.scope import Scope
 
@@ -47,6 +48,7 @@ class Rules:
         self.round = round_number
         self.scope = Scope(options.scope)
         self.known = Recent()
+        self.rate_limited = RateLimitedHosts()
         self.robots_user_agent = options.robots_user_agent or options.user_agent
         self.products = products_in(self.robots_user_agent)
         self.selections = [Selection.parse(text) for text in options.select]

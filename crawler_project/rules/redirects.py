@@ -13,13 +13,17 @@ from crawler_project.rules import tasks, urls
 _ABOUT_THE_BODY = {f"Content-{x}" for x in ("Type", "Length", "Encoding", "Language", "Location")}
 
 
+def escape_bytes(header: str) -> str:
+    """Escape what is not ASCII. Whatever their encoding, the server gets its own bytes back."""
+    return re.sub(r"[\x80-\xff]+", lambda m: quote(m[0], encoding="latin-1"), header)
+
+
 def location(url: str, reply: Reply) -> str | None:
     """Return the absolute target of a 3xx, whatever its scheme, without fragment or userinfo."""
     written = reply.header("location").strip()
     if reply.error or not written or not 300 <= (reply.status or 0) < 400 or reply.status == 304:
         return None
-    # Whatever their encoding, the server gets its own bytes back.
-    written = re.sub(r"[\x80-\xff]+", lambda m: quote(m[0], encoding="latin-1"), written)
+    written = escape_bytes(written)
     try:
         return replace_url(join_url(url, written), username="", password="", hash="")
     except ValueError:  # no URL, or one that cannot have userinfo, such as mailto:
@@ -54,6 +58,7 @@ def next_hop(task: Task, url: str, target: str, reply: Reply, max_redirects: int
     # A hop stands in for the link that started the chain, so it has that link's referrer.
     hop = Task(target, task.depth, task.referrer, priority=1, chain=chain, sitemap=task.sitemap)
     hop.chain_statuses, hop.before = (*task.chain_statuses, status), task.before
+    hop.role = task.role
     hop.after_post = task.after_post or task.method not in ("GET", "HEAD")
     if task.request:
         hop.request = _request_after(task, url, target, status) or None

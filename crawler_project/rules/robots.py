@@ -110,6 +110,14 @@ def _has_rules(lines: str) -> bool:
 
 
 def says_nofollow(tags: Iterable[str], products: Collection[str]) -> bool:
+    return _says("nofollow", tags, products)
+
+
+def says_noindex(tags: Iterable[str], products: Collection[str]) -> bool:
+    return _says("noindex", tags, products)
+
+
+def _says(directive: str, tags: Iterable[str], products: Collection[str]) -> bool:
     """Read X-Robots-Tag values or the contents of robots meta tags."""
     for tag in tags:
         for_us = True
@@ -117,6 +125,6 @@ def says_nofollow(tags: Iterable[str], products: Collection[str]) -> bool:
             directives = _WITH_VALUE.sub("", part)
             if addressee := _ADDRESSEE.match(directives):
                 for_us, directives = addressee[1] in products, directives[addressee.end() :]
-            if for_us and {"nofollow", "none"} & set(directives.split()):
+            if for_us and {directive, "none"} & set(directives.split()):
                 return True
     return False

@@ -34,7 +34,10 @@ def change(before: Record | None, now: Record) -> str:
     if before is None or (now.ok and not before.ok and before.redirect_to is None):
         return "new"
     if now.ok and before.ok:
-        return "same" if now.sha256 == before.sha256 else "changed"
+        # A file that was only checked has no hash.
+        hashed = now.sha256 and before.sha256
+        is_same = now.sha256 == before.sha256 if hashed else now.size == before.size
+        return "same" if is_same else "changed"
     if now.status in (404, 410) and (before.ok or before.redirect_to):
         return "gone"
     alike = (now.status, now.redirect_to, now.ok) == (before.status, before.redirect_to, before.ok)

@@ -43,8 +43,8 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
                 yield output
             return
 
-        if context.page and self._unobserved:
-            context.follow(context.page.links)  # the same tasks, without making requests
+        if self._unobserved:
+            context.follow(context.found_links)  # the same tasks, without making requests
         else:
             context.extract_links(self.link_extractor, response)
         yield context.record.as_dict()
@@ -84,6 +84,7 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
         if isinstance(response, HtmlResponse):
             async for output in await self._output_of_parse_page(response):
                 yield output
+        if isinstance(response, HtmlResponse) or getattr(self.link_extractor, "reads_files", False):
             for link in self.link_extractor.extract_links(response):
                 yield request_for_url(link.url)
 

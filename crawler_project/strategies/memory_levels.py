@@ -41,7 +41,7 @@ class MemoryLevels:
         return []
 
     def _new(self, found: list[Task]) -> list[Task]:
-        self._rules.known.update([task.url for task in found])
+        self._rules.known.update([task.url for task in found if not task.undecided])
         return [task for task in found if self._claim(_key_of(task))]
 
 

@@ -170,7 +170,9 @@ class Producer:
                 logger.warning("Left out %s: %s.", printable(item), error)
                 cut["cut:bad-id"] += 1
                 continue
-            entries.append(self._cache.rules.scope.entry("seed", seed.url, seed.userinfo))
+            # A template's URLs are pages. An entry for each would grow with the source.
+            root_url = urls.folder_of(seed.url) if task.template else seed.url
+            entries.append(self._cache.rules.scope.entry("seed", root_url, seed.userinfo))
             tasks.append(task)
         self._headers.before_seeding(task.url for task in tasks)
         self._crawl.widen_scope(entries)

@@ -185,19 +185,20 @@ class WebCrawler:
         context = PageContext(
             frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links
         )
+        if context.ends_without_request():
+            return context.close()
         if refusal := context.refusal() or robots.refusal(lease.robots, url):
             reply = Reply(error=refusal)
         else:
             reply = requests.get(context, url)
-            most_retries = context.rules.options.retries
+            most_retries = 0 if context.is_turned_away(reply) else context.rules.options.retries
             if retry.is_transient(reply) and lease.task.retries < most_retries:
                 context.retry(lease.task, most_retries)
                 return context.close()
         context.redirect(url, reply)
         record = context.receive(url, reply)
         context.read(url, reply)
-        if context.page:
-            context.follow(context.page.links)
+        context.follow(context.found_links)
         self._files.write_markdown(context)
         self._report_page(record, reply.body)
         return context.close()

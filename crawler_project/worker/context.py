@@ -79,7 +79,9 @@ class RequestContext(PageContext):
 
     def extract_links(self, extractor: Any, response: Response) -> None:
         """Fill in `unfollowed`, once. `extractor` has the interface of Scrapy's."""
-        if self.page and self.unfollowed is None:
+        # Scrapy's own extractor raises on a body that is not text.
+        can_read = self.page or (self.found_links and getattr(extractor, "reads_files", False))
+        if can_read and self.unfollowed is None:
             self.unfollowed = []
             self.unfollowed += [link.url for link in extractor.extract_links(response)]
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from scrapy.http import Response
 from scrapy.link import Link
 
-from crawler_project.extract.page import Page, is_html
+from crawler_project.extract.links import in_headers
+from crawler_project.extract.page import Page, hrefs_in_file, is_html, link_targets
 from crawler_project.rules import urls
 from crawler_project.worker.context import current_page
+from crawler_project.worker.replies import reply_of
 
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 
@@ -18,26 +20,31 @@ class _PageLink(Link):
 
     __slots__ = ("_page",)
 
-    def __init__(self, url: str, page: Page) -> None:
+    def __init__(self, url: str, page: Page | None) -> None:
         self.url, self._page = url, page
 
     def __getattr__(self, name: str) -> object:
         if name not in ("text", "fragment", "nofollow"):
             raise AttributeError(name)
-        node = self._page.elements.get(self.url)
+        node = self._page.elements.get(self.url) if self._page else None
         attributes = node.attributes if node else {}
         self.text = node.text() if node else ""
-        self.fragment = (attributes.get("href") or "").partition("#")[2]
+        self.fragment = (attributes.get("href") or attributes.get("xlink:href") or "").partition(
+            "#"
+        )[2]
         self.nofollow = "nofollow" in (attributes.get("rel") or "").lower().split()
         return getattr(self, name)
 
 
 class LinkExtractor:
-    """Finds `a`, `area`, `frame`, `iframe` and meta refresh links, each once.
+    """Finds the links of a response's body and headers, each once. docs/rules.md lists them.
 
     In the `site` spider it keeps to the crawl's scope, which comes from the seeds and
     is the same for all workers. The arguments narrow that, as in Scrapy's extractor.
     """
+
+    # It can be given a response that is not HTML, whose headers may have links.
+    reads_files = True
 
     def __init__(
         self,
@@ -63,19 +70,26 @@ class LinkExtractor:
 
     def extract_links(self, response: Response) -> list[Link]:
         context = current_page()
-        if context and context.page and context.response is response:
-            page = context.page
-            found = context.within_limits(page.links)
+        if context and (context.page or context.found_links) and context.response is response:
+            page, found = context.page, context.within_limits(context.found_links)
         else:
-            content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
-            url = urls.resolve(response.url)
-            if not (url and is_html(content_type, response.body)):
-                return []
-            page = Page(url, response.body, content_type)
-            found = list(page.links)
+            page, found = _read(response)
         if self._regions:
-            found = list(filter(page.elements_within(self._regions).__contains__, found))
+            within = page.elements_within(self._regions) if page else {}
+            found = [url for url in found if url in within]
         return [_PageLink(url, page) for url in found if not self._narrows or self.matches(url)]
+
+
+def _read(response: Response) -> tuple[Page | None, list[str]]:
+    if not (url := urls.resolve(response.url)):
+        return None, []
+    reply = reply_of(response)
+    content_type, header_links = reply.header("content-type"), in_headers(url, reply).hrefs
+    if is_html(content_type, response.body):
+        page = Page(url, response.body, content_type, header_links)
+        return page, list(page.links)
+    hrefs = [*hrefs_in_file(url, response.body, content_type), *header_links]
+    return None, list(link_targets(hrefs, url))
 
 
 def _compiled(patterns: Patterns) -> list[re.Pattern[str]]:

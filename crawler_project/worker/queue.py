@@ -69,6 +69,9 @@ class Queue(Base):  # type: ignore[misc]
 
     def _request_for(self, lease: Lease) -> Request | None:
         context = self._worker.begin(lease)
+        if context.ends_without_request():
+            self._worker.end(context)
+            return None
         try:
             context.request = self._codec.unpack(lease.task)
         except Exception as error:

@@ -3,11 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler_project.extract import assets
+from crawler_project.extract.links import in_headers
 from crawler_project.extract.markup_limits import MAX_NESTING
 from crawler_project.extract.page import Page, is_html, link_target
+from crawler_project.model.http import Reply
 from crawler_project.options import Selection
 
 ORIGIN = "http://site.test"
+OPEN = "<template shadowRootMode=Open>"
 
 
 def page_of(html, content_type="text/html; charset=utf-8", path="/dir/page?x=1"):
@@ -31,6 +34,24 @@ def page_of(html, content_type="text/html; charset=utf-8", path="/dir/page?x=1")
         ('<a href="?x=2"></a><a href="http:?x=3">', "/dir/page?x=2 /dir/page?x=3"),
         ('<a href="/q?a=1&amp;b=2&copy=3">', "/q?a=1&b=2&copy=3"),
         ('<!--<a href="/c">--><script>"<a href=/s>"</script><img src=/i><link href=/l>', ""),
+        (
+            "<link rel='PREV up' href=p><link rel=next href=n><link rel=canonical href=/c>",
+            "/dir/p /dir/n /c",
+        ),
+        ("<link rel=alternate hreflang=de href=/de><link rel=alternate href=/feed>", "/de"),
+        (
+            "<link rel=stylesheet hreflang=de href=/no><link rel=nextish href=/no><link rel=next>",
+            "",
+        ),
+        (
+            "<svg><a XLINK:href=/old /><a href=/new xlink:href=/no /></svg><a xlink:href=/no>",
+            "/old /new",
+        ),
+        ("<template><a href=/no></a><link rel=next href=/no></template>", ""),
+        ("<p><template shadowrootmode=closed><a href=/no></a></template>", ""),
+        (f"<template><p>{OPEN}<a href=/no></a></template></template><svg>{OPEN}</svg>", ""),
+        (f"<div>{OPEN}<a href=/1></a><p>{OPEN}<area href=/2><template><a href=/no>", "/1 /2"),
+        pytest.param(f"<p>{OPEN}" * 500 + "<a href=/deep>", "/deep", id="deep shadow roots"),
         ('</html><a href="/late" rel=nofollow>', "/late"),
         ('<a href="http://[x/"></a><a href="javascript:go()"></a><a href="/ok">', "/ok"),
     ],
@@ -104,6 +125,53 @@ def test_assets():
     )
     found = {"icon", "js", "img", "a,1", "b", "c", "poster", "css", "font", "bg"}
     assert set(assets.in_page(page)) == found
+
+
+@pytest.mark.parametrize(
+    ("html", "found"),
+    [
+        ("<img data-src=a data-srcset='b 1x, c 2x' data-sizes=auto data-id=7>", "a b c"),
+        (
+            "<img data-lazy-src=a data-lazy-type=image data-lazy-loaded=true data-lazy=b.png>",
+            "a b.png",
+        ),
+        ("<img data-original=/i/7 data-original-title='a.png' data-original-width=5>", "/i/7"),
+        ("<picture><source data-lazy-srcset='a 9w'></picture><video data-poster=p.jpg>", "a p.jpg"),
+        (
+            "<div data-bg=/a data-background-image='url(b)'><p data-src=c.webp?w=1>",
+            "/a b c.webp?w=1",
+        ),
+        ("<div data-src=/page data-original=text><iframe data-src=/embed></iframe>", ""),
+        ("<img data-src='{{ url }}' data-srcset='' data-lazy-src=null data-url=/product/7>", ""),
+        ("<head><noscript><img src=a></noscript></head><noscript><img srcset='b 2x'>", "a b"),
+        (f"<p>{OPEN}<img src=a data-src=b><svg><image xlink:href=c /></svg>", "a b c"),
+    ],
+)
+def test_images_that_load_late(html, found):
+    page = page_of(html)
+    assert {*assets.in_page(page), *assets.loaded_late(page)} == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "paths"),
+    [
+        (
+            "Link",
+            '</a,b;c>; title="x, </no>; rel=next"; REL="Next last", <p>;rel=prev',
+            "/a,b;c /dir/p",
+        ),
+        ("Link", "</de>; rel=alternate; hreflang=de, </feed>; rel=alternate", "/de"),
+        ("Link", '</s.css>; rel=preload; rel=next, <mailto:a>; rel=next, <; rel="', ""),
+        ("Link", "</caf\xc3\xa9>; rel=canonical", "/caf%C3%A9"),
+        ("Refresh", "0;URL='there'", "/dir/there"),
+        ("Refresh", "30", ""),
+    ],
+)
+def test_links_in_headers_pass_over_the_base(name, value, paths):
+    url = ORIGIN + "/dir/page"
+    found = in_headers(url, Reply(200, [(name, value)])).hrefs
+    page = Page(url, b"<base href=/base/>", "text/html", found)
+    assert list(page.links) == [ORIGIN + path for path in paths.split()]
 
 
 PIECES = [

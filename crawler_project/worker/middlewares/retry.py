@@ -7,6 +7,7 @@ from scrapy.http import Response
 
 from crawler_project.rules import retry
 from crawler_project.worker import config
+from crawler_project.worker.context import context_of
 from crawler_project.worker.replies import own_reply
 from crawler_project.worker.worker import Worker, worker_of
 
@@ -38,6 +39,8 @@ class RetryMiddleware(ScrapyRetry):
     ) -> Request | Response:
         if response.status not in self.retry_http_codes:
             return response
+        if (context := context_of(request)) and context.is_turned_away(context.reply_of(response)):
+            return response
         self.max_retry_times = most_retries(request, worker_of(self.crawler))
         return super().process_response(request, response)
 
@@ -46,5 +49,7 @@ class RetryMiddleware(ScrapyRetry):
     ) -> Request | Response | None:
         if (reply := own_reply(exception)) and not retry.is_transient(reply):
             return None  # such as a bad certificate, or a name that does not exist
+        if reply and (context := context_of(request)) and context.is_turned_away(reply):
+            return None
         self.max_retry_times = most_retries(request, worker_of(self.crawler))
         return super().process_exception(request, exception)

@@ -1,0 +1,91 @@
+"""What the audit calls broken, and what an exported sitemap lists."""
+
+import itertools
+import json
+import re
+
+import pytest
+
+from tests.support.site import Answer, links, redirect
+
+FILE = {"Content-Type": "application/octet-stream"}
+
+
+def endless(*headers):
+    head = "".join(f"{line}\r\n" for line in ("HTTP/1.1 200 OK", *headers, ""))
+    return lambda hit: Answer(raw=itertools.chain([head.encode()], itertools.repeat(b"x" * 9999)))
+
+
+@pytest.fixture
+def other(make_site):
+    return make_site("127.0.0.2")
+
+
+def test_only_broken_links_are_called_broken(cluster, site, other):
+    other.pages = {f"/{status}": Answer(status=status) for status in (401, 403, 404, 429, 999)}
+    site.pages = {
+        "/en/": links(*other.urls, "/members", "/away", "/long"),
+        "/members": Answer(status=403),
+        "/away": redirect(other.origin + "/403"),
+        "/long": "x" * 2000,
+    }
+    cluster.run(site.url + "en/", "--audit", "--external", "--sitemaps", "--max-size", 1000)
+    status = cluster.status()
+    assert (status.failed_by, status.warnings, other.repeats()) == ({"too-large": 1}, [], 0)
+    assert site.count("/sitemap.xml") == site.count("/en/sitemap.xml") == 1
+
+    found = json.loads(cluster.command("report", "--json").stdout)
+    assert [link["url"] for link in found["broken"]] == [site.url + "members", other.url + "404"]
+    assert found["not_checked"] == {"HTTP 401": 1, "HTTP 403": 2, "HTTP 429": 1, "HTTP 999": 1}
+
+    done = cluster.command("report", "--fail-on-broken", "--ignore", "/404$", "--ignore", "memb")
+    assert "Passed over by --ignore: 2." in done.output
+    assert "--ignore</code>: 2" in (cluster.folder / "report.html").read_text()
+    assert "--ignore (" in cluster.command("report", "--ignore", "(", exits=2).stderr
+
+
+def test_outside_host_that_wants_a_long_pause_is_left_alone(crawl_site, site, other):
+    other.pages = dict.fromkeys(["/a", "/b", "/c"], Answer("", 429, {"Retry-After": "3000"}))
+    site.pages = {"/": links(*other.urls)}
+    records = crawl_site(site.url, external=True, per_host=1)
+    errors = sorted((records[url]["error"] or "").partition(":")[0] for url in other.urls)
+    assert (errors, len(other.hits)) == (["", "rate-limited", "rate-limited"], 1)
+
+
+def test_outside_host_that_refuses_robots_txt_is_no_failure(cluster, site, other):
+    other.override = lambda hit: Answer(status=999)
+    site.pages = {"/": links(other.url)}
+    cluster.run(site.url, "--audit", "--external", "--strict")
+    assert (cluster.status().skipped, len(other.log)) == (1, 2)
+
+
+def test_sitemap_has_only_the_sites_own_indexable_pages(cluster, site, other):
+    def unless_known(hit):
+        return Answer(status=304) if "if-none-match" in hit.headers else None
+
+    def page(body="", **headers):
+        return Answer(body, headers={"ETag": '"1"', **headers})
+
+    listed = {
+        "/self": page("<link rel=canonical href='/self?utm_source=x#top'>"),
+        "/other-bot": page(**{"X-Robots-Tag": "otherbot: noindex"}),
+        "/fallback": page("<noscript><meta http-equiv=refresh content='0;/'></noscript>"),
+    }
+    left_out = {
+        "/tag": page("<meta name=ROBOTS content='NoIndex, follow'>"),
+        "/header": page(**{"X-Robots-Tag": "none"}),
+        "/copy": page("<link rel=canonical href=/self>"),
+        "/copy-2": page(Link="</self>; rel=canonical"),
+        "/stub": page("<meta http-equiv=refresh content='0; url=/self'>"),
+        "/moved": redirect("/self"),
+        "/gone": Answer(status=404),
+    }
+    front = page(links(*listed, *left_out, other.url) + "<img src=/missing.png>")
+    site.pages = {"/": front, "/missing.png": page(), "/sitemap.xml": page(), **listed, **left_out}
+    site.override, other.pages["/"] = unless_known, ""
+    for arguments in ([site.url, "--audit", "--external", "--sitemaps"], ["--again"]):
+        done = cluster.command("run", *arguments, "-o", "map.xml")
+        found = re.findall("<loc>(.*)</loc>", (cluster.folder / "map.xml").read_text())
+        assert sorted(found) == sorted(site.origin + path for path in ("/", *listed))
+        assert "2 with noindex" in done.output
+    assert cluster.status().by_status["304"] == 11
