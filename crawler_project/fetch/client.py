@@ -207,12 +207,12 @@ class Client:
             ]
             if response.version == aiohttp.HttpVersion10:
                 reply.protocol = "HTTP/1.0"
-            if listener.head_received(reply):
+            if listener.head_received(reply) or fetch.stops_at(reply, None):
                 return
             with receiving(fetch, reply, self._budget) as take:
                 while not response.content.at_eof():
                     take(part := await response.content.readany())
-                    if part and listener.part_received(part):
+                    if part and (listener.part_received(part) or fetch.stops_at(reply, part)):
                         return
             response.release()
             if protocol := _attempt.get().tls_protocol:

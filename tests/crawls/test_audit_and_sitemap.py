@@ -6,9 +6,10 @@ import re
 
 import pytest
 
+from crawler_project import WebCrawler
 from tests.support.site import Answer, links, redirect
 
-FILE = {"Content-Type": "application/octet-stream"}
+FILE = "Content-Type: application/octet-stream"
 
 
 def endless(*headers):
@@ -24,13 +25,17 @@ def other(make_site):
 def test_only_broken_links_are_called_broken(cluster, site, other):
     other.pages = {f"/{status}": Answer(status=status) for status in (401, 403, 404, 429, 999)}
     site.pages = {
-        "/en/": links(*other.urls, "/members", "/away", "/long"),
+        "/en/": links(*other.urls, "/members", "/away", "/long", "/huge"),
+        "/huge": endless(FILE, "Content-Length: 900000000"),
         "/members": Answer(status=403),
         "/away": redirect(other.origin + "/403"),
         "/long": "x" * 2000,
     }
-    cluster.run(site.url + "en/", "--audit", "--external", "--sitemaps", "--max-size", 1000)
-    status = cluster.status()
+    records = cluster.run(
+        site.url + "en/", "--audit", "--external", "--sitemaps", "--max-size", 1000
+    )
+    huge, status = records[site.url + "huge"], cluster.status()
+    assert (huge["error"], huge["size"], huge["sha256"]) == (None, 900_000_000, None)
     assert (status.failed_by, status.warnings, other.repeats()) == ({"too-large": 1}, [], 0)
     assert site.count("/sitemap.xml") == site.count("/en/sitemap.xml") == 1
 
@@ -42,6 +47,20 @@ def test_only_broken_links_are_called_broken(cluster, site, other):
     assert "Passed over by --ignore: 2." in done.output
     assert "--ignore</code>: 2" in (cluster.folder / "report.html").read_text()
     assert "--ignore (" in cluster.command("report", "--ignore", "(", exits=2).stderr
+
+
+@pytest.mark.parametrize("sitemaps", [False, True])
+def test_a_file_is_not_downloaded_to_see_that_it_exists(site, other, sitemaps):
+    other.pages = {"/stream": endless(FILE), "/untyped": endless()}
+    files = {
+        "/huge": endless(FILE, "Content-Length: 900000000"),
+        "/coded": endless("Content-Type: video/mp4", "Content-Encoding: gzip"),
+    }
+    found = links("/found").ljust(99_999)
+    site.pages = files | {"/untyped": Answer(found, headers={"Content-Type": ""}), "/found": ""}
+    site.pages["/"] = links(*files, "/untyped", *other.urls)
+    crawler = WebCrawler(2, audit=True, external=True, sitemaps=sitemaps, max_size=10**6)
+    assert sorted(crawler.crawl(site.url)) == site.urls + other.urls
 
 
 def test_outside_host_that_wants_a_long_pause_is_left_alone(crawl_site, site, other):
