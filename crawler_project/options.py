@@ -15,6 +15,7 @@ Parser = Callable[[Any], Any]
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 _SIZE_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 _LONGEST_WAIT = 7 * 86400
+_PER_DOMAIN = 16
 
 
 def _whole(least: int) -> Parser:
@@ -158,6 +159,9 @@ class Options:
     )
 
     per_host: int = _option(4, _whole(1), "N", "Requests at once per host, for all workers.")
+    per_domain: int = _option(
+        0, _whole(0), "N", "The same per registrable domain; 0 is 16, or --per-host if more."
+    )
     delay: float = _option(0.0, _seconds(0), "S", "Seconds between requests to one host.")
     robots: bool = _flag(True, "Obey robots.txt, and nofollow in robots tags.")
     user_agent: str = _option(
@@ -211,6 +215,14 @@ class Options:
     bloom_error: float = _option(
         0.0001, _rate, "RATE", "Share of new URLs that a full Bloom filter takes for seen."
     )
+
+    @property
+    def domain_slots(self) -> int:
+        return self.per_domain or max(_PER_DOMAIN, self.per_host)
+
+    @property
+    def host_slots(self) -> int:
+        return min(self.per_host, self.domain_slots)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from crawler_project.frontier.shard import Argument, Call
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Done, HostChecked, Outcome, Retry
 from crawler_project.model.task import Task
-from crawler_project.rules import tasks
+from crawler_project.rules import pace, tasks
 
 _LEASE_WEIGHT = 8
 # The counters of a failed page that `retry-failed` takes back.
@@ -43,7 +43,7 @@ class Ack:
             self.lease.token,
             age_of(self.outcome.sent_at),
             int(self.outcome.reached),
-            health.state,
+            pace.state_of(self.lease, self.outcome),
             health.good_url and codec.plain_line(health.good_url),
             int(health.new_page),
             health.probe_at,

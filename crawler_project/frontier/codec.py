@@ -19,6 +19,7 @@ from crawler_project.model.record import FIELDS, Record
 from crawler_project.model.task import Task
 from crawler_project.rules import tasks as task_rules
 from crawler_project.rules import urls
+from crawler_project.rules.domains import domain_of_host
 
 # A script's time is about proportional to its weight: 1 for a task, more for a
 # group or a lease. This much keeps one call to a few milliseconds.
@@ -89,6 +90,11 @@ def _absolute(referrer: str, url: str) -> str:
 
 def host_of(task: Task) -> str:
     return urls.host_of(task.url) if urls.is_http(task.url) else ""
+
+
+def with_domain(host: str) -> str:
+    """Return a host as `host_given` in lua/includes/domains.lua reads it."""
+    return f"{host} {domain_of_host(host)}"
 
 
 def _scheme_of(url: str) -> str:
@@ -251,5 +257,5 @@ def group_arguments(groups: list[Group]) -> list[Argument]:
     for group in groups:
         fingerprints, lines = b"".join(group.fingerprints), "\n".join(group.lines)
         priority = "+" + group.priority if group.waits else group.priority
-        arguments += group.host, priority, group.context, fingerprints, lines
+        arguments += with_domain(group.host), priority, group.context, fingerprints, lines
     return arguments

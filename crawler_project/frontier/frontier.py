@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from crawler_project.frontier import acks, codec
+from crawler_project.frontier import acks, codec, migrations
 from crawler_project.frontier.acks import Ack
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.codec import Group
@@ -97,6 +97,7 @@ class Frontier:
         self.crawl = crawl
         self.worker = worker
         self.concurrency = concurrency
+        migrations.add_domains(crawl.shards)
         self.cache = CrawlCache(crawl)
         self._levels = Levels(crawl, self.cache, worker)
         self.uplink = Uplink()
@@ -391,7 +392,8 @@ class Frontier:
         options = self.rules.options
         fetch_robots = int(options.robots or options.sitemaps)
         return [
-            options.per_host,
+            options.host_slots,
+            options.domain_slots,
             int(options.delay * 1000),
             fetch_robots,
             int(options.lease_time * 1000),
@@ -409,7 +411,11 @@ class Frontier:
 
     def _acquire(self, state: ShardState, waiter: Waiter) -> bool:
         """Ask Redis for the waiter's lease. Return whether it was delivered."""
-        task = urls.host_of(waiter.url), codec.plain_line(waiter.url), int(waiter.for_host_check)
+        task: list[Argument] = [
+            codec.with_domain(urls.host_of(waiter.url)),
+            codec.plain_line(waiter.url),
+        ]
+        task += int(waiter.for_host_check), int(waiter.may_pass_domain_limit)
         wait_ms, *granted = state.shard.run("acquire", *self._limits(), waiter.token, *task)
         ready_at = time.monotonic() + wait_ms / 1000
         if not granted:

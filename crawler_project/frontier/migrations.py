@@ -4,6 +4,7 @@ import logging
 import time
 
 from crawler_project.errors import CrawlError
+from crawler_project.frontier import codec
 from crawler_project.frontier.scripts import source
 from crawler_project.frontier.shard import Shard
 
@@ -18,6 +19,7 @@ _KEYS = {name: name for name in _UNCHANGED.split()} | {"tally": "counters", "roo
 # Every second, a worker of format 1 sends a heartbeat, and a producer renews its term.
 _SILENT_AFTER_MS = 3000
 _PRODUCER_TERM_MS = 5000
+_HOSTS_AT_ONCE = 100
 
 
 def from_format_1(name: str, shards: list[Shard]) -> None:
@@ -38,6 +40,18 @@ def from_format_1(name: str, shards: list[Shard]) -> None:
             shard.run("mark", durable=True)
     if home.command("HDEL", "meta", "migrating"):
         logger.info("Migrated the crawl %r from format 1 to format 2.", name)
+
+
+def add_domains(shards: list[Shard]) -> None:
+    """Store the domain of each host that lacks one. Workers may run meanwhile, and do the same."""
+    if shards[0].command("HEXISTS", "meta", "has_domains"):
+        return
+    for shard in shards:
+        cursor = None
+        while cursor != b"0":
+            cursor, flat = shard.command("HSCAN", "hosts", cursor or 0, "COUNT", _HOSTS_AT_ONCE)
+            shard.run("set_domains", *(codec.with_domain(name.decode()) for name in flat[::2]))
+    shards[0].run("set", "has_domains", 1)
 
 
 def _wait_for_old_processes(name: str, home: Shard) -> None:

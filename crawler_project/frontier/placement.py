@@ -5,8 +5,7 @@ import zlib
 from redis.crc import key_slot
 
 from crawler_project.frontier.shard import Shard, shard_tag
-from crawler_project.rules import urls
-from crawler_project.rules.domains import domain_of
+from crawler_project.rules.domains import domain_of_host
 from crawler_project.store.server import Server
 
 
@@ -32,7 +31,7 @@ class ByDomain:
     def shard_of(self, host: str) -> Shard:
         if len(self.shards) == 1:
             return self.shards[0]
-        domain = domain_of(urls.hostname_of(f"http://{host}/"))
+        domain = domain_of_host(host)
         return self.shards[1 + zlib.crc32(domain.encode()) % (len(self.shards) - 1)]
 
 

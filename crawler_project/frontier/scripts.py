@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crawler_project.rules import access, cookies, retry, robots, tasks, urls
+from crawler_project.rules import access, cookies, pace, retry, robots, tasks, urls
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
@@ -38,6 +38,7 @@ _LIMITS = {
     "CHECK_WAIT": int(retry.CHECK_WAIT * 1000),
     "GIVEN_UP_FOR": int(retry.GIVEN_UP_FOR * 1000),
     "ROBOTS_FRESH_FOR": int(robots.FRESH_FOR * 1000),
+    **{name: value for name, value in vars(pace).items() if name.isupper()},
 }
 
 

@@ -33,6 +33,8 @@ KEYS = {
     "deeper_seen": "hash",
     "hosts": "hash",
     "ready": "zset",
+    "domains": "hash",
+    "waiting_hosts": "zset",
     "leases": "hash",
     "deadlines": "zset",
     "delayed": "zset",

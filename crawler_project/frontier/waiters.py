@@ -3,10 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawler_project.model.lease import Lease
-from crawler_project.rules import urls
+from crawler_project.rules import retry, urls
+from crawler_project.rules.domains import domain_of_host
 
 
 @dataclass(eq=False)
@@ -24,6 +25,15 @@ class Waiter:
     token: str = ""
     # When to ask Redis next, by time.monotonic().
     ask_at: float = 0.0
+    since: float = field(default_factory=lambda: time.monotonic())
+
+    @property
+    def may_pass_domain_limit(self) -> bool:
+        """Whether it is part of a host check that may hold the very slot that it waits for."""
+        if not (self.for_host_check and self.parent):
+            return False
+        own, other = (domain_of_host(urls.host_of(u)) for u in (self.url, self.parent.task.url))
+        return own == other or time.monotonic() - self.since > retry.CHECK_WAIT
 
 
 class Waiters:

@@ -66,7 +66,8 @@ class HostChecked:
 class HostHealth:
     """What one request showed about its host."""
 
-    state: Literal["unknown", "working", "failing"] = "unknown"
+    # "refusing" is failing with HTTP 429, from which the host's pace is learnt.
+    state: Literal["unknown", "working", "failing", "refusing"] = "unknown"
     # Working: a URL that a probe can ask for.
     good_url: str = ""
     # Failing: whether this page is new to the run of failures, and from how many

@@ -134,8 +134,9 @@ class PageContext(LeaseContext):
         if self.is_outside_link and not self.rules.scope.has_site(self.task.url):
             if self.rules.rate_limited.note(self.task.url, reply, self.rules.options.max_hold):
                 self.outcome.health = HostHealth()  # its other links are passed over, not held
-            elif self.is_turned_away(reply) and self.outcome.health.state == "failing":
+            elif self.is_turned_away(reply) and self.outcome.health.state == "refusing":
                 self.outcome.health.state = "unknown"  # it is no outage, so nobody probes it
+                self.outcome.health.hold = self.outcome.health.hold or retry.backoff(1)
 
     def _judge_host(self, last_retry: bool) -> None:
         if self._download:

@@ -7,6 +7,7 @@ from typing import Any
 from crawler_project.errors import printable
 from crawler_project.frontier import codec, rounds
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
+from crawler_project.frontier.hosts import StoredHost, read_host
 from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
@@ -18,6 +19,7 @@ from crawler_project.store.server import Command
 
 _SHOWN = 10
 _LEASES_SAMPLED = 200
+_CHECKS = {b"robots": "fetching robots.txt", b"probe": "probing whether it is back"}
 
 
 def read_status(crawl: Crawl) -> Status:
@@ -108,31 +110,40 @@ def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHo
         return "ZREVRANGEBYSCORE", shard.key("ready"), *times, "LIMIT", 0, _SHOWN
 
     sample = "HSCAN", shard.key("leases"), 0, "COUNT", _LEASES_SAMPLED
-    others, checked, (_, leases) = shard.commands([waiting(0), waiting(CHECKED), sample])
+    at_domain = "ZRANGE", shard.key("waiting_hosts"), 0, _SHOWN - 1
+    others, checked, (_, leases), entries = shard.commands(
+        [waiting(0), waiting(CHECKED), sample, at_domain]
+    )
     purposes = dict(lease.split(b"\n", 2)[:2] for lease in leases[1::2])
-    names = list(dict.fromkeys([*others, *checked, *purposes]))
+    names = list(
+        dict.fromkeys([*others, *checked, *purposes, *(each.split(b"\n")[2] for each in entries)])
+    )
     for name, entry in zip(names, names and shard.command("HMGET", "hosts", *names), strict=True):
-        # The layout is in lua/includes/hosts.lua.
-        pace, *trouble = (entry or b"0 0 0 0 0 0 0").decode().split("\n")
-        busy, queued, full, next_at, _, _, crawl_delay = map(int, pace.split(" ")[:7])
-        seconds = max(0.0, (next_at - snapshot.now) / 1000)
-        if purposes.get(name) in (b"robots", b"probe"):
-            why = (
-                "fetching robots.txt"
-                if purposes[name] == b"robots"
-                else "probing whether it is back"
-            )
-        elif seconds and trouble and trouble[1]:
-            why = trouble[1]
-        elif queued and crawl_delay > options.delay * 1000:
-            why = f"Crawl-delay of {crawl_delay / 1000:g} s in robots.txt"
-        elif queued and options.delay:
-            why = f"--delay of {options.delay:g} s"
-        elif queued and full:
-            why = f"{busy} requests at once (--per-host)"
-        else:
-            continue
-        yield HeldHost(printable(name.decode()), why, round(seconds, 1), queued)
+        host = read_host(entry or b"")
+        seconds = max(0.0, (host.next_at - snapshot.now) / 1000)
+        if why := _CHECKS.get(purposes.get(name, b"")) or _why_slow(host, seconds, options):
+            yield HeldHost(printable(name.decode()), why, round(seconds, 1), host.queued)
+
+
+def _why_slow(host: StoredHost, seconds: float, options: Options) -> str:
+    gap, is_refusing = host.learnt.current_gap() / 1000, host.learnt.refusals > 0
+    if seconds and host.why_held and (is_refusing or seconds > 2 * gap):
+        return host.why_held
+    if is_refusing:
+        return "HTTP 429"
+    if gap > max(options.delay, host.crawl_delay):
+        rate = f"{1 / gap:.1f} requests a second" if gap <= 1 else f"a request every {gap:.1f} s"
+        return f"paced at {rate} after HTTP 429"
+    if not host.queued:
+        return ""
+    if host.waits_for_domain:
+        return f"{options.domain_slots} requests at once on {printable(host.domain)} (--per-domain)"
+    if host.crawl_delay > options.delay:
+        return f"Crawl-delay of {host.crawl_delay:g} s in robots.txt"
+    if options.delay:
+        return f"--delay of {options.delay:g} s"
+    flag = "--per-host" if host.busy >= options.per_host else "--per-domain"
+    return f"{host.busy} requests at once ({flag})" if host.is_full else ""
 
 
 def _offline(workers: dict[str, dict[str, Any]]) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from crawler_project.rules import urls
+
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
@@ -25,3 +27,9 @@ def domain_of(hostname: str) -> str:
     # The list's default rule: an ending that it does not know is a suffix of one label.
     suffix = suffix_list()(hostname).suffix or labels[-1]
     return ".".join(labels[-suffix.count(".") - 2 :])
+
+
+@lru_cache(maxsize=4096)
+def domain_of_host(host: str) -> str:
+    """Like `domain_of`, for a name that may have a port. All its ports are one domain."""
+    return domain_of(urls.hostname_of(f"http://{host}/"))

@@ -12,6 +12,8 @@ from crawler_project.rules.cookies import http_date
 
 # Different pages that must fail in a row before their host is suspected.
 MANY_PAGES = 8
+# The same for HTTP 429. The host is held between them, so they outlast a window of a minute.
+MANY_REFUSALS, MANY_REFUSALS_TAKE = 12, 100.0
 # A task that was in flight in this many deaths runs alone; after this many it has crashed.
 SUSPECT_DEATHS = 2
 FATAL_DEATHS = 4
@@ -72,14 +74,18 @@ def host_health(
         return HostHealth("working", good_url=url if worked else "")
 
     probe_at = MANY_PAGES
-    if last_retry and options.robots:
+    is_refusal = reply.status == 429
+    if is_refusal and options.give_up_after > MANY_REFUSALS_TAKE:
+        probe_at = MANY_REFUSALS
+    if last_retry and (options.robots or is_refusal):
         # A narrow crawl never gets to MANY_PAGES, so look at the host before a page's last try.
         about_host = reply.status is None or reply.status in _HOST_STATUSES
         probe_at = 0 if about_host else 2
-    health = HostHealth("failing", new_page=attempt == 1, probe_at=probe_at, why=describe(reply))
+    health = HostHealth("refusing" if is_refusal else "failing", why=describe(reply))
+    health.new_page, health.probe_at = attempt == 1, probe_at
     if (asked := retry_after(reply, options.max_hold)) is not None:
         health.hold, health.why = asked, f"{health.why} with Retry-After"
-    elif reply.status == 429:
+    elif is_refusal and not url:  # such as a pipeline's download, which is retried at once
         health.hold = backoff(attempt)
     return health
 

@@ -115,7 +115,7 @@ class LocalFrontier(Frontier):
         self._states[index].ask_at = min(self._states[index].ask_at, when)
 
     def _offer(self, index: int) -> list[Journalled]:
-        heap, per_host, now = self._heaps[index], self.rules.options.per_host, time.monotonic()
+        heap, per_host, now = self._heaps[index], self.rules.options.host_slots, time.monotonic()
         arguments: list[Argument] = [per_host]
         offered, wanted = [], self._wanted()
         while heap and heap[0][0] <= now and wanted > 0:
@@ -123,7 +123,8 @@ class LocalFrontier(Frontier):
             if self._due.get(host) != when or (heap and heap[0] == (when, host)):
                 continue
             if rows := self._disk.first(host, min(wanted, per_host + 1)):
-                arguments += host, len(rows), *(part for row in rows for part in row[1:])
+                arguments += codec.with_domain(host), len(rows)
+                arguments += (part for row in rows for part in row[1:])
                 offered.append((host, [row[0] for row in rows]))
                 wanted -= len(rows)
             else:

@@ -7,8 +7,8 @@ import heapq
 import itertools
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import (
@@ -25,48 +25,12 @@ from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
+from crawler_project.rules.domains import domain_of_host
 from crawler_project.rules.robots import Robots
+from crawler_project.strategies.memory_hosts import Domain, Health, Host
 from crawler_project.strategies.memory_levels import MemoryLevels
 
-# The rank of a task that has been leased before. It goes first, and has already been
-# counted against max-pages.
-_REQUEUED = float("-inf")
 _SLOT_POLL = 0.02
-
-
-@dataclass
-class _Health:
-    """The second line of a host in frontier/lua/includes/hosts.lua, which explains it."""
-
-    fails: int = 0
-    probing: bool = False
-    tries: int = 0
-    since: float | None = None
-    # The origins that were given up.
-    given_up: set[str] = field(default_factory=set)
-    given_up_at: float = 0.0
-    error: str = ""
-
-
-@dataclass(eq=False)
-class _Host:
-    """The first line of a host in frontier/lua/includes/hosts.lua, and its queue."""
-
-    # A heap of rank (the lowest goes first), order of arrival, task.
-    tasks: list[tuple[float, int, Task]] = field(default_factory=list)
-    busy: int = 0
-    next: float = 0.0
-    # Its entry in the ready index, as the band and the order of arrival.
-    listed: tuple[int, int] | None = None
-    # Whether its robots.txt has just come; and whether it was ever reached.
-    checked: bool = False
-    reached: bool = False
-    gate: Lease | None = None
-    delay: float = 0.0
-    good: str = ""
-    # For each origin, when its robots.txt was fetched, and its rules.
-    robots: dict[str, tuple[float, Robots]] = field(default_factory=dict)
-    health: _Health = field(default_factory=_Health)
 
 
 class MemoryFrontier:
@@ -83,10 +47,11 @@ class MemoryFrontier:
         self._levels = MemoryLevels(rules, claim)
         lock = threading.RLock()
         self._changed, self._slot_poll = threading.Condition(lock), threading.Condition(lock)
-        self._hosts: dict[str, _Host] = {}
+        self._hosts: dict[str, Host] = {}
+        self._domains: defaultdict[str, Domain] = defaultdict(Domain)
         self._order = itertools.count()
         # A heap for each band, in the order of frontier/lua/includes/hosts.lua.
-        self._ready: list[list[tuple[float, int, _Host]]] = [[], [], []]
+        self._ready: list[list[tuple[float, int, Host]]] = [[], [], []]
         self._vacated: set[Lease] = set()
         self.uplink = Uplink()
         self._delayed: list[tuple[float, int, Task]] = []
@@ -112,13 +77,15 @@ class MemoryFrontier:
 
     def put(self, task: Task) -> None:
         with self._changed:
-            self._enqueue(task, -task.priority)
+            host = self._host_of(task)
+            heapq.heappush(host.fresh, (-task.priority, next(self._order), task))
+            self._queued += 1
+            self._list(host)
 
-    def _enqueue(self, task: Task, rank: float) -> None:
+    def _requeue(self, task: Task) -> None:
         host = self._host_of(task)
-        heapq.heappush(host.tasks, (rank, next(self._order), task))
-        self._queued += 1
-        self._requeued += rank == _REQUEUED
+        host.requeued.append(task)
+        self._queued, self._requeued = self._queued + 1, self._requeued + 1
         self._list(host)
 
     def get(self) -> Lease | None:
@@ -140,7 +107,7 @@ class MemoryFrontier:
         """Return a lease if a request may start now."""
         with self._changed:
             while self._delayed and self._delayed[0][0] <= time.monotonic():
-                self._enqueue(heapq.heappop(self._delayed)[2], _REQUEUED)
+                self._requeue(heapq.heappop(self._delayed)[2])
             for band, heap in enumerate(self._ready):
                 while heap and heap[0][0] <= (now := time.monotonic()):
                     _, order, host = heapq.heappop(heap)
@@ -150,19 +117,24 @@ class MemoryFrontier:
 
     def acquire(self, url: str, check: Lease, patience: float) -> Lease | None:
         """Wait for a slot of another host than `check`'s. Return None after `patience` seconds."""
-        deadline = time.monotonic() + patience
+        began = time.monotonic()
+        deadline = began + patience
         with self._changed:
             lease = Lease("", Task(url), "download")
-            host = self._host_of(lease.task)
+            host, own_domain = self._host_of(lease.task), self._host_of(check.task).domain
             while not self._stopped and (now := time.monotonic()) < deadline:
                 since = host.health.since
-                is_free = not host.gate and host.busy < self.rules.options.per_host
+                is_free = not host.gate and host.busy < self.rules.options.host_slots
+                # The check may hold the very slot of the domain that it waits for.
+                if host.domain is not own_domain and now - began <= retry.CHECK_WAIT:
+                    is_free = is_free and not self._is_full(host.domain)
                 is_stuck = host.gate and since and now - since > retry.CHECK_WAIT
                 if (is_free or is_stuck) and host.next < deadline:
                     lease.not_before = host.next
-                    if is_free and (pace := max(self.rules.options.delay, host.delay)):
+                    if is_free and (pace := self._pace_of(host)):
                         lease.pace, host.gate = pace, lease
-                    host.busy, self._leased = host.busy + 1, self._leased + 1
+                    host.count_slot(1)
+                    self._leased += 1
                     return lease
                 self._slot_poll.wait(_SLOT_POLL)
         return None
@@ -175,16 +147,40 @@ class MemoryFrontier:
     def close(self) -> None:
         self.stop()
 
-    def _host_of(self, task: Task) -> _Host:
+    def _host_of(self, task: Task) -> Host:
         name = urls.host_of(task.url)
-        return self._hosts.get(name) or self._hosts.setdefault(name, _Host())
+        if name not in self._hosts:
+            self._hosts[name] = Host(self._domains[domain_of_host(name)])
+        return self._hosts[name]
 
-    def _can_serve(self, host: _Host) -> bool:
-        if not host.tasks or host.gate or host.busy >= self.rules.options.per_host:
+    def _can_serve(self, host: Host) -> bool:
+        if host.gate or host.waits_for_domain or host.busy >= self.rules.options.host_slots:
             return False
-        return self._budget > 0 or host.tasks[0][0] == _REQUEUED
+        return bool(host.requeued or (host.fresh and self._budget > 0))
 
-    def _list(self, host: _Host) -> None:
+    def _takes_fresh(self, host: Host) -> bool:
+        """Whether the host's next page is one that was never leased."""
+        if not host.learnt:
+            return not host.requeued
+        host.learnt.has_fresh = bool(host.fresh and self._budget > 0)
+        return not host.requeued or (host.learnt.has_fresh and host.learnt.is_in_doubt)
+
+    def _pace_of(self, host: Host) -> float:
+        return max(self.rules.options.delay, host.delay, host.learnt_gap)
+
+    def _is_full(self, domain: Domain) -> bool:
+        return domain.busy >= self.rules.options.domain_slots
+
+    def _wake(self, domain: Domain) -> None:
+        """If the domain has a free slot, list its waiting hosts until one can use it."""
+        while domain.waiting and not self._is_full(domain):
+            host = domain.waiting.popleft()
+            host.waits_for_domain = False
+            self._list(host)
+            if host.listed and host.next <= time.monotonic():
+                return
+
+    def _list(self, host: Host) -> None:
         """Put the host in the ready index, if it has a task and a free slot."""
         now = time.monotonic()
         band = 0 if host.checked else 2 if host.busy and host.next <= now else 1
@@ -193,34 +189,48 @@ class MemoryFrontier:
             heapq.heappush(self._ready[band], (max(host.next, now), host.listed[1], host))
             self._changed.notify()
 
-    def _serve(self, host: _Host, now: float) -> Lease | None:
-        host.listed, host.checked, lease = None, False, None
-        if host.next <= now and self._can_serve(host):
+    def _serve(self, host: Host, now: float) -> Lease | None:
+        is_ready = host.next <= now and self._can_serve(host)
+        host.listed, lease = None, None
+        if is_ready and self._is_full(host.domain):
+            host.waits_for_domain, waiting = True, host.domain.waiting
+            (waiting.appendleft if host.checked else waiting.append)(host)
+            return None
+        host.checked = False
+        if is_ready:
             if host.health.given_up and now - host.health.given_up_at >= retry.GIVEN_UP_FOR:
-                host.health = _Health()
+                host.health = Health()
             lease = self._host_check(host, now) or self._page(host)
             lease.reached = host.reached
             if not lease.given_up:
-                lease.pace = max(self.rules.options.delay, host.delay)
+                lease.pace = self._pace_of(host)
             if lease.pace or lease.purpose != "page":
                 host.gate = lease
-            host.busy, self._leased = host.busy + 1, self._leased + 1
+            host.count_slot(1)
+            self._leased += 1
             self._changed.notify()  # another thread must take over the wait for the next task
+        self._wake(host.domain)
         self._list(host)
         return lease
 
-    def _host_check(self, host: _Host, now: float) -> Lease | None:
+    def _host_check(self, host: Host, now: float) -> Lease | None:
         """Return the robots fetch or the probe that the host's next task must wait for."""
-        options, origin = self.rules.options, urls.origin_of(host.tasks[0][2].url)
+        is_fresh = self._takes_fresh(host)
+        task = host.fresh[0][2] if is_fresh else host.requeued[0]
+        options, origin = self.rules.options, urls.origin_of(task.url)
         known, health = host.robots.get(origin), host.health
         if origin in health.given_up:
             return None
-        fresh = known and now - known[0] < robots.FRESH_FOR
-        if (options.robots or options.sitemaps) and not fresh:
+        fetches_robots, has_many = (
+            options.robots or options.sitemaps,
+            health.fails >= retry.MANY_PAGES,
+        )
+        if fetches_robots and not (known and now - known[0] < robots.FRESH_FOR):
             lease = Lease("", Task(origin + "/robots.txt"), "robots")
             lease.answered = lease.has_copy = bool(known)
-        elif health.probing:
-            url = host.good if health.fails >= retry.MANY_PAGES else origin + "/robots.txt"
+        elif health.probing and (has_many or not (is_fresh and host.is_refusing)):
+            is_limited = host.is_refusing and (health.fails or not fetches_robots)
+            url = host.good if has_many or is_limited else origin + "/robots.txt"
             lease = Lease("", Task(url), "probe", answered=True)
         else:
             return None
@@ -228,13 +238,12 @@ class MemoryFrontier:
         lease.tries, lease.waited = health.tries, now - health.since
         return lease
 
-    def _page(self, host: _Host) -> Lease:
-        rank, _, task = heapq.heappop(host.tasks)
+    def _page(self, host: Host) -> Lease:
         self._queued -= 1
-        if rank == _REQUEUED:
-            self._requeued -= 1
+        if self._takes_fresh(host):
+            task, self._budget = heapq.heappop(host.fresh)[2], self._budget - 1
         else:
-            self._budget -= 1
+            task, self._requeued = host.requeued.popleft(), self._requeued - 1
         lease, origin = Lease("", task), urls.origin_of(task.url)
         if origin in host.health.given_up:
             lease.given_up = host.health.error
@@ -245,7 +254,8 @@ class MemoryFrontier:
     def start(self, lease: Lease) -> None:
         with self._changed:
             host = self._host_of(lease.task)
-            self._open_gate(host, lease, time.monotonic())
+            if not host.is_refusing:  # or else the next request waits for this one's answer
+                self._open_gate(host, lease, time.monotonic())
             self._list(host)
 
     def vacate(self, lease: Lease, sent_at: float | None) -> None:
@@ -255,13 +265,14 @@ class MemoryFrontier:
                 self._vacated.add(lease)
                 host = self._host_of(lease.task)
                 self._open_gate(host, lease, sent_at)
-                host.busy -= 1
+                host.count_slot(-1)
+                self._wake(host.domain)
                 self._list(host)
 
-    def _open_gate(self, host: _Host, lease: Lease, sent_at: float | None) -> None:
+    def _open_gate(self, host: Host, lease: Lease, sent_at: float | None) -> None:
         if host.gate is lease:
             host.gate = None
-            if sent_at and (pace := max(lease.pace, host.delay)):
+            if sent_at and (pace := max(lease.pace, host.delay, host.learnt_gap)):
                 host.next = max(host.next, sent_at + pace * retry.PACE_FACTOR + retry.PACE_EXTRA)
 
     def end(self, lease: Lease, outcome: Outcome) -> None:
@@ -269,7 +280,7 @@ class MemoryFrontier:
             host = self._host_of(lease.task)
             if outcome.scope_entries:
                 self.rules.widen(outcome.scope_entries)
-            self._note_health(host, outcome.health)
+            self._note_health(host, host.learn_pace(lease, outcome, time.monotonic()))
             host.reached |= outcome.reached
             match outcome.step:
                 case Retry(task, delay):
@@ -283,7 +294,7 @@ class MemoryFrontier:
                 case Replaced():
                     self._refund()
                 case Release() if lease.purpose == "page":
-                    self._enqueue(lease.task, _REQUEUED)
+                    self._requeue(lease.task)
                 case Release() if lease.is_host_check and not host.health.tries:
                     host.health.since = None
             for task in self._levels.admit(lease.task, outcome):
@@ -303,19 +314,19 @@ class MemoryFrontier:
             for host in self._hosts.values():
                 self._list(host)
 
-    def _note_health(self, host: _Host, seen: HostHealth) -> None:
+    def _note_health(self, host: Host, seen: HostHealth) -> None:
         health = host.health
         if seen.state == "working":
             if health.probing:
                 health.tries, health.since = 0, None
             host.good, health.fails, health.probing = seen.good_url or host.good, 0, False
-        elif seen.state == "failing" and host.good:
+        elif seen.state != "unknown" and host.good:
             health.fails += seen.new_page
             health.probing |= health.fails >= seen.probe_at
         if seen.hold:
             host.next = max(host.next, time.monotonic() + seen.hold)
 
-    def _host_checked(self, host: _Host, lease: Lease, check: HostChecked) -> None:
+    def _host_checked(self, host: Host, lease: Lease, check: HostChecked) -> None:
         health, url, now = host.health, lease.task.url, time.monotonic()
         if check.result == "silent":
             health.tries += 1

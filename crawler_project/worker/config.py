@@ -9,7 +9,7 @@ from scrapy.utils.misc import load_object
 
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.seedkey import Kind, SeedKey
-from crawler_project.options import OPTIONS, clean_options
+from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.store.clients import GroupRedis
 from crawler_project.store.server import Server
 
@@ -113,13 +113,21 @@ def options_in(settings: BaseSettings) -> dict[str, Any]:
     return clean_options(wanted)
 
 
+def _is_more_polite(name: str, value: Any, stored: Options) -> bool:
+    if name == "per_domain":
+        return bool(0 < value < stored.domain_slots)
+    return (name == "delay" and value > stored.delay) or (
+        name == "per_host" and value < stored.per_host
+    )
+
+
 def apply_options(crawl: Crawl, wanted: dict[str, Any]) -> None:
     """Store what the crawl leaves open, or what is more polite. Warn of the rest."""
     crawl.configure(wanted, overwrite=False)
     stored = crawl.options()
     for name, value in wanted.items():
         current, option = getattr(stored, name), OPTIONS[name]
-        if (name == "delay" and value > current) or (name == "per_host" and value < current):
+        if _is_more_polite(name, value, stored):
             crawl.configure({name: value})
         elif value != current:
             logger.warning(

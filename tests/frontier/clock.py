@@ -1,6 +1,7 @@
 """A clock that only the test moves, for the Lua scripts and for Python."""
 
 from crawler_project.frontier import acks, frontier, levels, scripts, waiters
+from crawler_project.processing import context, hostcheck
 from crawler_project.strategies import memory
 
 _KEY = "test:now"
@@ -18,7 +19,7 @@ class Clock:
         monkeypatch.setattr(
             scripts, "source", lambda path: source(path).replace("call('TIME')", stand_in)
         )
-        for module in (acks, frontier, levels, memory, waiters):
+        for module in (acks, frontier, levels, memory, waiters, context, hostcheck):
             monkeypatch.setattr(module, "time", self)
         scripts.script.cache_clear()
         self.advance(1000)

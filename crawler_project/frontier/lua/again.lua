@@ -23,7 +23,7 @@ for _ = 1, groups do
     local fingerprint = sub(fingerprints, (n - 1) * SIZE + 1, n * SIZE)
     if unseen[n] and call('SADD', K.requeued, fingerprint) == 1 then fresh[#fresh + 1] = line end
   end
-  if #fresh > 0 then enqueue(host_named(name), priority, context, fresh) end
+  if #fresh > 0 then enqueue(host_given(name), priority, context, fresh) end
   shard.discovered = shard.discovered + #fresh
 end
 save()

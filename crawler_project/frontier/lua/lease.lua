@@ -8,6 +8,8 @@
 --include grants
 
 local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
+-- How many more hosts one call looks at, once it has met one whose domain is full.
+local MOST_PASSED = 100
 
 local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
 local has_spider, version, allowance, count_refunds = flag(), number(), number(), flag()
@@ -99,7 +101,7 @@ local function try_lease(host, context, line)
     return false
   end
   local id = string.format('%s:%d', token, #batch + 1)
-  local check = due_host_check(host, scheme, reset_time)
+  local check = due_host_check(host, scheme, reset_time, fresh)
   if check then
     if not fresh or check == 'probe' or admit_robots_fetch() then
       batch[#batch + 1] = grant_host_check(id, host, scheme, reset_time)
@@ -130,13 +132,22 @@ local share
 
 local function can_lease(host)
   return #batch < math.min(wanted, share) and host.queued > 0 and host.gate == '' and host.busy < per_host
+    and not is_domain_full(host)
 end
 
--- Leases from the host's first chunk. Returns whether that is used up.
+-- While a refusal is likely, tasks that were never leased go first: they have the most tries left.
+local function next_chunk(host)
+  local pace = host.learnt
+  if not pace then return first_chunk(host) end
+  local fresh = budget > 0 and first_chunk(host, true)
+  pace.has_fresh = fresh and 1 or 0
+  return is_in_doubt(pace) and fresh or first_chunk(host)
+end
+
+-- Leases from the host's next chunk. Returns whether that is used up.
 local function serve_chunk(host)
-  local from = host.name .. '\n'
-  local chunk = call('ZRANGEBYLEX', K.queue, '[' .. from, '(' .. from .. '~', 'LIMIT', '0', '1')[1]
-  local body = string.find(chunk, '\n', #from + 1, true) + 1
+  local chunk = next_chunk(host)
+  local body = string.find(chunk, '\n', #host.name + 2, true) + 1
   local at, context, took = body, nil, false
   while at <= #chunk do
     local ends = string.find(chunk, '\n', at, true) or #chunk + 1
@@ -159,9 +170,17 @@ local function serve_chunk(host)
   return at > #chunk
 end
 
+local met_full_domain
+
 local function serve(name, most)
   if #batch >= wanted then return end
   local host = host_named(name)
+  if host.full == WAITING then return end
+  if host.queued > 0 and host.gate == '' and host.next <= now and host.busy < per_host
+      and is_domain_full(host) then
+    met_full_domain = true
+    return wait_for_domain(host)
+  end
   host.score, share = now, #batch + most  -- other ready hosts go first next time
   expire_give_up(host, reset_time)
   while host.next <= now and can_lease(host) and serve_chunk(host) do end
@@ -176,6 +195,13 @@ for n, name in ipairs(names) do
   if serve(name, most) then unserved[#unserved + 1] = name end
 end
 for _, name in ipairs(unserved) do serve(name, wanted) end
+if met_full_domain and #batch < wanted then
+  for _, name in ipairs(add_ready({}, 0, #names + MOST_PASSED)) do
+    if not hosts[name] then serve(name, 1) end
+  end
+end
+-- A host that was woken may have had no use for its slot, and the limit may have been raised.
+for _, domain in pairs(domains) do wake_hosts(domain, math.min(per_domain - domain.busy, wanted)) end
 save()
 
 -- A worker that commits and leases in one round trip would keep a host's slots for ever.

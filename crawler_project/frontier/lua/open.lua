@@ -5,6 +5,6 @@
 
 if call('EXISTS', K.meta) == 0 then
   call('HSET', K.meta, 'crawl', text(), 'format', text(), 'shards', text(), 'round', 1,
-    'placement', text())
+    'placement', text(), 'has_domains', 1)
 end
 return call('HGET', K.meta, 'crawl')

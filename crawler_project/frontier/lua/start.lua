@@ -6,7 +6,8 @@
 even_when_full()
 while more() do
   local lease, age = find_lease(text()), number()
-  if lease then open_gate(lease, age) end
+  -- While a host refuses, the next request waits for this one's answer.
+  if lease and not is_refusing(lease.host) then open_gate(lease, age) end
 end
 save()
 return {}

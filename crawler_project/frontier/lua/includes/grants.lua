@@ -2,21 +2,36 @@
 --
 --   host, purpose, context, task, and the numbers that `codec.unpack_lease` reads
 --
---   ARGV  per host, delay, fetch robots.txt?, lease time (times in ms)
---include hosts
+--   ARGV  per host, per domain, delay, fetch robots.txt?, lease time (times in ms)
+--include domains
 
-local per_host, delay, fetch_robots, lease_time = number(), number(), flag(), number()
+local per_host, per_domain, delay = number(), number(), number()
+local fetch_robots, lease_time = flag(), number()
 local granted, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
 
+local function is_domain_full(host)
+  local domain = domain_of(host)
+  return domain and domain.busy >= per_domain
+end
+
+local function pace_of(host)
+  return math.max(delay, host.delay + 0, current_gap(host.learnt))
+end
+
 local function grant(token, host, purpose, context, line, facts, pace)
-  if pace > 0 or purpose == 'robots' or purpose == 'probe' then host.gate, host.pace = token, pace end
+  if pace > 0 or purpose == 'robots' or purpose == 'probe' then
+    host.gate, host.pace = token, pace
+  elseif host.gate == '' then
+    host.pace = '0'
+  end
   local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
     .. (pace > 0 and pace or '0') .. (was_reached(host) and ' 1 ' or ' 0 ') .. facts
   granted[#granted + 1] = token
   granted[#granted + 1] = lease
   deadlines[#deadlines + 1] = deadline
   deadlines[#deadlines + 1] = token
-  host.busy, shard.leased = host.busy + 1, shard.leased + 1
+  count_slot(host, 1)
+  shard.leased = shard.leased + 1
   return lease
 end
 
@@ -35,13 +50,17 @@ local function is_given_up(host, scheme)
 end
 
 -- Returns the purpose and the task of the host check that must come first at this origin, if any.
-local function due_host_check(host, scheme, reset_time)
+local function due_host_check(host, scheme, reset_time, fresh)
   if scheme == 'x' or is_given_up(host, scheme) then return nil end
   local line, health = scheme .. '/robots.txt', host.health
   if fetch_robots and host[scheme] + 0 <= math.max(reset_time, now - $ROBOTS_FRESH_FOR) then
     return 'robots', line
   elseif health and health.probing > 0 then
-    return 'probe', health.fails >= $MANY_PAGES and host.good ~= '' and host.good or line
+    local has_many = health.fails >= $MANY_PAGES
+    if fresh and is_refusing(host) and not has_many then return nil end  -- it shows as much
+    -- robots.txt is often free of a limit that holds for pages.
+    local is_limited = is_refusing(host) and (health.fails > 0 or not fetch_robots)
+    return 'probe', (has_many or is_limited) and host.good ~= '' and host.good or line
   end
 end
 
@@ -54,7 +73,7 @@ local function grant_host_check(token, host, scheme, reset_time)
   if purpose == 'probe' then answered = health.probing == 1 end
   local known = answered and 'answered' or host[scheme] ~= '0' and 'copy' or 'nothing'
   local facts = string.format('%s %d %d ', known, health.tries, now - health.since)
-  return grant(token, host, purpose, '<0 ', line, facts, math.max(delay, host.delay + 0))
+  return grant(token, host, purpose, '<0 ', line, facts, pace_of(host))
 end
 
 -- Leases a page or a download. At an origin that was given up, it carries the error.
@@ -64,7 +83,7 @@ local function grant_request(token, host, purpose, context, line)
     return grant(token, host, purpose, context, line, '0 0 0 ' .. host.health.error, 0)
   end
   local facts = (host[scheme] or '0') .. ' 0 0 '
-  return grant(token, host, purpose, context, line, facts, math.max(delay, host.delay + 0))
+  return grant(token, host, purpose, context, line, facts, pace_of(host))
 end
 
 savers[#savers + 1] = function()

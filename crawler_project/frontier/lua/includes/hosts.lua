@@ -1,7 +1,7 @@
 -- Each host's pace and health, and the index of hosts by the time they are ready.
 --
 --   busy, queued   its leases, and its tasks in the queue
---   full           1 while every slot is taken
+--   full           1 while every slot is taken; 2 while it waits for a slot of its domain
 --   next           no request starts before this time
 --   listed         its score in the ready index, or 0
 --   gate, pace     the lease whose request must start before another is given, and the
@@ -10,6 +10,8 @@
 --   h, s           when the robots.txt of its http and its https origin was fetched
 --   good           the latest task that worked, for probes
 --   tally          what its pages were like (see access.lua); not empty once it was reached
+--   domain         after a tab: its registrable domain (see domains.lua)
+--   learnt         after another: its pace (see pace.lua), if it has refused a request lately
 --
 -- A host that is failing, held or being checked has a second line, its health:
 --
@@ -21,6 +23,7 @@
 --   given_up_at    when the latest of them was
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
+--include pace
 
 -- A score in the ready index is a time plus one of these. Hosts are served in this order:
 --   CHECKED  those whose robots.txt has just come, so that pages start at once
@@ -29,8 +32,10 @@
 local CHECKED, BUSY = $CHECKED, 2 * $CHECKED
 -- The scores of a host with a task in quarantine, and of one that waits for a higher max-pages.
 local URGENT, PARKED = 1, 9e13
+local WAITING = '2'
 
-local HOST = '^(%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S*) (%S*) ?([^\n]*)\n?(.*)$'
+local HOST = '^(%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S*) (%S*) ?'
+  .. '([^\t\n]*)\t?([^\t\n]*)\t?([^\n]*)\n?(.*)$'
 local HEALTH = '^(%d+) (%d) (%d+) (%d+) (%a*) (%d+) ([^\n]*)\n(.*)$'
 
 local hosts = {}
@@ -38,12 +43,12 @@ local hosts = {}
 local function host_named(name)
   local host = hosts[name]
   if host then return host end
-  local busy, queued, full, next, listed, pace, delay, h, s, gate, good, tally, rest =
+  local busy, queued, full, next, listed, pace, delay, h, s, gate, good, tally, domain, learnt, rest =
     string.match(call('HGET', K.hosts, name) or '0 0 0 0 0 0 0 0 0  ', HOST)
   host = {
     name = name, busy = busy + 0, queued = queued + 0, full = full, next = next + 0,
     listed = listed + 0, pace = pace, delay = delay, h = h, s = s, gate = gate, good = good,
-    tally = tally,
+    tally = tally, domain = domain, learnt = learnt ~= '' and read_pace(learnt),
   }
   if rest ~= '' then
     local fails, probing, tries, since, given_up, given_up_at, error, why =
@@ -67,7 +72,7 @@ end
 
 local function ready_at(host)
   local held = host.health and host.next > now  -- listed even if empty, for `status`
-  if host.gate ~= '' or host.full == '1' or (host.queued == 0 and not held) then return 0 end
+  if host.gate ~= '' or host.full ~= '0' or (host.queued == 0 and not held) then return 0 end
   local score = host.score or (host.listed > 0 and host.listed) or now
   if score == URGENT or score == PARKED then return math.max(score, host.next) end
   local time = math.max(score % CHECKED, host.next)
@@ -92,7 +97,8 @@ savers[#savers + 1] = function()
     end
     local line = string.format('%d %d %s %d %d ', host.busy, host.queued, host.full, host.next, score)
       .. host.pace .. ' ' .. host.delay .. ' ' .. host.h .. ' ' .. host.s .. ' '
-      .. host.gate .. ' ' .. host.good .. ' ' .. host.tally
+      .. host.gate .. ' ' .. host.good .. ' ' .. host.tally .. '\t' .. host.domain
+    if host.learnt then line = line .. '\t' .. pace_text(host.learnt) end
     local health = host.health
     if health and (health.fails + health.probing + health.since > 0
         or health.given_up ~= '' or host.next > now) then

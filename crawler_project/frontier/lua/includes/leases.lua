@@ -1,6 +1,7 @@
 -- Ends leases. A lease's token is a fencing token: once the lease has ended or expired,
 -- a call that names the token changes nothing.
---include hosts
+--include domains
+--include learning
 
 -- The suffix of a stored lease that has given its host's slot back early.
 local NO_SLOT = '\nno slot'
@@ -25,7 +26,7 @@ local function open_gate(lease, age)
   local host = lease.host
   if host.gate ~= lease.token then return end
   host.gate = ''
-  local pace = math.max(host.pace + 0, host.delay + 0)
+  local pace = math.max(host.pace + 0, host.delay + 0, current_gap(host.learnt))
   if age >= 0 and pace > 0 then
     host.next = math.max(host.next, now - age + math.ceil(pace * $PACE_FACTOR) + $PACE_EXTRA)
   end
@@ -33,7 +34,9 @@ end
 
 local function free_slot(lease, age)
   open_gate(lease, age)
-  if lease.has_slot then lease.host.busy, lease.host.full = lease.host.busy - 1, '0' end
+  if not lease.has_slot then return end
+  if lease.host.full ~= WAITING then lease.host.full = '0' end
+  count_slot(lease.host, -1)
 end
 
 local function end_lease(lease, age)
@@ -53,6 +56,16 @@ local function read_ack()
   if not lease then return nil end
   local host = lease.host
   if reached and host.tally == '' then host.tally = '0' end  -- see `was_reached`
+  if state == 'refusing' then host.learnt = host.learnt or read_pace('') end
+  local pace = age >= 0 and host.learnt
+  if pace then
+    local gap = string.match(lease.stored, '^[^\n]*\n%a+\n[^\n]*\n[^\n]*\n(%d+)') + 0
+    local wait = learn_pace(pace, state, age, gap, new_page == '0')
+    if state == 'refusing' and wait == 0 then new_page = '0' end
+    if wait > hold + 0 then hold = wait end
+    pace.held = math.max(hold + 0, host.next - now)
+    if pace.accepted >= $FORGET_AFTER and current_gap(pace) == 0 then host.learnt = nil end
+  end
   if state == 'working' then
     if good ~= '' then host.good = good end
     local health = host.health
@@ -60,7 +73,7 @@ local function read_ack()
       if health.probing > 0 then health.tries, health.since = 0, 0 end
       health.fails, health.probing = 0, 0
     end
-  elseif state == 'failing' and host.good ~= '' then
+  elseif (state == 'failing' or state == 'refusing') and host.good ~= '' then
     local health = health_of(host)
     health.fails = health.fails + new_page
     if health.fails >= probe_at + 0 then health.probing = 1 end

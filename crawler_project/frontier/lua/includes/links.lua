@@ -1,5 +1,5 @@
 -- Reads groups of tasks from the arguments, and queues those that are new.
---   count, then for each group: host, priority, context, fingerprints, lines
+--   count, then for each group: host and domain, priority, context, fingerprints, lines
 -- A "+" before the priority marks a group that waits for its level.
 --include seen
 --include queue
@@ -11,7 +11,7 @@ local function add_groups(remember, in_commit)
     local name, priority, context, fingerprints = text(), text(), text(), text()
     local lines, fresh, at = text(), {}, 1
     if byte(priority) == 43 then
-      add_deeper(name, sub(priority, 2), context, fingerprints, lines)
+      add_deeper(string.match(name, '%S*'), sub(priority, 2), context, fingerprints, lines)
     else
       for _, new in ipairs(which_are_new(fingerprints, remember, in_commit)) do
         local ends = string.find(lines, '\n', at, true) or #lines + 1
@@ -19,7 +19,7 @@ local function add_groups(remember, in_commit)
         at = ends + 1
       end
     end
-    if #fresh > 0 then enqueue(host_named(name), priority, context, fresh) end
+    if #fresh > 0 then enqueue(host_given(name), priority, context, fresh) end
     added = added + #fresh
   end
   shard.discovered = shard.discovered + added

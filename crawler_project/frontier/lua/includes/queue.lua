@@ -6,7 +6,7 @@
 -- A task's line starts with its scheme: h, s, or x for any other. A context holds what
 -- the tasks after it share, such as their referrer. It starts with "<" until they have
 -- been leased, and from then on with the number of workers that died while holding them.
---include hosts
+--include domains
 
 -- The score, among delayed tasks, of those that wait for a worker that has the spider.
 local DEFERRED = $DEFERRED
@@ -47,6 +47,13 @@ local function requeue(host, deaths, context, line)
   enqueue(host, FIRST, math.min(deaths, 9) .. string.sub(context, 2), { line })
   shard.owed = shard.owed + 1
   if host.listed == PARKED then host.score = now end
+end
+
+-- Returns the host's first chunk; with `fresh`, the first of tasks that were never leased.
+local function first_chunk(host, fresh)
+  local name = host.name .. '\n'
+  local from = fresh and name .. FIRST .. '~' or name
+  return call('ZRANGEBYLEX', K.queue, '[' .. from, '(' .. name .. '~', 'LIMIT', '0', '1')[1]
 end
 
 local function deaths_in(context)
