@@ -105,7 +105,9 @@ class Jar:
         fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url, now)]
         fitting.sort(key=lambda cookie: -len(cookie.path))
         names = {cookie.name for cookie in fitting}
-        pairs = [p.strip() for p in given.split(";") if p.partition("=")[0].strip() not in names]
+        # A plain `strip` would also take the bytes 0x85 and 0xA0, which end many UTF-8 letters.
+        own = (pair.strip(" \t") for pair in given.split(";"))
+        pairs = [pair for pair in own if pair.partition("=")[0].strip(" \t") not in names]
         pairs += [f"{cookie.name}={cookie.value}".removeprefix("=") for cookie in fitting]
         return "; ".join(filter(None, pairs))
 
