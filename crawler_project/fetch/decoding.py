@@ -1,6 +1,7 @@
 """Content codings, undone part by part, within a limit on the result."""
 
 import contextlib
+import struct
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -43,14 +44,48 @@ def _filled(data: bytes, parts: Parts, size: int) -> bytes:
 
 
 def _stream(stream: Any, data: bytes, parts: Parts) -> Parts:
-    """Undo one stream of zlib or zstd. Raise EOFError if it ends early."""
+    """Undo one stream of zlib or zstd. Raise EOFError if its data ends early."""
     while True:
         yield (result := stream.decompress(data, _STEP))
         if stream.eof:
             return
         data = getattr(stream, "unconsumed_tail", b"")  # zstd keeps that to itself
         if not (data or result or (data := _filled(b"", parts, 1))):
+            if isinstance(stream, _Inflater) and stream.has_all_data():
+                return  # as browsers do
             raise EOFError
+
+
+class _Inflater:
+    """A gzip or zlib stream that can tell whether only its trailer is missing."""
+
+    def __init__(self, is_gzip: bool) -> None:
+        self._stream = zlib.decompressobj(31 if is_gzip else 15)
+        self._is_gzip = is_gzip
+        self._add = zlib.crc32 if is_gzip else zlib.adler32
+        self._checksum, self._size = self._add(b""), 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def decompress(self, data: bytes, limit: int) -> bytes:
+        result = self._stream.decompress(data, limit)
+        if not self._stream.eof:
+            self._checksum = self._add(result, self._checksum)
+            self._size += len(result)
+        return result
+
+    def has_all_data(self) -> bool:
+        """zlib does not say where it is, so see whether the rest of the right trailer ends it."""
+        trailer = struct.pack(">I", self._checksum)
+        if self._is_gzip:
+            trailer = struct.pack("<II", self._checksum, self._size % 2**32)
+        for received in range(len(trailer)):
+            trial = self._stream.copy()
+            with contextlib.suppress(zlib.error):
+                if not trial.decompress(trailer[received:], 1) and trial.eof:
+                    return True
+        return False
 
 
 def _members(new_stream: Callable[[], Any], magic: bytes, parts: Parts) -> Parts:
@@ -69,17 +104,18 @@ def _gzip(parts: Parts) -> Parts:
     start = _filled(b"", parts, len(_GZIP_MAGIC))
     parts = chain([start], parts)
     if start.startswith(_GZIP_MAGIC):  # servers do label plain bodies as gzip
-        parts = _members(partial(zlib.decompressobj, 31), _GZIP_MAGIC, parts)
+        parts = _members(partial(_Inflater, is_gzip=True), _GZIP_MAGIC, parts)
     yield from parts
 
 
 def _deflate(parts: Parts) -> Parts:
-    start, window = _filled(b"", parts, 2), zlib.MAX_WBITS
+    start = _filled(b"", parts, 2)
+    stream: Any = _Inflater(is_gzip=False)
     try:
         zlib.decompressobj().decompress(start[:2])
     except zlib.error:  # many servers leave out the zlib wrapper
-        window = -window
-    yield from _stream(zlib.decompressobj(window), start, parts)
+        stream = zlib.decompressobj(-zlib.MAX_WBITS)
+    yield from _stream(stream, start, parts)
 
 
 def _brotli(parts: Parts) -> Parts:
@@ -140,6 +176,21 @@ def decoded_in_part(reply: Reply, max_size: int) -> Parts:
     """Yield as much of the body as can be decoded, up to `max_size`."""
     with contextlib.suppress(FetchError):
         yield from decoded(reply, max_size)
+
+
+def is_one_gzip_member(reply: Reply, max_size: int) -> bool:
+    """Whether the payload is gzip, and no second member follows the first."""
+    if not reply.payload.startswith(_GZIP_MAGIC):
+        return False
+    if not reply.spool and reply.payload.find(_GZIP_MAGIC + b"\x08", 1) < 0:
+        return True
+    stream, parts, size = zlib.decompressobj(31), reply.payload_parts(), 0
+    with contextlib.suppress(zlib.error, EOFError):
+        for part in _stream(stream, b"", parts):
+            if (size := size + len(part)) > max_size:
+                return True
+        return not _filled(stream.unused_data, parts, len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
+    return True
 
 
 def start_of(reply: Reply, size: int) -> bytes:
