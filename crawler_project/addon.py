@@ -33,6 +33,7 @@ from crawler_project.worker.middlewares import (
     headers,
     pace,
     page,
+    proxy,
     redirect,
     retry,
     robots,
@@ -54,6 +55,7 @@ Middlewares = dict[type, int | str]
 _DOWNLOADER_MIDDLEWARES: Middlewares = {
     robots.RobotsTxtMiddleware: 100,
     cookies.CookiesMiddleware: "cookies.CookiesMiddleware",
+    proxy.ProxyMiddleware: "httpproxy.HttpProxyMiddleware",
     pace.PaceMiddleware: 100_000,
     uplink.UplinkMiddleware: 100_001,
 }

@@ -1,6 +1,7 @@
 """A whole crawl from start to end: its Redis, its seeds, its workers and its files."""
 
 import contextlib
+import os
 import shutil
 import tempfile
 import threading
@@ -9,7 +10,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
-from urllib.request import getproxies
 
 from crawler_project import service
 from crawler_project.errors import CrawlError, UsageError, printable
@@ -21,6 +21,7 @@ from crawler_project.options import Options
 from crawler_project.outputs.files import check_files
 from crawler_project.rules import faults
 from crawler_project.rules.faults import offline_message
+from crawler_project.rules.proxies import Proxies
 from crawler_project.seed_input import Seeding, is_unseeded
 from crawler_project.store import embedded
 from crawler_project.store.outage import Outage
@@ -293,7 +294,7 @@ def likely_cause(status: Status) -> str:
     """For a crawl that got no page: a sentence, after a space, on what all requests shared."""
     if status.failed_by.keys() == {"dns"}:
         return " No name had an address. If they are spelt right, check this machine's resolver."
-    proxies = {faults.proxy_name(v) for k, v in getproxies().items() if k in ("http", "https")}
+    proxies = {faults.proxy_name(p.url) for p in Proxies(os.environ).by_scheme.values() if p.url}
     if proxies and status.failed:
         return f" Check the proxy {' and '.join(sorted(proxies))}, which the environment names."
     return ""

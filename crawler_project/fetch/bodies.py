@@ -12,7 +12,8 @@ from typing import Literal, TypeVar
 
 from crawler_project.fetch import decoding
 from crawler_project.fetch.budget import Budget
-from crawler_project.model.http import START_SIZE, Digest, Fetch, FetchError, Reply
+from crawler_project.model.http import START_SIZE, Capture, Digest, Fetch, FetchError, Reply
+from crawler_project.rules import archive
 from crawler_project.rules.memory import LARGE_BODY, PARSED_FACTOR, Share
 
 T = TypeVar("T")
@@ -45,11 +46,14 @@ class BodyLoader:
         self._waiting = waiting
         self._taken: tuple[Share, int] | None = None
 
-    async def archive(self, write: Callable[[Fetch, Reply], None]) -> None:
+    async def archive(self, write: Callable[[Fetch, Reply], Capture | None]) -> None:
         if self._fetch.is_archived:
             # If this is cancelled, the thread's copy must fail to read the spool, and not lack it.
             reply = replace(self._reply)
-            await self._run(partial(write, self._fetch, reply), reply.payload_size)
+            codings = ",".join(decoding.codings_of(reply))
+            # Other codings are undone for the archive, and a small payload may then be large.
+            size = reply.payload_size if codings in ("", *archive.CODINGS) else self._fetch.max_size
+            self._reply.capture = await self._run(partial(write, self._fetch, reply), size)
 
     async def load(self, mode: Decoding = "whole") -> None:
         """Fill in the reply's body, or else its error. A large one that nobody reads is hashed."""

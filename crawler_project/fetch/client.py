@@ -25,6 +25,7 @@ from crawler_project.fetch.sockets import (
     Resolver,
     open_socket,
 )
+from crawler_project.fetch.tls import tls_context
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import check_address
@@ -114,13 +115,6 @@ def _as_written(url: str) -> URL:
     return parsed
 
 
-def tls_context(insecure: bool) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if insecure else ssl.create_default_context()
-    if insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
 class Client:
     """Belongs to one event loop. `clients` is how many share this process and its budget."""
 
@@ -186,6 +180,7 @@ class Client:
         headers, for_proxy = fetch.headers, None
         is_https = fetch.url.startswith("https:")
         if fetch.proxy:
+            failures.check_proxy_scheme(fetch.proxy)
             failures.check_literal_address(fetch)
             if is_https:  # these must not go through the tunnel
                 for_proxy = [pair for pair in headers if pair[0] == "Proxy-Authorization"]

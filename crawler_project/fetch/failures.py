@@ -10,7 +10,7 @@ import aiohttp
 
 from crawler_project.errors import printable
 from crawler_project.model.http import Fetch, FetchError, Reply
-from crawler_project.rules import faults, urls
+from crawler_project.rules import faults, proxies, urls
 from crawler_project.rules.addresses import check_address
 
 # This machine is out of file descriptors or of memory for sockets.
@@ -78,6 +78,14 @@ def shortage(number: int) -> FetchError:
 
 def timed_out(fetch: Fetch) -> FetchError:
     return FetchError("timeout", f"no whole response in {fetch.timeout:g} s", transient=True)
+
+
+def check_proxy_scheme(proxy: str) -> None:
+    """aiohttp would speak HTTP to any kind of proxy."""
+    scheme = proxy.partition(":")[0].lower()
+    if scheme not in proxies.SCHEMES:
+        details = f"the proxy cannot be used ({printable(scheme)} proxies are not supported)"
+        raise FetchError("connection", details)
 
 
 def check_literal_address(fetch: Fetch) -> None:

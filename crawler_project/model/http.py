@@ -41,6 +41,17 @@ class Digest(NamedTuple):
     sha256: str
 
 
+class Capture(NamedTuple):
+    """A response record in an archive, which a later `revisit` record refers to."""
+
+    # A mark of the archive's folder.
+    folder: str
+    record_id: str
+    date: str
+    # Empty if the payload is.
+    payload_digest: str
+
+
 class LargePayload(Protocol):
     size: int
 
@@ -72,6 +83,8 @@ class Fetch:
     # The worker's whole budget, in bytes.
     memory: int = 2**62
     is_archived: bool = False
+    # The archived response that a 304 confirms.
+    original: Capture | None = None
     # Whether the body will be parsed as a page. None for a download outside the queue.
     is_parsed: BodyTest | None = None
     # Whether a user's code may look at the body.
@@ -109,6 +122,8 @@ class Reply:
     spool: LargePayload | None = None
     # For a large body that nobody reads, of which `body` is only the start.
     digest: Digest | None = None
+    # Where it was archived.
+    capture: Capture | None = None
     _by_name: dict[str, list[str]] | None = None
 
     @property

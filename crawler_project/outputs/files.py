@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawler_project.errors import CrawlError, printable, require
-from crawler_project.model.http import Fetch, Reply
+from crawler_project.model.http import Capture, Fetch, Reply
 from crawler_project.options import Options
 from crawler_project.processing.page import PageContext
+from crawler_project.rules.archive import folder_mark
 from crawler_project.rules.crawl import Rules
 
 if TYPE_CHECKING:
@@ -48,10 +49,10 @@ class WorkerFiles:
         self._folders: dict[str, MarkdownFolder] = {}
         self._archives: dict[tuple[str, int, frozenset[str]], Archive] = {}
 
-    def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> None:
+    def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> Capture | None:
         options = rules.options
         if not options.warc:
-            return
+            return None
         key = options.warc, options.warc_size, rules.secret_headers
         with _writing_to(options.warc):
             with self._lock:
@@ -62,7 +63,8 @@ class WorkerFiles:
                     self._archives[key] = Archive(
                         Path(options.warc), self._worker, options.warc_size, secret_headers=key[2]
                     )
-            self._archives[key].write(fetch, reply)
+            capture = self._archives[key].write(fetch, reply)
+        return capture and capture._replace(folder=folder_mark(options.warc))
 
     def write_markdown(self, context: PageContext) -> None:
         options = context.rules.options

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from crawler_project.errors import require
-from crawler_project.model.http import Fetch, Headers, Reply
+from crawler_project.model.http import Capture, Fetch, Headers, Reply
+from crawler_project.outputs.warc_payload import Payload, replayable_payload
 from crawler_project.rules import urls
 from crawler_project.version import VERSION
 
@@ -27,6 +28,7 @@ _TRUNCATED_BY = {
     "truncated": "disconnect",
     "connection": "disconnect",
 }
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _PART_SIZE = 2**20
 _RECORD_END = b"\r\n\r\n"
 _WARCINFO = {
@@ -59,12 +61,34 @@ class Archive:
         self._file: FileIO | None = None
         self._lock = threading.Lock()
 
-    def write(self, fetch: Fetch, reply: Reply) -> None:
-        """Hand an exchange to the operating system, whole or not at all."""
+    def write(self, fetch: Fetch, reply: Reply) -> Capture | None:
+        """Hand an exchange to the operating system, whole or not at all.
+
+        Return its response record, if it has one. The caller fills in the capture's `folder`.
+        """
         if reply.status is None:
-            return
-        records = self._records(fetch, reply)
-        if reply.payload_size <= _PART_SIZE:
+            return None
+        url = urls.split_userinfo(fetch.url)[0]
+        fields = {"WARC-Date": self._builder.curr_warc_date()}
+        if reply.address:
+            fields["WARC-IP-Address"] = reply.address
+        if reply.status == 304:
+            revisit = self._revisit_header(url, fetch.original, fields)
+            self._write_records(self._exchange(fetch, revisit, fields, []), 0)
+            return None
+        payload = replayable_payload(reply, fetch.max_size)
+        head = _response_head(fetch, reply, payload)
+        response = self._header(url, "response", head, payload.parts(), fields)
+        if payload.error:
+            response["WARC-Truncated"] = _TRUNCATED_BY.get(payload.error.code, "unspecified")
+        block = chain([head], payload.parts())
+        self._write_records(self._exchange(fetch, response, fields, block), payload.size)
+        # pywb does not look for the original of a revisit that has the digest of no bytes.
+        digest = response["WARC-Payload-Digest"] if payload.size else ""
+        return Capture("", response["WARC-Record-ID"], fields["WARC-Date"], digest)
+
+    def _write_records(self, records: Iterable[bytes], payload_size: int) -> None:
+        if payload_size <= _PART_SIZE:
             self._write([b"".join(records)])
             return
         # Compressed beside the archive first, so that other records need not wait for that.
@@ -85,21 +109,31 @@ class Archive:
         with self._lock:
             self._end_file()
 
-    def _records(self, fetch: Fetch, reply: Reply) -> Iterator[bytes]:
+    def _exchange(
+        self, fetch: Fetch, answer: Any, fields: dict[str, str], block: Iterable[bytes]
+    ) -> Iterator[bytes]:
+        """Yield the request's record, and then the one with the header `answer` and this block."""
         url = urls.split_userinfo(fetch.url)[0]
-        fields = {"WARC-Date": self._builder.curr_warc_date()}
-        if reply.address:
-            fields["WARC-IP-Address"] = reply.address
-        head = _response_head(fetch, reply)
-        response = self._header(url, "response", head, reply.payload_parts(), fields)
-        if reply.error:
-            response["WARC-Truncated"] = _TRUNCATED_BY.get(reply.error.code, "unspecified")
-        fields["WARC-Concurrent-To"] = response["WARC-Record-ID"]
+        fields = fields | {"WARC-Concurrent-To": answer["WARC-Record-ID"]}
         asked = _request_head(fetch, url, self._secret)
         request = self._header(url, "request", asked, [fetch.body], fields)
         yield from _member([request.to_bytes(encoding="utf-8"), asked, fetch.body, _RECORD_END])
-        start = [response.to_bytes(encoding="utf-8"), head]
-        yield from _member(chain(start, reply.payload_parts(), [_RECORD_END]))
+        yield from _member(chain([answer.to_bytes(encoding="utf-8")], block, [_RECORD_END]))
+
+    def _revisit_header(self, url: str, original: Capture | None, fields: dict[str, str]) -> Any:
+        """Return the WARC header for a 304.
+
+        The record has no block: given the 304's head, pywb would replay that and not the page.
+        """
+        fields = fields | {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": url}
+        if original:
+            fields["WARC-Refers-To"] = original.record_id
+            fields["WARC-Refers-To-Date"] = original.date
+            if original.payload_digest:
+                fields["WARC-Payload-Digest"] = original.payload_digest
+        header = self._builder.create_warc_record(url, "revisit", warc_headers_dict=fields)
+        header.rec_headers["Content-Length"] = "0"
+        return header.rec_headers
 
     def _header(
         self, url: str, kind: str, head: bytes, body: Iterable[bytes], fields: dict[str, str]
@@ -182,21 +216,23 @@ def _request_head(fetch: Fetch, url: str, secret: set[str]) -> bytes:
     return _head(f"{fetch.method} {url.removeprefix(urls.origin_of(url))} HTTP/1.1", headers)
 
 
-def _response_head(fetch: Fetch, reply: Reply) -> bytes:
-    has_body = fetch.method != "HEAD" and reply.status not in (204, 304)
-    headers = _describing(reply.headers, reply.payload_size) if has_body else reply.headers
+def _response_head(fetch: Fetch, reply: Reply, payload: Payload) -> bytes:
+    has_body = fetch.method != "HEAD" and reply.status != 204
+    headers = _describing(reply.headers, payload) if has_body else reply.headers
     return _head(f"{reply.protocol} {reply.status} {reply.reason}", headers)
 
 
-def _describing(headers: Headers, length: int) -> Headers:
-    """Make the framing true of the stored payload; what was sent stays, under `X-Crawler-`."""
+def _describing(headers: Headers, payload: Payload) -> Headers:
+    """Make the headers true of the stored payload; what was sent stays, under `X-Crawler-`."""
     kept: Headers = []
-    renamed = False
+    length, renamed = payload.size, False
     for name, value in headers:
         is_chunked = name.lower() == "transfer-encoding" and "chunked" in value.lower()
         is_wrong = name.lower() == "content-length" and value.strip() != str(length)
-        kept.append((f"X-Crawler-{name}" if is_chunked or is_wrong else name, value))
-        renamed = renamed or is_chunked or is_wrong
+        is_undone = name.lower() == "content-encoding" and payload.is_decoded
+        is_untrue = is_chunked or is_wrong or is_undone
+        kept.append((f"X-Crawler-{name}" if is_untrue else name, value))
+        renamed = renamed or is_untrue
     if renamed and all(name.lower() != "content-length" for name, _ in kept):
         kept.append(("Content-Length", str(length)))
     return kept

@@ -2,22 +2,31 @@
 
 from dataclasses import replace
 
-from crawler_project.model.http import Reply
+from crawler_project.model.http import Capture, Reply
 from crawler_project.model.record import Record
+
+CONDITIONS = ("If-None-Match", "If-Modified-Since")
 
 
 def validators(reply: Reply, reading_mark: str) -> list[str] | None:
+    """Return the ETag, Last-Modified and the mark; then the capture, if the reply was archived."""
     etag = reply.header("etag")
     # A server that gets both looks only at the ETag (RFC 9110, 13.1.3).
     modified = "" if etag else reply.header("last-modified")
-    return [etag, modified, reading_mark] if etag or modified else None
+    return [etag, modified, reading_mark, *(reply.capture or ())] if etag or modified else None
+
+
+def capture_of(record: Record) -> Capture | None:
+    """Return where the body that the record describes was archived."""
+    fields = (record.validators or [])[3:]
+    return Capture(*fields) if fields else None
 
 
 def conditions(before: Record, reading_mark: str) -> dict[str, str]:
     """Return the headers that ask for the page only if it has changed."""
     if not (before.ok and before.validators):
         return {}
-    etag, modified, mark = before.validators
+    etag, modified, mark = before.validators[:3]
     if mark != reading_mark:
         return {}
     return {"If-None-Match": etag} if etag else {"If-Modified-Since": modified}

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import ssl
 import time
 from collections.abc import Callable
 from functools import partial
-from urllib.request import getproxies, proxy_bypass
 
 from crawler_project.fetch.bodies import BodyLoader
 from crawler_project.fetch.budget import Budget
@@ -16,8 +16,9 @@ from crawler_project.model.http import Fetch, Reply
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.page import PageContext
-from crawler_project.rules import tasks, urls
+from crawler_project.rules import archive, tasks
 from crawler_project.rules.cookies import Jar, Jars, jar_key, new_cookies
+from crawler_project.rules.proxies import Proxies
 from crawler_project.store.server import Unavailable
 
 _ASK_REDIS_EVERY = 0.5
@@ -51,7 +52,7 @@ class ThreadDownloader:
         self._client = Client(budget, tls, threads)
         self._body: BodyLoader | None = None
         self._loop = asyncio.new_event_loop()
-        self._proxies = getproxies()
+        self._proxies = Proxies(os.environ)
         self._cancelled = False
         self._download: asyncio.Task[Reply] | None = None
 
@@ -86,14 +87,15 @@ class ThreadDownloader:
             body.release()
 
     def _fetch(self, context: LeaseContext, url: str, jars: Jars) -> Fetch:
-        fetch, task = context.fetch(url), context.task
+        fetch, task, warc = context.fetch(url), context.task, context.rules.options.warc
         if isinstance(context, PageContext):
             fetch.is_parsed, fetch.is_observed = context.is_parsed, self._is_observed
+            fetch.original = archive.original(task, warc)
         headers = {
             "User-Agent": context.rules.options.user_agent,
-            "Accept-Encoding": ACCEPT_ENCODING,
+            "Accept-Encoding": archive.ACCEPT_ENCODING if warc else ACCEPT_ENCODING,
             "Referer": tasks.referer_of(task) or "",
-            **context.headers(url),
+            **archive.replayable_headers(context.headers(url), task, warc),
         }
         if task.request:  # a JSON seed
             fetch.method, fetch.body = task.method, task.request.get("body", "").encode("latin-1")
@@ -101,15 +103,17 @@ class ThreadDownloader:
         if jars:
             given = headers.get("Cookie", "")
             headers["Cookie"] = self._jar(url, jars).header(url, jars.now(), given)
+        if proxy := self._proxies.for_url(url):
+            proxy.check()
+            fetch.proxy = proxy.url
+            if authorization := proxy.authorization():
+                headers["Proxy-Authorization"] = authorization
         fetch.headers = [(name, value) for name, value in headers.items() if value]
-        fetch.proxy = self.proxy_for(url)
         return fetch
 
     def proxy_for(self, url: str) -> str | None:
-        proxy = self._proxies.get(url.partition(":")[0])
-        if proxy and not proxy_bypass(urls.host_of(url)):
-            return proxy if "://" in proxy else "http://" + proxy
-        return None
+        proxy = self._proxies.for_url(url)
+        return proxy.url if proxy else None
 
     def _jar(self, url: str, jars: Jars) -> Jar:
         while not self._cancelled:

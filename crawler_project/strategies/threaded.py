@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.fetch.budget import Budget
-from crawler_project.fetch.client import tls_context
+from crawler_project.fetch.tls import tls_context
 from crawler_project.model.http import Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release

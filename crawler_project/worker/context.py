@@ -11,7 +11,7 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawler_project.model.http import Reply
+from crawler_project.model.http import Capture, Reply
 from crawler_project.model.lease import Lease
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.hostcheck import HostCheckContext
@@ -45,6 +45,8 @@ class RequestContext(PageContext):
         super().__init__(rules, lease, on_start, worker, raw_links)
         # What the handler or the cache gave; later, what the spider gets.
         self.response: Response | None = None
+        # Where the handler archived the response.
+        self.capture: Capture | None = None
         # What a downloader middleware returned in place of a response.
         self.reissue: Request | None = None
         # Whether the lease still has its host's slot.
@@ -75,6 +77,7 @@ class RequestContext(PageContext):
             return reply_of(result)
         if not self._reply or self._reply[0] is not result:
             self._reply = result, reply_of(result)
+            self._reply[1].capture = self.capture
         return self._reply[1]
 
     def extract_links(self, extractor: Any, response: Response) -> None:

@@ -22,10 +22,11 @@ from crawler_project.errors import CrawlError
 from crawler_project.extract.page import is_html
 from crawler_project.fetch.bodies import BodyLoader
 from crawler_project.fetch.budget import Budget
-from crawler_project.fetch.client import Client, Listener, tls_context
+from crawler_project.fetch.client import Client, Listener
+from crawler_project.fetch.tls import tls_context
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import urls
+from crawler_project.rules import archive, urls
 from crawler_project.worker import compat, config, slots, unobserved
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.replies import exception_for
@@ -75,6 +76,7 @@ class DownloadHandler(BaseDownloadHandler):
         fetch = self._fetch(request, context)
         if page:
             fetch.is_parsed, fetch.is_observed = page.is_parsed, self._is_observed
+            fetch.original = archive.original(page.task, page.rules.options.warc)
         listener = _SignalSender(self.crawler, request, context)
         try:
             with contextlib.closing(await self._client.get(fetch, listener)) as reply:
@@ -88,7 +90,7 @@ class DownloadHandler(BaseDownloadHandler):
             self._worker.fail(error)
             raise IgnoreRequest("The worker is stopping") from None
         if page:
-            page.digest = reply.digest
+            page.digest, page.capture = reply.digest, reply.capture
         response = self._response(request, reply, flags)
         if listener.stop and listener.stop.fail:
             listener.stop.response = response

@@ -159,9 +159,8 @@ def test_threads_that_stay_offline_raise(make_site, monkeypatch):
     web = Web(make_site(), 4, 10)
     web.link_from_first_seed()
     web.fail_after(12, HANG_UP, seconds=1000)
-    monkeypatch.setattr(
-        "crawler_project.strategies.downloads.getproxies", lambda: {"http": web.proxy}
-    )
+    monkeypatch.setenv("http_proxy", web.proxy)
+    monkeypatch.setenv("no_proxy", "localhost")
     crawler = WebCrawler(4, False, give_up_after=1)
     with pytest.raises(CrawlError, match="No host could be reached"):
         crawler.crawl(web.seeds[0])

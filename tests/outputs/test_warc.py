@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from io import BytesIO
 
+import brotli
 import pytest
 from warcio import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
+from crawler_project.fetch.decoding import zstd
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.outputs.warc import Archive
 
@@ -66,7 +68,7 @@ def test_warcio_check_passes(archive, tmp_path):
     archive.write(fetch(), page(error=FetchError("timeout", "slow")))
     command = [sys.executable, "-m", "warcio.cli", "check", "-v", *tmp_path.iterdir()]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert output.count("digest pass") == 7
+    assert output.count("digest pass") == 6
 
 
 def test_a_chunked_reply_is_described_as_it_is_stored(archive, tmp_path):
@@ -165,3 +167,43 @@ def test_a_full_disk_leaves_no_half_record(archive, tmp_path, monkeypatch, befor
     archive.write(fetch(), page(b"after"))
     assert payloads(tmp_path) == [*before, b"after"]
     assert len(read(tmp_path, "warcinfo")) == len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "payload"),
+    [
+        (["br"], brotli.compress(b"hello")),
+        (["zstd"], zstd.compress(b"hello")),
+        (["x-gzip"], gzip.compress(b"hello")),
+        (["gzip, br"], brotli.compress(gzip.compress(b"hello"))),
+        (["gzip", "gzip"], gzip.compress(gzip.compress(b"hello"))),
+        (["UTF-8", "gzip"], gzip.compress(b"hello")),
+        (["gzip"], gzip.compress(b"hel") + gzip.compress(b"lo")),
+        (["gzip"], b"hello"),
+    ],
+    ids=range(8),
+)
+def test_a_coding_that_replay_tools_cannot_read_is_undone(archive, tmp_path, labels, payload):
+    archive.write(fetch(), page(payload, [("Content-Encoding", label) for label in labels]))
+    [(response, content)] = read(tmp_path, "response")
+    assert content == b"hello"
+    renamed = [("X-Crawler-Content-Encoding", label) for label in labels]
+    assert response.http_headers.headers == [*renamed, ("Content-Length", "5")]
+
+
+def test_a_payload_is_decoded_only_up_to_the_size_limit(archive, tmp_path):
+    archive.write(fetch(), page(zstd.compress(bytes(2**22)), [("Content-Encoding", "zstd")]))
+    [(response, content)] = read(tmp_path, "response")
+    assert (len(content), response.rec_headers["WARC-Truncated"]) == (2**20, "length")
+
+
+def test_a_payload_that_nobody_can_decode_is_kept_as_it_came(archive, tmp_path):
+    archive.write(fetch(), page(b"garbled", [("Content-Encoding", "zstd")]))
+    assert b"\r\nContent-Encoding: zstd\r\n\r\ngarbled" in raw(tmp_path)
+
+
+def test_the_revisit_of_an_empty_file_has_no_digest(archive, tmp_path):
+    archive.write(fetch(original=archive.write(fetch(), page(b""))), Reply(304))
+    [(revisit, _)] = read(tmp_path, "revisit")
+    assert revisit.rec_headers["WARC-Refers-To-Date"]
+    assert "WARC-Payload-Digest" not in revisit.rec_headers
