@@ -273,7 +273,7 @@ class Frontier:
     def _ack(self, lease: Lease, outcome: Outcome) -> tuple[Ack, list[Group]]:
         """Return the ack, and the tasks that must be added before it is sent."""
         outcome, deeper = self._levels.split(lease.task, outcome)
-        step, waiting = outcome.step, codec.grouped(deeper, waits=True)
+        step, waiting = outcome.step, self._levels.groups(deeper)
         if not isinstance(step, Done | Replaced):
             return acks.other(lease, outcome), codec.grouped(outcome.tasks) + waiting
         route = self._route(lease, outcome.tasks, step.raw if isinstance(step, Done) else [])

@@ -19,6 +19,8 @@ from crawler_project.rules.urls import FINGERPRINT_SIZE
 # How long an idle crawl waits for more requests from a spider's `start`, which may never end.
 WAIT_FOR_START = 15.0
 _LINKS_AT_ONCE = 1000
+# Ends the stored priority of tasks that the limit does not apply to, such as a spider's own.
+_BEYOND_LIMIT = "!"
 
 
 class Levels:
@@ -76,6 +78,16 @@ class Levels:
         deeper = [t for t in deeper if tasks.cache_key(t) not in self._stored_at(t.depth)]
         return replace(outcome, step=step, tasks=at_once), deeper
 
+    def groups(self, deeper: list[Task]) -> list[Group]:
+        """Pack tasks that wait."""
+        if not deeper:
+            return []
+        limit = self._cache.rules.options.max_depth
+        beyond = codec.grouped((task for task in deeper if task.depth > limit), waits=True)
+        for group in beyond:
+            group.priority += _BEYOND_LIMIT
+        return codec.grouped((task for task in deeper if task.depth <= limit), waits=True) + beyond
+
     def open_next(self) -> bool:
         """If only links that wait are left, make the least deep of them due, and return True."""
         snapshots = self._crawl.settled(self._is_level_done)
@@ -113,7 +125,9 @@ class Levels:
 
     def _drop_too_deep(self, group: Group) -> int:
         options, count = self._cache.rules.options, len(group.lines)
-        if self.due > options.max_depth:
+        if group.priority.endswith(_BEYOND_LIMIT):
+            group.priority = group.priority.removesuffix(_BEYOND_LIMIT)
+        elif self.due > options.max_depth:
             kept = [
                 n
                 for n, line in enumerate(group.lines)

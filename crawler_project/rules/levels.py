@@ -34,7 +34,5 @@ def split(found: Iterable[Task], parent: Task, level: int) -> tuple[list[Task], 
 
 
 def is_too_deep(task: Task, options: Options) -> bool:
-    """Whether a link that has waited is beyond a limit that was lowered meanwhile."""
-    # Assets and a spider's own requests may be deeper, and an asset looks like a link.
-    is_link = not (options.assets or options.audit or task.request)
-    return is_link and task.depth > options.max_depth
+    """Whether a task that was within the limit is a link beyond one that was lowered since."""
+    return task.depth > options.max_depth and not (task.role or task.request or task.chain)

@@ -25,6 +25,7 @@ from crawler_project.strategies import local
 from crawler_project.strategies.memory import MemoryFrontier
 from crawler_project.strategies.producer import Producer
 from tests.frontier.clock import Clock
+from tests.frontier.steps import commit
 from tests.support.site import links
 
 A = "http://a.test/"
@@ -255,6 +256,15 @@ def test_limit_can_change_midway(start, first, then):
     driver.lease()
     depths, wanted = driver.run(web), shortest_ways(web, then)
     assert depths.keys() == wanted.keys() if then == 1000 else depths == wanted
+
+
+@pytest.mark.parametrize("kind", ["shared", "master"])
+def test_task_that_a_spider_asked_for_beyond_the_limit_is_fetched(start, kind):
+    driver = start(kind, max_depth=0)
+    driver.lease()
+    worker, lease = driver.in_flight.pop()
+    commit(worker, lease, A + "own")
+    assert driver.run({A + "own": []}) == {A: 0, A + "own": 1}
 
 
 def test_new_pages_of_a_later_round_get_their_shortest_way(start):

@@ -17,12 +17,12 @@ from tests.support.cluster import ROOT, Cluster
 COMMIT = "385c60e"
 
 
-def unpack_release(folder):
-    command = ["git", "archive", COMMIT, "crawler_project"]
+def unpack_release(folder, commit=COMMIT):
+    command = ["git", "archive", commit, "crawler_project"]
     archive = subprocess.run(command, cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.fail(
-            f"These tests run commit {COMMIT}, which git cannot find here "
+            f"These tests run commit {commit}, which git cannot find here "
             f"({archive.stderr.decode().strip()}). Use a full clone: git fetch --unshallow.",
             pytrace=False,
         )
