@@ -150,6 +150,7 @@ class Options:
     exclude: tuple[str, ...] = _option((), _pattern, "REGEX", "Follow no link that matches one.")
     max_pages: int = _option(0, _whole(0), "N", "Request this many URLs at most; 0 is no limit.")
     max_depth: int = _option(1000, _whole(0), "N", "Go this many links from a seed at most.")
+    trap_guard: bool = _flag(True, "Hold back links that keep leading to nothing new.")
     sitemaps: bool = _flag(False, "Also take URLs from each site's sitemaps.")
     strategy: str = _option(
         "shared",

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec
+from crawler_project.frontier import codec, traps
 from crawler_project.frontier.cache import pack_robots
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.shard import Argument, Call
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Defer, Done, HostChecked, Outcome, Retry
+from crawler_project.model.outcome import Cut, Defer, Done, HostChecked, Outcome, Retry
 from crawler_project.model.task import Task
+from crawler_project.model.traps import Hold
 from crawler_project.rules import pace, tasks
 
 _LEASE_WEIGHT = 8
@@ -73,10 +74,11 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             done.access,
             tasks.repeat_key(task) if keep and task.replaces else "",
         ]
-    else:  # the task that replaces this one is counted in its place
+    else:  # it is cut, or the task that replaces it is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.
         url, task_id = (task.url, tasks.id_of(task)) if task.replaces else ("", "")
-        details = [b"", url, "discovered=-1 refunded=1", "", found, task_id, b"", "", "", ""]
+        cut = f" cut:{done.limit}=1" if isinstance(done, Cut) else ""
+        details = [b"", url, "discovered=-1 refunded=1" + cut, "", found, task_id, b"", "", "", ""]
     details += codec.group_arguments(groups)
     return Ack(lease, outcome, "commit", details, _LEASE_WEIGHT + sum(g.weight for g in groups))
 
@@ -102,6 +104,8 @@ def other(lease: Lease, outcome: Outcome) -> Ack:
             return Ack(lease, outcome, "retry", [int(delay * 1000), *codec.pack_task(task)])
         case Defer():
             return Ack(lease, outcome, "retry", [-1, *codec.pack_task(lease.task)])
+        case Hold() as hold:
+            return Ack(lease, outcome, "hold", traps.hold_arguments(lease.task, hold))
         case HostChecked(result, text, crawl_delay):
             content = pack_robots(text) if result == "answered" else printable(text)
             return Ack(lease, outcome, "host_checked", [result, content, int(crawl_delay * 1000)])

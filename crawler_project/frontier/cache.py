@@ -54,8 +54,10 @@ class CrawlCache:
             self.jars.forget()
         if version != self.version:
             all_entries = self._entries + self._crawl.scope_entries(len(self._entries))
-            round_number = int(self._crawl.fields("round")[0] or 1)
-            self.rules = Rules(self._crawl.options(), all_entries, round_number)
+            round_number, filters_changed = self._crawl.fields("round", "filters_changed")
+            rules = Rules(self._crawl.options(), all_entries, int(round_number or 1))
+            rules.version, rules.filters_changed = version, bool(filters_changed)
+            self.rules = rules
             self._entries, self._robots, self.version = all_entries, SizedCache(), version
         if entries > len(self._entries):
             fresh = self._crawl.scope_entries(len(self._entries))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import codec, migrations, registry
+from crawler_project.frontier import codec, migrations, registry, traps
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
@@ -193,8 +193,16 @@ class Crawl:
                     "Start over with `crawler reset`, or use another --name."
                 )
             del changes[name]
+        stored, old = self.stored_options(), self.options()
+        new = {name: value for name, value in changes.items() if overwrite or name not in stored}
+        changed = {name for name, value in new.items() if value != getattr(old, name)}
+        if changed & {"include", "exclude"} and any(s.discovered for s in self.snapshot()):
+            self.home.run("set", "filters_changed", 1)
         flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
         self._publish_version(self.home.run("configure", int(overwrite), *flat))
+        if new.get("include") or new.get("trap_guard") is False:
+            for shard in self.shards:
+                traps.release_all(shard)
 
     def _settled(self, changes: Mapping[str, Any]) -> list[str]:
         old = self.options()

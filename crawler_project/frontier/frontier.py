@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from crawler_project.frontier import acks, codec, migrations
+from crawler_project.frontier import acks, codec, migrations, traps
 from crawler_project.frontier.acks import Ack
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.codec import Group
@@ -19,7 +19,7 @@ from crawler_project.frontier.seen import remember
 from crawler_project.frontier.shard import Argument, Call, Shard, Step
 from crawler_project.frontier.waiters import Waiter, Waiters
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, Outcome, Replaced
+from crawler_project.model.outcome import Cut, Done, Outcome, Replaced
 from crawler_project.model.task import Task
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks as task_rules
@@ -274,7 +274,7 @@ class Frontier:
         """Return the ack, and the tasks that must be added before it is sent."""
         outcome, deeper = self._levels.split(lease.task, outcome)
         step, waiting = outcome.step, self._levels.groups(deeper)
-        if not isinstance(step, Done | Replaced):
+        if not isinstance(step, Done | Replaced | Cut):
             return acks.other(lease, outcome), codec.grouped(outcome.tasks) + waiting
         route = self._route(lease, outcome.tasks, step.raw if isinstance(step, Done) else [])
         if waiting:
@@ -321,6 +321,8 @@ class Frontier:
         late: list[bytes] = []
         granted: list[bytes] = []
         before, after = self._own_steps(state, lease is not None)
+        observed = traps.observe_calls([(ack.lease, ack.outcome) for ack in state.acks])
+        before += [(call, self._note_scores) for call in observed]
         steps = [*before, *((call, late.extend) for call in calls), *after]
         steps += [(lease, granted.extend)] if lease else []
         if self.cache.jars and len(self._states) == 1:
@@ -333,6 +335,10 @@ class Frontier:
             if calls and call is calls[-1]:  # now, because a full Redis refuses what comes next
                 self._sent(state, starts, vacated, late)
         return granted
+
+    def _note_scores(self, result: list[bytes]) -> None:
+        for host, scores in traps.read_scores(result):
+            self.rules.trap_cache.note_scores(host, scores)
 
     def _own_steps(self, state: ShardState, leasing: bool) -> tuple[list[Step], list[Step]]:
         """Return what a strategy sends before the acks of a round trip, and after them."""

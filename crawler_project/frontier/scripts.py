@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crawler_project.rules import access, cookies, pace, retry, robots, tasks, urls
+from crawler_project.rules import access, cookies, pace, retry, robots, tasks, traps, urls
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
@@ -22,6 +22,15 @@ CHECKED = 2 * 10**13
 _LIMITS = {
     "DEFERRED": 9 * 10**13,
     "CHECKED": CHECKED,
+    "LATER": f"{2**31 - traps.LATER:08x}",
+    "MOST_SCORES_SIZE": traps.MOST_PATTERNS * len("\n01234567 100 10 10"),
+    **{
+        name: getattr(traps, name)
+        for name in (
+            *("ENOUGH", "SUSPECT", "HOST", "HOST_LIMIT", "HOST_RELIEF", "MOST_NAMES"),
+            *("KEPT_OF_HOST", "KEPT_OF_PATTERN", "RELEASED_AT_ONCE"),
+        )
+    },
     "RECENT_MARK": int.from_bytes(urls.RECENT_MARK),
     "RECENT_FOR": int(tasks.RECENT_FOR * 1000),
     "SAME_PAGES": access.SAME_PAGES,

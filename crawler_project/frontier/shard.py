@@ -53,6 +53,11 @@ KEYS = {
     "held": "hash",
     "answers": "hash",
     "transit": "list",
+    "trap_scores": "hash",
+    "trap_marks": "string",
+    "trap_names": "set",
+    "trap_links": "zset",
+    "trap_counts": "zset",
     # In the home shard only.
     "options": "hash",
     "scope": "list",

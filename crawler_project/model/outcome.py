@@ -6,6 +6,7 @@ from typing import Literal
 
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.model.traps import Hold, Observation
 
 
 @dataclass(slots=True)
@@ -29,7 +30,14 @@ class Done:
 
 @dataclass(slots=True)
 class Replaced:
-    """A middleware rewrote the request before it was sent. The new task gets the record."""
+    """Another task takes this one's place and gets the record, as after a middleware's rewrite."""
+
+
+@dataclass(slots=True)
+class Cut:
+    """A limit stops the link after all. It leaves the queue without a record."""
+
+    limit: str
 
 
 @dataclass(slots=True)
@@ -83,7 +91,7 @@ class HostHealth:
 class Outcome:
     """All that a worker tells the frontier at the end of a lease."""
 
-    step: Done | Replaced | Retry | Defer | Release | HostChecked
+    step: Done | Replaced | Cut | Hold | Retry | Defer | Release | HostChecked
     # When the request went out, by time.monotonic(); None if none did.
     sent_at: float | None = None
     health: HostHealth = field(default_factory=HostHealth)
@@ -94,3 +102,6 @@ class Outcome:
     scope_entries: list[str] = field(default_factory=list)
     # Whether the host's name led to an address or an answer.
     reached: bool = False
+    # What the trap guard saw; and whether it wants the host's scores, though it saw nothing.
+    observation: Observation | None = None
+    wants_scores: bool = False

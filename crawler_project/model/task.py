@@ -39,6 +39,9 @@ class Task:
     # waited for that. See `processing/undecided.py`.
     undecided: bool = False
     waits: int = 0
+    # "later" once the trap guard has put it behind the other links, and "passed" once the
+    # guard must let it through.
+    guard: str = ""
     # Whether an earlier record of this URL may exist, which this task's record replaces.
     replaces: bool = False
     # Whether its page makes it anew in every round, as it does a `dont_filter` request.

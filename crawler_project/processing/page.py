@@ -23,7 +23,7 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.processing import undecided
+from crawler_project.processing import screening, trap_guard, undecided
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.rules import access, link_checks, redirects, retry, rounds, tasks, urls
@@ -71,6 +71,7 @@ class PageContext(LeaseContext):
         self._raw_links = raw_links
         self._nofollow = False
         self._download: Reply | None = None
+        self._received: Reply | None = None
         self._hop: Task | FetchError | None = None
         self._cut: set[str] = set()
         self._counters: Counter[str] = Counter()
@@ -85,7 +86,7 @@ class PageContext(LeaseContext):
 
     def ends_without_request(self) -> bool:
         """Whether the task needs no request now. If so, its outcome is ready for `close`."""
-        return undecided.end_without_request(self.task, self.rules, self.outcome)
+        return screening.end_without_request(self.task, self._role, self.rules, self.outcome)
 
     @property
     def is_outside_link(self) -> bool:
@@ -196,7 +197,7 @@ class PageContext(LeaseContext):
             self._seed_answered(target)
         if self.rules.round > 1:
             record.change = rounds.change(self._before, record)
-        self.record = record
+        self.record, self._received = record, reply
         return record
 
     def _follow_redirect(self, hop: Task) -> bool:
@@ -247,7 +248,13 @@ class PageContext(LeaseContext):
             ]
         if self.record:
             self.outcome.step = self._done(self.record)
-        self.page = self._download = None  # a traceback may keep this context for a while
+        if self.record and self._received:
+            found = [*self.outcome.tasks, *self._raw]
+            self.outcome.observation = trap_guard.observation_of(
+                self.task, self.rules, self.record, self._received, self.page, found
+            )
+        # A traceback may keep this context for a while.
+        self.page = self._download = self._received = None
         self._file_check = None  # it refers to this context
         return self.outcome
 

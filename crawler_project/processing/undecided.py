@@ -7,7 +7,7 @@ It waits for the seed's answer, and then gives way to the link's real task, or t
 
 from dataclasses import replace
 
-from crawler_project.model.outcome import Outcome, Replaced, Retry
+from crawler_project.model.outcome import Cut, Outcome, Replaced, Retry
 from crawler_project.model.task import Task
 from crawler_project.rules import tasks, urls
 from crawler_project.rules.crawl import Rules
@@ -38,7 +38,8 @@ def end_without_request(task: Task, rules: Rules, outcome: Outcome) -> bool:
         return True
     outcome.scope_entries += [scope.entry("wider", folder) for folder in folders]
     if task.undecided:
-        outcome.step = Replaced()
-        if not rules.cut_at(task.url, task.depth):
+        limit = rules.cut_at(task.url, task.depth)
+        outcome.step = Cut(limit) if limit else Replaced()
+        if not limit:
             outcome.tasks.append(replace(task, undecided=False, waits=0, id=""))
     return task.undecided

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec, rounds
+from crawler_project.frontier import codec, rounds, traps
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
 from crawler_project.frontier.hosts import StoredHost, read_host
 from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
 from crawler_project.frontier.workers import live_workers
-from crawler_project.model.status import HeldHost, Problem, Status, WorkerStatus
+from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
 from crawler_project.options import Options
+from crawler_project.reports.traps import PATTERNS_SHOWN, trap_warning
 from crawler_project.reports.warnings import read_warnings
 from crawler_project.store.server import Command
 
@@ -48,6 +49,7 @@ def read_status(crawl: Crawl) -> Status:
         counters.update(snapshot.counters)
     if counters["sitemaps"]:  # their pages took the crawl past its seeds
         del counters["warning:nofollow"]
+    trapped = _count_held_links(crawl, options, counters)
     failed, skipped = _under("failed:", counters), _under("skipped:", counters)
     hosts = [
         h
@@ -84,8 +86,19 @@ def read_status(crawl: Crawl) -> Status:
         by_status=dict(sorted(_under("status:", counters).items())),
         items=counters["items"],
         simplified=counters["simplified"],
-        warnings=read_warnings(crawl, _under("warning:", counters)),
+        warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
+
+
+def _count_held_links(crawl: Crawl, options: Options, counters: Counter[str]) -> list[CrawlWarning]:
+    """Add the links that the trap guard holds to those that are cut, and return its warning."""
+    counts = {shard: traps.count_held(shard) for shard in crawl.shards}
+    held, kept = map(sum, zip(*counts.values(), strict=True))
+    repeats = counters["cut:trap"] if options.trap_guard else 0
+    counters["cut:trap"] += held
+    shards = [shard for shard, (count, _) in counts.items() if count]
+    patterns = [each for shard in shards for each in traps.held_patterns(shard, PATTERNS_SHOWN)]
+    return [trap_warning(patterns, held, kept, repeats)] if held or repeats else []
 
 
 def _under(prefix: str, counters: Counter[str]) -> dict[str, int]:

@@ -18,7 +18,7 @@ _REASONS = {
     "include": "by --include",
     "exclude": "by --exclude",
     "depth": "by the depth limit (--max-depth)",
-    "trap": "as a trap (--max-repeats)",
+    "trap": "as a trap",
     "url-length": "as overlong (--max-url-length)",
     "nofollow": "by nofollow",
     "sitemap-size": "beyond 50,000 in a sitemap",

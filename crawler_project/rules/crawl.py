@@ -10,6 +10,7 @@ from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.link_checks import RateLimitedHosts
 from crawler_project.rules.robots import products_in
 from crawler_project.rules.scope import Scope
+from crawler_project.rules.trap_cache import TrapCache
 
 CACHE_SIZE = 16384
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -46,6 +47,10 @@ class Rules:
     ) -> None:
         self.options = options
         self.round = round_number
+        # The version of the stored options, and whether `include` or `exclude` has changed
+        # since the first tasks were queued.
+        self.version, self.filters_changed = 0, False
+        self.trap_cache = TrapCache()
         self.scope = Scope(options.scope)
         self.known = Recent()
         self.rate_limited = RateLimitedHosts()
@@ -87,15 +92,22 @@ class Rules:
     def _judge(self, url: str) -> str:
         if url not in self.scope:
             return self.cut_anywhere(url) if self.options.external else "scope"
-        if self._include and not any(pattern.search(url) for pattern in self._include):
+        if self._include and not self.is_included(url):
             return "include"
         return self.cut_anywhere(url)
+
+    def is_included(self, url: str) -> bool:
+        """Whether an `--include` matches the URL."""
+        return any(pattern.search(url) for pattern in self._include)
+
+    def is_excluded(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._exclude)
 
     def cut_anywhere(self, url: str) -> str:
         """Like `cut`, for a URL that need not be in scope: an asset, or a seed's redirect."""
         if len(url) > self.options.max_url_length:
             return "url-length"
-        if any(pattern.search(url) for pattern in self._exclude):
+        if self.is_excluded(url):
             return "exclude"
         segments = url.partition("?")[0].removesuffix("/").split("/")[3:]
         if len(segments) - len(set(segments)) >= self.options.max_repeats and (

@@ -81,4 +81,4 @@ def referer_of(task: Task) -> str | None:
 def restarted(task: Task, spawned: tuple[str, ...]) -> Task:
     """Return a failed task as `retry-failed` queues it."""
     task = replace(task, chain=(), chain_statuses=(), chain_ids=(), replaces=True)
-    return replace(task, attempts=0, retries=0, reissues=0, spawned=spawned)
+    return replace(task, attempts=0, retries=0, reissues=0, spawned=spawned, guard="passed")

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import (
+    Cut,
     Done,
     HostChecked,
     HostHealth,
@@ -21,6 +22,7 @@ from crawler_project.model.outcome import (
     Retry,
 )
 from crawler_project.model.task import Task
+from crawler_project.model.traps import Hold
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
@@ -29,6 +31,7 @@ from crawler_project.rules.domains import domain_of_host
 from crawler_project.rules.robots import Robots
 from crawler_project.strategies.memory_hosts import Domain, Health, Host
 from crawler_project.strategies.memory_levels import MemoryLevels
+from crawler_project.strategies.memory_traps import MemoryTraps
 
 _SLOT_POLL = 0.02
 
@@ -45,6 +48,7 @@ class MemoryFrontier:
     def __init__(self, rules: Rules, claim: Callable[[str], bool] = lambda key: True) -> None:
         self.rules = rules
         self._levels = MemoryLevels(rules, claim)
+        self.traps = MemoryTraps(rules.trap_cache)
         lock = threading.RLock()
         self._changed, self._slot_poll = threading.Condition(lock), threading.Condition(lock)
         self._hosts: dict[str, Host] = {}
@@ -291,13 +295,16 @@ class MemoryFrontier:
                     self._host_checked(host, lease, check)
                 case Done(record) if not record.attempts:
                     self._refund()
-                case Replaced():
+                case Replaced() | Cut():
                     self._refund()
+                case Hold() as hold:
+                    self._hold(hold, lease.task)
                 case Release() if lease.purpose == "page":
                     self._requeue(lease.task)
                 case Release() if lease.is_host_check and not host.health.tries:
                     host.health.since = None
-            for task in self._levels.admit(lease.task, outcome):
+            released = self.traps.note(lease.task, outcome)
+            for task in (*self._levels.admit(lease.task, outcome), *released):
                 self.put(task)
             self.vacate(lease, outcome.sent_at)
             self._vacated.remove(lease)
@@ -307,6 +314,12 @@ class MemoryFrontier:
                     self.put(task)
             self._list(host)
             self._changed.notify()
+
+    def _hold(self, hold: Hold, task: Task) -> None:
+        if again := self.traps.hold(hold, task):
+            self._requeue(again)
+        else:
+            self._refund()
 
     def _refund(self) -> None:
         self._budget += 1

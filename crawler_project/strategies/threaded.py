@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import queue
 import threading
 import time
@@ -19,10 +20,12 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.model.traps import HeldPattern
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
 from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
+from crawler_project.reports import traps
 from crawler_project.rules import faults, retry, robots, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
@@ -33,6 +36,8 @@ from crawler_project.strategies.requests import HandedBack, ThreadRequests
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
+
+logger = logging.getLogger(__name__)
 
 _JOIN_EVERY = 0.05
 
@@ -108,6 +113,8 @@ class WebCrawler:
             self._stop(threads)
         if self._failure:
             raise self._failure
+        if isinstance(self._frontier, MemoryFrontier):
+            _log_traps(self._frontier.traps.held_patterns())
         return self._fetched
 
     def _seed(self, seed: Seed) -> None:
@@ -240,3 +247,13 @@ class WebCrawler:
         self._budget.threads.shutdown()
         self._files.close()
         self._frontier.close()
+
+
+def _log_traps(patterns: list[HeldPattern]) -> None:
+    if patterns:
+        logger.warning(
+            "Warning trap (%d): Links that kept leading to nothing new were held back. "
+            "trap_guard=False follows them.\n    %s",
+            sum(each.links for each in patterns),
+            "\n    ".join(map(traps.describe, patterns[: traps.PATTERNS_SHOWN])),
+        )

@@ -1,0 +1,58 @@
+"""What a response shows, in pieces that can be compared with those of other pages."""
+
+import re
+from dataclasses import dataclass, field
+
+from crawler_project.extract.page import Page
+
+# Text beyond this is not looked at.
+MAX_TEXT = 2**18
+_SHORTEST_PHRASE = 8
+_MOST_PICTURES, _LONGEST_SOURCE = 1000, 300
+# A picture in a form may be a captcha, and a tiny one is a counter's.
+_PICTURES = "img:not(form img,[width='0'],[width='1'],[height='0'],[height='1'])"
+_NOT_SHOWN = ["script", "style", "textarea", "select", "noscript"]
+# Digits and punctuation end a phrase, so a clock, a token or other markup changes none.
+_PHRASE_BYTES = bytes(
+    byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalpha() else ord("\n")
+    for byte in range(256)
+)
+_ESCAPE = re.compile(r"\\[nrt]|&#?\w{1,8};")
+_FIGURE = re.compile(r"\n[^\w\n]{0,40}(\d[\d,]{0,18}\.?\d{1,9})[^\w\n]{0,40}(?=\n)")
+
+
+@dataclass(slots=True)
+class Content:
+    text: str
+    title: str = ""
+    # The address of each picture, as it was written.
+    images: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_page(cls, page: Page) -> "Content":
+        """This takes scripts and form fields out of the page's tree, so it must come last."""
+        tree, title = page.tree, page.title or ""
+        images = [
+            (node.attrs.get("data-src") or node.attrs.get("src") or "")[-_LONGEST_SOURCE:]
+            for node in tree.css(_PICTURES)[:_MOST_PICTURES]
+        ]
+        tree.strip_tags(_NOT_SHOWN)
+        text = tree.body.text(separator="\n") if tree.body else ""
+        heading = " ".join(node.text() for node in tree.tags("h1")[:2])
+        return cls(f"{title}\n{text[:MAX_TEXT]}", f"{title} {heading}".strip(), images)
+
+    @classmethod
+    def of_text(cls, body: bytes) -> "Content":
+        return cls(_ESCAPE.sub("\n", body[:MAX_TEXT].decode(errors="replace")))
+
+    def phrases(self) -> set[bytes]:
+        """Return each run of words that has no markup, punctuation or digit in it."""
+        return {each for each in set(phrases_in(self.text)) if len(each) >= _SHORTEST_PHRASE}
+
+    def figures(self) -> set[str]:
+        """Return the numbers that stand alone, as in the cells of a table."""
+        return set(_FIGURE.findall(self.text + "\n"))
+
+
+def phrases_in(text: str) -> list[bytes]:
+    return text.replace("\xa0", " ").encode(errors="replace").translate(_PHRASE_BYTES, b" ").split()

@@ -1,0 +1,40 @@
+"""The warning `trap`: which links were held back, and how to get them."""
+
+from collections.abc import Iterable
+
+from crawler_project.errors import printable
+from crawler_project.model.status import CrawlWarning
+from crawler_project.model.traps import HeldPattern
+
+# The warning names this many patterns, those with the most links first.
+PATTERNS_SHOWN = 30
+
+_HELD = (
+    "Links that kept leading to nothing new were held back. If you want them, run "
+    "`crawler configure --no-trap-guard` and go on with the crawl, with a --max-pages in case "
+    "it has no end. An --include lifts the guard too, for the links that it matches."
+)
+_REPEATS = "Links that repeat a path segment were cut. If they are real, raise --max-repeats."
+
+
+def trap_warning(
+    patterns: Iterable[HeldPattern], held: int, kept: int, repeats: int
+) -> CrawlWarning:
+    """Of `held` links, `kept` can be queued again. `repeats` were cut by `--max-repeats`."""
+    shown = sorted(patterns, key=lambda each: -each.links)[:PATTERNS_SHOWN]
+    examples = [describe(each) for each in shown]
+    if others := held - sum(each.links for each in shown):
+        examples.append(f"other patterns: {others} links")
+    if repeats:
+        examples.append(f"a repeated path segment: {repeats} links")
+    sentences = [_HELD] * bool(held) + [_REPEATS] * bool(repeats)
+    if held > kept:
+        sentences.append(f"{held - kept} links were not kept, and only a new crawl finds them.")
+    return CrawlWarning("trap", " ".join(sentences), held + repeats, examples)
+
+
+def describe(pattern: HeldPattern) -> str:
+    text = f"{printable(pattern.name)}: {pattern.links} link{'s' * (pattern.links != 1)}"
+    if task := pattern.example:
+        text += f", such as {printable(task.url)} at depth {task.depth}"
+    return text
