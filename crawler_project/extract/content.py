@@ -12,11 +12,12 @@ _MOST_PICTURES, _LONGEST_SOURCE = 1000, 300
 # A picture in a form may be a captcha, and a tiny one is a counter's.
 _PICTURES = "img:not(form img,[width='0'],[width='1'],[height='0'],[height='1'])"
 _NOT_SHOWN = ["script", "style", "textarea", "select", "noscript"]
-# Digits and punctuation end a phrase, so a clock, a token or other markup changes none.
+# Punctuation and words with a digit end a phrase, so a clock, a token or other markup changes none.
 _PHRASE_BYTES = bytes(
     byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalpha() else ord("\n")
     for byte in range(256)
 )
+_WITH_A_DIGIT = re.compile(rb"\b[A-Za-z]*+\d\w*")
 _ESCAPE = re.compile(r"\\[nrt]|&#?\w{1,8};")
 _FIGURE = re.compile(r"\n[^\w\n]{0,40}(\d[\d,]{0,18}\.?\d{1,9})[^\w\n]{0,40}(?=\n)")
 
@@ -55,4 +56,5 @@ class Content:
 
 
 def phrases_in(text: str) -> list[bytes]:
-    return text.replace("\xa0", " ").encode(errors="replace").translate(_PHRASE_BYTES, b" ").split()
+    data = text.replace("\xa0", " ").encode(errors="replace")
+    return _WITH_A_DIGIT.sub(b"0", data).translate(_PHRASE_BYTES, b" ").split()

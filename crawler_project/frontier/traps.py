@@ -29,7 +29,8 @@ def observe_calls(ended: list[tuple[Lease, Outcome]]) -> Iterator[Call]:
             marks = " ".join([f"{mark}:{weight}" for mark, weight in seen.marks.items()])
             head = lease.token, host, seen.pattern, marks, " ".join(map(str, seen.names))
             costs = seen.cost, seen.sibling_cost, seen.sibling_mark
-            observed.append([*head, " ".join(seen.credits), seen.credit_mark, *costs])
+            credits = " ".join(seen.credits), seen.credit_mark
+            observed.append([*head, seen.own_mark, seen.parent_mark, *credits, *costs])
     while hosts:
         some, observed = observed[:_OBSERVED_AT_ONCE], observed[_OBSERVED_AT_ONCE:]
         arguments = [len(some), *(part for each in some for part in each)]
@@ -47,7 +48,8 @@ def read_scores(result: list[bytes]) -> Iterator[tuple[str, Scores]]:
 def hold_arguments(task: Task, hold: Hold) -> list[Argument]:
     _, passed = codec.pack_task(replace(task, guard="passed"))
     names = " ".join(map(str, hold.names))
-    return [hold.pattern, hold.name, hold.judged_by, hold.score, names, hold.version, passed]
+    why = hold.pattern, hold.name, hold.judged_by, hold.score
+    return [*why, names, hold.parent_mark, hold.version, passed]
 
 
 def release_all(shard: Shard) -> None:

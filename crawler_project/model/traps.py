@@ -16,6 +16,9 @@ class Observation:
     # The hashes of its link's names. One that is new makes it fruitful too, but says nothing
     # of the pattern's other links.
     names: list[int] = field(default_factory=list)
+    # The mark that it leaves for its subpages if it is fruitful; and for a subpage, its parent's.
+    own_mark: int = 0
+    parent_mark: int = 0
     # The ids of its referrer's patterns, which count as fruitful if this response is; and a hash
     # of the referrer, by which they do so only once for each page.
     credits: list[str] = field(default_factory=list)
@@ -39,6 +42,8 @@ class Hold:
     score: int
     # The hashes of its names. If one was never tried on the host, the link is fetched after all.
     names: list[int] = field(default_factory=list)
+    # The same holds for a subpage whose parent has left this mark.
+    parent_mark: int = 0
     # The version of the options under which it was judged.
     version: int = 0
 

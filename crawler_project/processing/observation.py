@@ -39,6 +39,9 @@ def observe(
     if not record.ok:
         return seen
     seen.names = [hash_of(name, seed) for name in link.names_in_path()]
+    seen.parent_mark = traps.parent_mark_for(link, seed)
+    if page and link.kind is not Kind.STEP:
+        seen.own_mark = traps.parent_mark(link.address, seed)
     # A file that is made from a page, such as its export, does not make that page worth more.
     if page or link.kind is Kind.LISTED:
         seen.credits = traps.referrer_ids(link)
@@ -50,8 +53,8 @@ def observe(
         if page:
             seen.marks |= {hash_of(piece, seed): n for piece, n in _pieces(content, previous)}
             seen.names += [hash_of(name, seed) for name in _shown_names(link, content)]
-        if link.kind is Kind.LISTED and not link.has_date:
-            seen.marks[hash_of(_identity(link, content), seed)] = ENOUGH
+        if link.kind is Kind.LISTED and (identity := _identity(link, content)):
+            seen.marks[hash_of(identity, seed)] = ENOUGH
     elif reply.header("content-length") or not _ARCHIVE_TYPE.fullmatch(kind):
         # An archive of no known length is packed on request, from what other pages show.
         seen.marks[hash_of(record.sha256 or record.url, seed)] = ENOUGH
@@ -104,9 +107,11 @@ def _shown_names(link: Link, content: Content) -> Iterator[str]:
 
 
 def _identity(link: Link, content: Content) -> str:
-    """Return what tells a thin page from the others of its site."""
-    has_hidden_id = any(is_opaque(t) and t not in content.text.lower() for t in link.own_tokens)
-    if has_hidden_id or (link.address.pairs and link.address.segments == link.referrer.segments):
+    """Return what tells a thin page that is listed from the others of its site, if anything."""
+    ids = list(filter(is_opaque, link.own_tokens))
+    if link.has_date or (ids and link.address.pairs and ids[0] in content.text.lower()):
+        return ""  # a date tells nothing, and an ID that it shows is its name
+    if link.may_renew_a_session or (link.is_refinement and link.address.keys == link.referrer.keys):
         return f"title {content.title}"  # its text may differ by a clock alone
     if content.title or len(content.text) > _NEXT_TO_NO_TEXT:
         return f"text {content.text}"

@@ -60,12 +60,14 @@ def observation_of(
     host = urls.host_of(task.chain[0] if task.chain else task.url) if _is_link(task, rules) else ""
     if not host or host != urls.host_of(task.url):
         return None
-    has_queries = "?" in task.url or any("?" in each.url for each in found)
-    if not rules.trap_cache.wants_to_observe(host, has_queries):
+    has_variants = "?" in task.url or any("?" in t.url or t.url.startswith(task.url) for t in found)
+    if not rules.trap_cache.wants_to_observe(host, has_variants):
         return None
     layout = replace(rules.trap_cache.layout(host))
     seen = observe(_link_of(task), record, reply, page, layout, traps.hash_of(host))
     rules.trap_cache.note_layout(host, layout)
+    if seen and not any(each.url.startswith(task.url) for each in found):
+        seen.own_mark = 0
     if seen and urls.host_of(task.referrer or task.url) != host:
         seen.credits = []
     return seen

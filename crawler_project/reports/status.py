@@ -14,11 +14,12 @@ from crawler_project.frontier.shard import Shard
 from crawler_project.frontier.workers import live_workers
 from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
 from crawler_project.options import Options
-from crawler_project.reports.traps import PATTERNS_SHOWN, trap_warning
+from crawler_project.reports.traps import trap_warning
 from crawler_project.reports.warnings import read_warnings
 from crawler_project.store.server import Command
 
 _SHOWN = 10
+_HELD_PATTERNS = 100
 _LEASES_SAMPLED = 200
 _CHECKS = {b"robots": "fetching robots.txt", b"probe": "probing whether it is back"}
 
@@ -97,7 +98,7 @@ def _count_held_links(crawl: Crawl, options: Options, counters: Counter[str]) ->
     repeats = counters["cut:trap"] if options.trap_guard else 0
     counters["cut:trap"] += held
     shards = [shard for shard, (count, _) in counts.items() if count]
-    patterns = [each for shard in shards for each in traps.held_patterns(shard, PATTERNS_SHOWN)]
+    patterns = [each for shard in shards for each in traps.held_patterns(shard, _HELD_PATTERNS)]
     return [trap_warning(patterns, held, kept, repeats)] if held or repeats else []
 
 

@@ -21,7 +21,11 @@ def trap_warning(
     patterns: Iterable[HeldPattern], held: int, kept: int, repeats: int
 ) -> CrawlWarning:
     """Of `held` links, `kept` can be queued again. `repeats` were cut by `--max-repeats`."""
-    shown = sorted(patterns, key=lambda each: -each.links)[:PATTERNS_SHOWN]
+    by_name: dict[str, HeldPattern] = {}
+    for each in patterns:
+        same = by_name.setdefault(each.name, HeldPattern(each.name, 0, None))
+        same.links, same.example = same.links + each.links, same.example or each.example
+    shown = sorted(by_name.values(), key=lambda each: -each.links)[:PATTERNS_SHOWN]
     examples = [describe(each) for each in shown]
     if others := held - sum(each.links for each in shown):
         examples.append(f"other patterns: {others} links")

@@ -31,12 +31,12 @@ class TrapCache:
             self._scores.put(host, scores, size, _SCORES_SIZE)
             self.has_suspects = True
 
-    def wants_to_observe(self, host: str, has_queries: bool) -> bool:
+    def wants_to_observe(self, host: str, has_variants: bool) -> bool:
         """Count a page. Reading its text costs time, so a plain, sound host is only sampled."""
         if len(self._pages) > _MOST_HOSTS:
             self._pages = Counter()
         count = self._pages[host] = self._pages[host] + 1
-        return has_queries or count <= FIRST_PAGES or not count % ONE_IN or bool(self.scores(host))
+        return has_variants or count <= FIRST_PAGES or not count % ONE_IN or bool(self.scores(host))
 
     def layout(self, host: str) -> Layout:
         """Return what the host's previous page showed."""

@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
 # The keys f[0] and f[1] are one. A pattern is stored on one line, and shown to users.
 _NOT_IN_KEYS = re.compile(r"[\d\s\x00-\x1f]")
 _ENDING = re.compile(r"[^/]\.([a-z][a-z\d]{1,4})$")
+_LONG_NUMBER = re.compile(r"\b\d{7,14}\b", re.ASCII)
 _PAIR = re.compile(r"([^&;=]+)=?([^&;]*)")
 # A word that may name an action, as in /edit, ?do=revisions or /Special:Cite.
 _WORD = re.compile(
@@ -26,7 +27,7 @@ _WORD = re.compile(
 _DATE = re.compile(
     r"(?<![\da-z])(?:(?:1[89]|2[01])\d\d[-/._ ](?:0?\d|1[0-2]|W\d\d?)"
     r"|\d\d?[-/. ](?:1[89]|2[01])\d\d"
-    r"|(?:19|2\d)\d\d(?:0\d|1[0-2])[0-3]\d(?:T?\d{6})?|[1-4]\d{7}00(?:000)?)(?![\da-z])"
+    r"|(?:19|2\d)\d\d(?:0\d|1[0-2])[0-3]\d(?:T?\d{6})?)(?![\da-z])"
 )
 _OPAQUE = re.compile(
     r"(?=.*\d)(?:(?=.*[a-f])[\da-f]{8,}|\w{16,})|(?=.*\d[a-z]+\d)\w{8,}|\w{24,}|\d{10,}",
@@ -46,7 +47,7 @@ class Kind(StrEnum):
 class Address:
     """The parts of a URL after its host."""
 
-    __slots__ = ("ending", "opaque_values", "pairs", "segments", "target")
+    __slots__ = ("ending", "id_keys", "pairs", "segments", "target")
 
     def __init__(self, url: str) -> None:
         self.target = url[url.index("/", 8) :][:_LONGEST_TARGET]
@@ -58,7 +59,8 @@ class Address:
         ]
         # Of the file's name, such as "json".
         self.ending = match[1] if (match := _ENDING.search(path)) else ""
-        self.opaque_values = min(sum([is_opaque(value) for _, value in self.pairs]), 2)
+        # The keys whose values look like a hash or a session ID.
+        self.id_keys = [key for key, value in self.pairs if is_opaque(value)]
 
     @property
     def values(self) -> list[str]:
@@ -72,7 +74,10 @@ class Address:
         return set(_TOKEN.findall(" ".join(self.values[skipped_segments:]).lower()))
 
     def pattern(self, key: str = "", word: str = "") -> str:
-        """Return the URL's shape. It names one parameter at most, and keeps one word."""
+        """Return the URL's shape. It names one parameter at most, and keeps one word.
+
+        After a "#" comes the parameter that has an ID, if any.
+        """
         segments, most = self.segments, 2 if self.pairs else _MOST_SEGMENTS
         shown = [each if each == word else "*" for each in segments[:most]]
         if shown and (len(shown) > 1 or self.pairs) and _WORD.fullmatch(segments[0]):
@@ -84,8 +89,8 @@ class Address:
         query = ["*"] * min(len(self.pairs), 3)
         if key:
             query[0] = f"{key}={word or '*'}"
-        query += ["<id>"] * self.opaque_values
-        return "/" + "/".join(shown) + ("?" + "&".join(query) if query else "")
+        ids = "#" + ("several" if self.id_keys[1:] else self.id_keys[0]) if self.id_keys else ""
+        return "/" + "/".join(shown) + ("?" + "&".join(query) if query else "") + ids
 
     def patterns(self) -> list[tuple[Kind, str]]:
         """Return each pattern that a link to this address may have had."""
@@ -131,14 +136,30 @@ class Link:
 
     @property
     def has_date(self) -> bool:
-        return bool(_DATE.search(" ".join(self.address.values)))
+        text = " ".join(self.address.values)
+        # A day's first second, in Unix time, is on a quarter of an hour in every time zone.
+        is_midnight = any(int(each) % 900 == 0 for each in _LONG_NUMBER.findall(text))
+        return is_midnight or bool(_DATE.search(text))
+
+    @property
+    def is_subpage(self) -> bool:
+        """Whether it is in its referrer's folder under a name that is no action and no date."""
+        own, other = self.address, self.referrer
+        is_below = own.segments[:-1] == other.segments and own.segments and not own.pairs
+        return bool(is_below) and not (self.is_action or self.has_date)
+
+    @property
+    def may_renew_a_session(self) -> bool:
+        """Whether it has another ID in the place of its referrer's."""
+        lost = self.referrer.tokens() - self.address.tokens()
+        return any(map(is_opaque, self.own_tokens)) and any(map(is_opaque, lost))
 
     def names_in_query(self) -> dict[str, str]:
         """Like `names_in_path`, by token. These count only if the page shows the token."""
         if self.kind is Kind.STEP or self.is_action or self.has_date:
             return {}
         opaque = list(filter(is_opaque, self.own_tokens))
-        if self.address.opaque_values > 1:
+        if len(self.address.id_keys) > 1:
             return {}  # one thing in the state of another, such as a file in an old revision
         changed = [pair for pair in self.address.pairs if pair not in self.referrer.pairs]
         # A filter's value is one name, whatever it is combined with. But in a link that changes
@@ -178,9 +199,14 @@ def _change(link: Address, referrer: Address) -> tuple[str, str]:
     return changed[0][0] if changed else "", ""
 
 
+def shown_as(pattern: str) -> str:
+    """Return a pattern as the warning names it, without what only the guard tells apart."""
+    return re.sub(r"(&\*)+$", "&...", pattern.partition("#")[0])
+
+
 def is_opaque(token: str) -> bool:
     """Whether it looks like a session ID or a hash."""
-    return len(token) >= 8 and bool(_OPAQUE.fullmatch(token))
+    return len(token) >= 8 and token.isalnum() and bool(_OPAQUE.fullmatch(token))
 
 
 def _kind(link: Address, referrer: Address) -> Kind:

@@ -1,7 +1,6 @@
 """The trap guard's store for threads that have no Redis.
 
-It does what frontier/lua/observe.lua and hold.lua do. tests/frontier/test_traps.py runs one
-suite against both.
+It does what frontier/lua/observe.lua and hold.lua do. The tests in tests/traps/ run against both.
 """
 
 from collections import Counter, defaultdict, deque
@@ -66,7 +65,11 @@ class MemoryTraps:
         own, total = (host.scores.get(key, Score()) for key in (seen.pattern, HOST))
         is_named = bool(list(filter(self._add, seen.names)))
         weight = sum(weight for mark, weight in seen.marks.items() if self._add(mark))
-        if weight < traps.ENOUGH and not is_named:
+        if weight >= traps.ENOUGH or is_named:
+            self._marks.update([seen.own_mark] if seen.own_mark else [])
+        elif seen.parent_mark in self._marks:
+            is_named = True
+        else:
             cost = seen.cost if self._add(seen.sibling_mark) else seen.sibling_cost
             host.put(seen.pattern, own._replace(barren=own.barren + cost))
             host.put(HOST, Score(total.barren + bool(cost)))
@@ -98,7 +101,8 @@ class MemoryTraps:
             host.put(hold.pattern, own)
         if host.scores.get(hold.judged_by, Score()).barren < hold.score:
             return task
-        if [each for each in hold.names if each not in self._marks and self._add(each + 1)]:
+        untried = [each for each in hold.names if each not in self._marks and self._add(each + 1)]
+        if untried or hold.parent_mark in self._marks:
             return replace(task, guard="passed")
         self._counts[name] += 1
         self._examples.setdefault(name, task)

@@ -14,7 +14,7 @@ end
 local function try_names(names)
   local is_new = false
   for name in string.gmatch(names, '%d+') do
-    if call('SISMEMBER', K.trap_names, name) == 0 then
+    if not has_name(name) then
       is_new = add_name(string.format('%d', name + 1)) or is_new
     end
   end
@@ -36,8 +36,8 @@ even_when_full()
 local stored_version = tonumber(call('HGET', K.meta, 'version')) or 0
 while more() do
   local lease, age = read_ack()
-  local id, name, judged_by, score, names, version = text(), text(), text(), number(), text(), number()
-  local passed = text()
+  local id, name, judged_by, score = text(), text(), text(), number()
+  local names, parent_mark, version, passed = text(), text(), number(), text()
   if lease then
     end_lease(lease, age)
     local host, _, context, line = lease.host, task_of(lease)
@@ -46,7 +46,7 @@ while more() do
     local current = score_of(scores, judged_by)
     if version < stored_version or not current or current.barren < score then
       requeue(host, 0, context, line)
-    elseif try_names(names) then
+    elseif has_name(parent_mark) or try_names(names) then
       requeue(host, 0, context, passed)
     else
       hold(host, id, name, '<' .. string.sub(context, 2), line)

@@ -13,30 +13,35 @@ local function note_fruit(name, score)
   if has_held_links then release_links(name .. '\n' .. score.id .. '\n', $RELEASED_AT_ONCE) end
 end
 
-local function observe(name, id, marks, names, credits, credit_mark, cost, sibling_cost, sibling_mark)
+local function observe(name, seen)
   local scores, is_named = scores_of(name), false
-  local total, own = score_of(scores, '$HOST', true), score_of(scores, id, true)
-  for each in string.gmatch(names, '%d+') do is_named = add_name(each) or is_named end
-  if weigh(marks) < $ENOUGH and not is_named then
-    if cost ~= sibling_cost and not add_name(sibling_mark) then cost = sibling_cost end
+  local total, own = score_of(scores, '$HOST', true), score_of(scores, seen.pattern, true)
+  for each in string.gmatch(seen.names, '%d+') do is_named = add_name(each) or is_named end
+  if weigh(seen.marks) >= $ENOUGH or is_named then
+    if seen.own_mark ~= '0' then add_name(seen.own_mark) end
+  elseif has_name(seen.parent_mark) then
+    is_named = true
+  else
+    local is_first = seen.cost == seen.sibling_cost or add_name(seen.sibling_mark)
+    local cost = is_first and seen.cost or seen.sibling_cost
     own.barren, total.barren = own.barren + cost, total.barren + math.min(cost, 1)
     return
   end
   total.barren = math.max(0, math.min(total.barren, $HOST_LIMIT) - $HOST_RELIEF)
   if is_named then own.named = own.named + 1 else note_fruit(name, own) end
-  if credits == '' or not add_name(credit_mark) then return end
-  for each in string.gmatch(credits, '%S+') do
-    local score = (is_named or each ~= id) and score_of(scores, each)
+  if seen.credits == '' or not add_name(seen.credit_mark) then return end
+  for each in string.gmatch(seen.credits, '%S+') do
+    local score = (is_named or each ~= seen.pattern) and score_of(scores, each)
     if score then note_fruit(name, score) end
   end
 end
 
 for _ = 1, number() do
-  local token, name, id, marks, names, credits = text(), text(), text(), text(), text(), text()
-  local credit_mark, cost, sibling_cost, sibling_mark = text(), number(), number(), text()
-  if call('HEXISTS', K.leases, token) == 1 then
-    observe(name, id, marks, names, credits, credit_mark, cost, sibling_cost, sibling_mark)
-  end
+  local token, name, seen = text(), text(), {}
+  seen.pattern, seen.marks, seen.names = text(), text(), text()
+  seen.own_mark, seen.parent_mark, seen.credits, seen.credit_mark = text(), text(), text(), text()
+  seen.cost, seen.sibling_cost, seen.sibling_mark = number(), number(), text()
+  if call('HEXISTS', K.leases, token) == 1 then observe(name, seen) end
 end
 
 local result = {}

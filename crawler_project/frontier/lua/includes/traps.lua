@@ -76,6 +76,10 @@ end
 
 local has_added_names = false
 
+local function has_name(name)
+  return name ~= '0' and call('SISMEMBER', K.trap_names, name) == 1
+end
+
 local function add_name(name)
   has_added_names = true
   return call('SADD', K.trap_names, name) == 1
