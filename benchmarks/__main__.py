@@ -14,13 +14,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import chart
-from benchmarks.parts import broad, budget, crash, distant, growth, memory, peers, redis_load, web
+from benchmarks.parts import (
+    broad,
+    budget,
+    crash,
+    distant,
+    growth,
+    memory,
+    peers,
+    redis_load,
+    traps,
+    web,
+)
 from benchmarks.plan import HOME, ROOT, BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS
 from benchmarks.rig.nginx import LOADS
 
 PARTS = {
     "peers": peers,
+    "traps": traps,
     "web": web,
     "broad": broad,
     "distant": distant,
@@ -41,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         "--repeats",
         type=int,
         metavar="N",
-        help="rounds of `peers` and `distant` (default: 3; 1 with --quick)",
+        help="rounds of `peers`, `traps` and `distant` (default: 3; 1 with --quick)",
     )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
     add("--loads", nargs="+", choices=LOADS, help="the sites of `peers`")

@@ -31,7 +31,7 @@ def measure(plan: Plan) -> Result:
         for round_number in range(plan.repeats):
             for load, origin in origins.items():
                 for name in plan.crawlers[:: -1 if round_number % 2 else 1]:
-                    tiny, whole = (_crawl(name, each, log) for each in _tiny_and_whole(job, origin))
+                    tiny, whole = (crawl(name, each, log) for each in tiny_and_whole(job, origin))
                     runs.append({"load": load, "crawler": name, "tiny": tiny, "whole": whole})
                     say(f"peers, round {round_number + 1}: {name} on {load}: {whole['cpu']:.1f} s")
         loads = {}
@@ -41,16 +41,16 @@ def measure(plan: Plan) -> Result:
                 own = [run for run in runs if (run["load"], run["crawler"]) == (load, name)]
                 rows[name] = _summary(own)
                 if any(run["whole"]["scripts"] for run in own):
-                    rows[name] |= _count_commands(name, _tiny_and_whole(job, origin), log)
+                    rows[name] |= _count_commands(name, tiny_and_whole(job, origin), log)
             loads[load] = {"crawlers": rows, **_compare([r for r in runs if r["load"] == load])}
     return {"loads": loads, "repeats": plan.repeats}
 
 
-def _tiny_and_whole(job: Job, origin: str) -> list[Job]:
+def tiny_and_whole(job: Job, origin: str) -> list[Job]:
     return [replace(job, seeds=[origin + path]) for path in (TINY_SITE, "/index.html")]
 
 
-def _crawl(name: str, job: Job, log_path: Path) -> Result:
+def crawl(name: str, job: Job, log_path: Path) -> Result:
     crawler = CRAWLERS[name]
     job.redis.client.flushall()  # now, so that this crawler does not pay for the last one's keys
     log, before = RequestLog(log_path), job.redis.work()
@@ -97,7 +97,7 @@ def _count_commands(name: str, jobs: list[Job], log: Path) -> Result:
     counts, pages = [], []
     for job in jobs:
         with job.redis.monitored() as count:
-            pages.append(len(_crawl(name, job, log)["paths"]))
+            pages.append(len(crawl(name, job, log)["paths"]))
         counts.append(count)
     extra = counts[1] - counts[0]
     return {kind: extra[kind] / (pages[1] - pages[0]) for kind in ("sent", "scripted")}

@@ -30,6 +30,7 @@ class Job:
     concurrency: int = 8
     delay: int = 0
     workers: int = 1
+    trap_guard: bool = True
 
 
 def start_worker(job: Job) -> Process:
@@ -45,7 +46,8 @@ def _settings(job: Job, **more: object) -> list[str]:
 
 
 def _site(strategy: str, job: Job) -> Iterator[Process]:
-    job.redis.new_crawl(strategy=strategy, per_host=job.per_host, delay=job.delay, insecure=True)
+    pace = {"per_host": job.per_host, "delay": job.delay}
+    job.redis.new_crawl(strategy=strategy, insecure=True, trap_guard=job.trap_guard, **pace)
     job.redis.client.rpush("site:start_urls", *job.seeds)
     for _ in range(job.workers):
         yield start_worker(job)

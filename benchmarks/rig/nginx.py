@@ -22,6 +22,7 @@ class Load(NamedTuple):
     package: str
     folder: Path
     tls_and_gzip: bool = False
+    directives: str = ""
 
 
 _POSTGRESQL = "postgresql-doc-15", Path("/usr/share/doc/postgresql-doc-15/html")
@@ -29,6 +30,12 @@ LOADS = {
     "postgresql": Load("PostgreSQL manual", *_POSTGRESQL),
     "python": Load("Python manual", "python3.11-doc", Path("/usr/share/doc/python3.11/html")),
     "tls": Load("PostgreSQL manual with TLS and gzip", *_POSTGRESQL, tls_and_gzip=True),
+}
+_ADD_QUERIES = """
+    sub_filter_once off; sub_filter '.html"' '.html?v=1"'; sub_filter '.html#' '.html?v=1#';
+"""
+ALL_LOADS = LOADS | {
+    "queries": Load("PostgreSQL manual, a query in each link", *_POSTGRESQL, False, _ADD_QUERIES)
 }
 
 _CONFIG = """
@@ -58,6 +65,7 @@ _SERVER = """
         listen %(listen)s;
         root %(root)s;
         gzip %(gzip)s;
+        %(directives)s
         location = /robots.txt { return 200 "User-agent: *\\nDisallow: /private/\\n"; }
         location /tiny/ { return 200 '<title>Tiny</title><a href="second.html">Next</a>'; }
     }
@@ -69,12 +77,13 @@ def nginx(folder: Path, names: list[str]) -> Iterator[tuple[dict[str, str], Path
     """Yield the origin of each load, and the path of the access log."""
     origins, servers = {}, ""
     for name, port in zip(names, free_ports(ADDRESS, len(names)), strict=True):
-        load = LOADS[name]
+        load = ALL_LOADS[name]
         if not (load.folder / "index.html").exists():
             raise missing(load.folder, load.package)
         scheme, ssl, gzip = ("https", " ssl", "on") if load.tls_and_gzip else ("http", "", "off")
         origins[name] = f"{scheme}://{ADDRESS}:{port}"
-        servers += _SERVER % {"listen": f"{ADDRESS}:{port}{ssl}", "root": load.folder, "gzip": gzip}
+        values = {"listen": f"{ADDRESS}:{port}{ssl}", "root": load.folder, "gzip": gzip}
+        servers += _SERVER % (values | {"directives": load.directives})
     certificate = trustme.CA().issue_cert(ADDRESS)
     certificate.private_key_and_cert_chain_pem.write_to_path(os.fspath(folder / "server.pem"))
     (folder / "nginx.conf").write_text(_CONFIG % servers)
