@@ -19,7 +19,7 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 
 from crawler_project.errors import UsageError
 from crawler_project.options import Options
-from crawler_project.store.clients import GroupRedis
+from crawler_project.store.clients import GroupRedis, with_tls_defaults
 from crawler_project.store.server import Server, names_a_group
 from crawler_project.worker import compat, config, seeding, unobserved
 from crawler_project.worker.downloader import Downloader
@@ -100,8 +100,11 @@ class Addon:
             if value and (is_the_url or name.startswith("CRAWL_")):
                 settings.set(name, value, "addon")
         _switch_event_loop(settings["ASYNCIO_EVENT_LOOP"])
-        if _is_beyond_redis_py(settings.get("REDIS_URL")):
-            params = settings.getdict("REDIS_PARAMS") | {"redis_cls": GroupRedis}
+        url, given = settings.get("REDIS_URL"), settings.getdict("REDIS_PARAMS")
+        params = with_tls_defaults(url or given.get("url"), given)
+        if _is_beyond_redis_py(url):
+            params = params | {"redis_cls": GroupRedis}
+        if params != given:
             _force(settings, "REDIS_PARAMS", params)
 
     def update_settings(self, settings: BaseSettings) -> None:

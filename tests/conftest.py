@@ -1,5 +1,6 @@
 import contextlib
 import os
+import subprocess
 
 import pytest
 from hypothesis import settings
@@ -74,3 +75,20 @@ def crawl(redis_server):
         opened = Crawl(server)
         opened.open()
         yield opened
+
+
+@pytest.fixture(scope="session")
+def tls_keys(tmp_path_factory):
+    """An authority and a server's certificate, made as most guides say."""
+    folder = tmp_path_factory.mktemp("keys")
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
+    (folder / "trusted").mkdir()
+    for command in (
+        "req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout ca.key -out trusted/ca.pem",
+        "req -newkey rsa:2048 -nodes -subj /CN=site -keyout site.key -out site.csr",
+        "x509 -req -in site.csr -CA trusted/ca.pem -CAkey ca.key -set_serial 1 -extfile names"
+        " -out site.pem",
+        "rehash trusted",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder

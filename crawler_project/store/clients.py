@@ -1,5 +1,6 @@
 """redis-py clients for users' code (`spider.server`), made from a Sentinel or Cluster URL."""
 
+import ssl
 import threading
 from typing import Any, NoReturn
 
@@ -30,8 +31,18 @@ class GroupRedis:
     from_url = staticmethod(group_client)
 
 
+def with_tls_defaults(url: str | None, params: dict[str, Any]) -> dict[str, Any]:
+    """Accept an authority from a plain `openssl req -x509`, which Python 3.13 would refuse."""
+    if not (params.get("ssl") or (url or "").startswith("rediss")):
+        return params
+    if "VERIFY_X509_STRICT" in (url or "") or params.get("ssl_include_verify_flags"):
+        return params
+    return {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} | params
+
+
 def _make_client(url: str, params: dict[str, Any]) -> redis.Redis | redis.RedisCluster:
     group = parse_group_url(url)
+    params = with_tls_defaults(url, params)
     if group is None:
         return redis.Redis.from_url(url, **params)
     options = params | parse_url(group.node_url)  # type: ignore[no-untyped-call]

@@ -14,7 +14,7 @@ from redis.connection import AbstractConnection
 from redis.retry import Retry
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.store.clients import GroupRedis
+from crawler_project.store.clients import GroupRedis, with_tls_defaults
 from crawler_project.store.socket_folder import SocketFolder
 from crawler_project.store.topology import Cluster, SentinelGroup, SentinelLoginError, Topology
 from crawler_project.store.urls import Address, invalid_url, parse_group_url
@@ -280,6 +280,7 @@ class Server:
 def _configured_pool(url: str | None, params: dict[str, Any]) -> Any:
     """Let redis-py, or the user's `redis_cls`, turn the URL and `params` into a pool's options."""
     params = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT} | params
+    params = with_tls_defaults(url, params)
     client_class = params.pop("redis_cls", redis.Redis)
     if client_class is GroupRedis:  # it would hide a malformed URL until the first command
         client_class = redis.Redis

@@ -1,7 +1,6 @@
 import asyncio
 import shutil
 import ssl
-import subprocess
 
 import certifi
 import pytest
@@ -12,25 +11,8 @@ from crawler_project.fetch.tls import tls_context
 from crawler_project.model.http import Fetch
 
 
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """An authority and a server's certificate, made as most guides say."""
-    folder = tmp_path_factory.mktemp("keys")
-    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
-    (folder / "trusted").mkdir()
-    for command in (
-        "req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout ca.key -out trusted/ca.pem",
-        "req -newkey rsa:2048 -nodes -subj /CN=site -keyout site.key -out site.csr",
-        "x509 -req -in site.csr -CA trusted/ca.pem -CAkey ca.key -set_serial 1 -extfile names"
-        " -out site.pem",
-        "rehash trusted",
-    ):
-        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
-    return folder
-
-
 @pytest.fixture
-def error_from(keys, make_site, monkeypatch, tmp_path):
+def error_from(tls_keys, make_site, monkeypatch, tmp_path):
     """Fetch from a new server, on a Python that has no store."""
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none.pem"))
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
@@ -40,7 +22,7 @@ def error_from(keys, make_site, monkeypatch, tmp_path):
         if ciphers:
             tls.maximum_version = ssl.TLSVersion.TLSv1_2
             tls.set_ciphers(ciphers)
-        tls.load_cert_chain(keys / "site.pem", keys / "site.key")
+        tls.load_cert_chain(tls_keys / "site.pem", tls_keys / "site.key")
         fetch = Fetch(make_site(tls=tls).url, [], 30, 100, insecure, frozenset({"loopback"}))
         client = Client(Budget())
         reply = await client.get(fetch, Listener())
@@ -53,9 +35,9 @@ def error_from(keys, make_site, monkeypatch, tmp_path):
 @pytest.mark.parametrize("insecure", [False, True])
 @pytest.mark.parametrize("cipher", ["AES128-GCM-SHA256", "AES256-SHA", "ECDHE-RSA-AES128-SHA"])
 def test_a_server_with_only_older_ciphers_is_reached(
-    error_from, keys, monkeypatch, cipher, insecure
+    error_from, tls_keys, monkeypatch, cipher, insecure
 ):
-    monkeypatch.setenv("SSL_CERT_FILE", str(keys / "trusted/ca.pem"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tls_keys / "trusted/ca.pem"))
     assert error_from(cipher, insecure) is None
 
 
@@ -66,17 +48,17 @@ def test_ciphers_without_secrecy_or_a_certificate_are_refused(error_from, cipher
 
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
 def test_a_plain_openssl_authority_is_trusted_once_it_is_named(
-    error_from, keys, monkeypatch, variable
+    error_from, tls_keys, monkeypatch, variable
 ):
     assert error_from() == "tls"
     named = "trusted" if variable == "SSL_CERT_DIR" else "trusted/ca.pem"
-    monkeypatch.setenv(variable, str(keys / named))
+    monkeypatch.setenv(variable, str(tls_keys / named))
     assert error_from() is None
     assert tls_context(False).cert_store_stats()["x509"] <= 1, "others are trusted too"
 
 
-def test_a_python_without_a_store_trusts_certifis(error_from, keys, monkeypatch, tmp_path):
+def test_a_python_without_a_store_trusts_certifis(error_from, tls_keys, monkeypatch, tmp_path):
     assert tls_context(False).cert_store_stats()["x509"] > 50
-    bundle = shutil.copy(keys / "trusted/ca.pem", tmp_path / "bundle.pem")
+    bundle = shutil.copy(tls_keys / "trusted/ca.pem", tmp_path / "bundle.pem")
     monkeypatch.setattr(certifi, "where", lambda: bundle)
     assert error_from() is None

@@ -1,7 +1,7 @@
 import contextlib
+import ssl
 
 import pytest
-import trustme
 
 from tests.support.redis_groups import RedisCluster, Sentinel, SentinelGroup, ask, free_cluster_port
 from tests.support.redis_server import free_port
@@ -25,13 +25,25 @@ def group_url(request):
     return request.getfixturevalue(request.param).url
 
 
+@pytest.fixture
+def strict_tls(monkeypatch):
+    """The default of Python 3.13, on any version."""
+    create = ssl.create_default_context
+
+    def create_strict(*arguments, **keywords):
+        context = create(*arguments, **keywords)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", create_strict)
+
+
 @pytest.fixture(params=["sentinel", "cluster"])
-def tls_url(request, make_redis, tmp_path):
+def tls_url(request, make_redis, tmp_path, tls_keys, strict_tls):
     """The URL of a group with one master that uses TLS. It ends with `ssl_ca_certs`."""
-    authority, ca_file, key_file = trustme.CA(), tmp_path / "ca.pem", tmp_path / "redis.pem"
-    authority.cert_pem.write_to_path(ca_file)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key_file)
-    tls = {"tls-cert-file": key_file, "tls-key-file": key_file, "tls-ca-cert-file": ca_file}
+    ca_file = tls_keys / "trusted/ca.pem"
+    tls = {"tls-cert-file": tls_keys / "site.pem", "tls-key-file": tls_keys / "site.key"}
+    tls["tls-ca-cert-file"] = ca_file
     tls |= {"tls-auth-clients": "no", "tls-replication": "yes"}
     if request.param == "cluster":
         port = free_cluster_port()

@@ -1,5 +1,6 @@
 """`spider.server` for a Sentinel or Cluster URL is a redis-py client that connects on first use."""
 
+import contextlib
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,10 +12,12 @@ from scrapy.settings import Settings
 from scrapy_redis.connection import get_redis_from_settings
 from scrapy_redis.pipelines import RedisPipeline
 
+from crawler_project.addon import Addon
 from crawler_project.errors import UsageError
 from crawler_project.store.clients import GroupRedis, group_client
 from crawler_project.store.server import Server
 from tests.support.redis_groups import RedisCluster, ask
+from tests.support.redis_server import free_port
 from tests.support.waiting import wait_until
 
 CLIENT_ERRORS = (redis.RedisError, RedisClusterException)
@@ -68,6 +71,19 @@ def test_client_verifies_tls(tls_url):
         assert client.incr("key") == 1
     with pytest.raises(CLIENT_ERRORS, match="certificate verify failed"):
         group_client(tls_url.partition("ssl_ca_certs")[0]).incr("key")
+
+
+def test_plain_openssl_authority_is_trusted_unless_the_url_asks_for_strict_checks(
+    make_redis, tls_keys, strict_tls
+):
+    files = {"tls_cert_file": tls_keys / "site.pem", "tls_key_file": tls_keys / "site.key"}
+    make_redis(tls_port=(port := free_port()), tls_auth_clients="no", **files)
+    url = f"rediss://127.0.0.1:{port}?ssl_ca_certs={tls_keys}/trusted/ca.pem"
+    Addon.update_pre_crawler_settings(settings := Settings({"REDIS_URL": url}))
+    with get_redis_from_settings(settings) as client, contextlib.closing(Server(url)) as server:
+        assert (client.incr("key"), server.call("key", "INCR", "key")) == (1, 2)
+    with pytest.raises(CLIENT_ERRORS, match="certificate verify failed"):
+        group_client(url + "&ssl_include_verify_flags=VERIFY_X509_STRICT").ping()
 
 
 def test_client_follows_a_sentinel_failover(group):
