@@ -10,10 +10,10 @@ from w3lib.encoding import html_encoding, to_unicode
 from crawler_project.extract.links import Declared, page_relation
 from crawler_project.extract.markup_check import may_be_heavy
 from crawler_project.extract.markup_limits import limited
+from crawler_project.model.http import HTML_TYPES
 from crawler_project.options import Selection
 from crawler_project.rules import urls
 
-HTML_TYPES = ("text/html", "application/xhtml+xml")
 MAX_TITLE_LENGTH = 1000
 MAX_FIELD_LENGTH = 10_000
 MAX_MATCHES = 1000

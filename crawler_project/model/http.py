@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 Headers = list[tuple[str, str]]
 # This much of a body tells what it is.
 START_SIZE = 64 * 1024
+HTML_TYPES = ("text/html", "application/xhtml+xml")
 # A question about a reply, and the start of its body.
 BodyTest = Callable[["Reply", bytes], bool]
 

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from crawler_project.model.http import HTML_TYPES
 from crawler_project.model.record import Record
 from crawler_project.reports.link_check import Targets, anchor_of, has_anchor, key_of
 from crawler_project.rules import urls
 from crawler_project.rules.scope import Scope
-
-_HTML = ("text/html", "application/xhtml+xml")
 
 
 @dataclass(frozen=True)
@@ -241,7 +240,7 @@ class _Pages:
 def _is_page(record: Record) -> bool:
     """A server that answers everywhere gives its front page for a guessed sitemap too."""
     is_guess = record.role == "guess" and record.url.endswith(".xml")
-    return record.ok and record.content_type in _HTML and not is_guess
+    return record.ok and record.content_type in HTML_TYPES and not is_guess
 
 
 def _chains(targets: Targets) -> list[RedirectChain]:

@@ -1,14 +1,13 @@
 """Which records belong in a sitemap for search engines."""
 
+from crawler_project.model.http import HTML_TYPES
 from crawler_project.model.record import Record
 from crawler_project.rules.scope import Scope
-
-_HTML = ("text/html", "application/xhtml+xml")
 
 
 def is_page(record: Record) -> bool:
     """Whether a GET gave HTML. Many servers also answer so for a missing image or sitemap."""
-    if not (record.ok and record.content_type in _HTML) or record.status in (204, 205, 206):
+    if not (record.ok and record.content_type in HTML_TYPES) or record.status in (204, 205, 206):
         return False
     is_sitemap = record.sitemap and record.url.partition("?")[0].endswith((".xml", ".gz"))
     is_get = (record.request or {}).get("method", "GET") == "GET"
