@@ -6,8 +6,11 @@ tests/frontier/test_pace.py holds both to the same results. Times are in ms.
 While a host refuses, single requests go out, further and further apart. When it accepts one
 again, a cycle ends, and gives the new gap between requests. The gap holds for `steady` requests,
 and then shrinks faster and faster, until the host refuses again or no gap is left. `steady` grows
-each time the limit is met at about the same pace. Refusals that have nothing to do with the pace
-come at any pace, so they keep `steady` small, and cost little.
+each time the limit is met at about the same pace.
+
+Some refusals have nothing to do with the pace. They show when the host refuses a pace that is much
+slower than one it has kept up. The gap is then dropped, for as long as refusals come no more than
+twice as often as they did with it. Each of them still holds the host.
 """
 
 import math
@@ -27,8 +30,14 @@ MARGIN = 1.1
 # The same limit is met again if the gap that is refused has this share of the learnt one, or if
 # two cycles' averages differ by less than this share.
 SAME_LIMIT, SAME_AVERAGE = 0.6, 0.1
-# Retries go out once this many requests have been accepted at a gap.
-PROVEN_AFTER = 2
+# Slowing down has not helped if a gap is refused that is this many times `fastest`.
+NO_HELP = 1.5
+# The credit that a host then gets, and the most that it can earn, in refusals.
+FIRST_CREDIT, MOST_CREDIT = 3, 8
+LEAST_COST = 2
+# Retries go out once this many requests have been accepted at the gap of a known limit, or
+# this many times `steady` in all. No gap is left well before that.
+PROVEN_AFTER, FREE_AFTER = 2, 8
 # `steady` grows until it lasts STEADY_FOR, or is STEADY_ENOUGH requests if that takes longer.
 LEAST_STEADY, STEADY_ENOUGH, STEADY_FOR = 4, 20, 10_000
 # Of a pause that the host did not ask for, only this much counts as time that it needed.
@@ -58,18 +67,34 @@ class Pace:
     held: int = 0
     # False while only retries are left, which are not risked on a shrinking gap.
     has_fresh: bool = False
+    # Moving averages of `accepted` (in hundredths) and of `elapsed`, over the cycles with a gap.
+    length: int = 0
+    duration: int = 0
+    # Their least time for each request, since the gap was last dropped; 0 if there is none.
+    fastest: int = 0
+    # While this is above 0, the gap is dropped. Accepted requests add to it, and refusals cost.
+    credit: int = 0
 
     def current_gap(self) -> int:
         """Return the time from one request to the next."""
         beyond = max(0.0, self.accepted / max(self.steady, 1) - 1) if self.has_fresh else 0
-        gap = math.floor(self.gap * 0.5 ** (beyond * beyond))
+        gap = 0 if self.credit else math.floor(self.gap * 0.5 ** (beyond * beyond))
         return max(gap, 1) if self.refusals else gap
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether a refusal is likely, so that pages with fewer tries left should wait."""
-        is_proven = PROVEN_AFTER <= self.accepted <= self.steady or not self.current_gap()
-        return bool(self.refusals) or not is_proven
+        if self.refusals:
+            return True
+        if self.credit:
+            return self.credit <= FIRST_CREDIT * self._cost
+        is_steady = self.steady > LEAST_STEADY and PROVEN_AFTER <= self.accepted <= self.steady
+        return not (is_steady or self.accepted > FREE_AFTER * self.steady)
+
+    @property
+    def _cost(self) -> int:
+        """The credit that a refusal takes: half the requests of a cycle with a gap."""
+        return max(LEAST_COST, self.length // 200)
 
     @property
     def is_forgotten(self) -> bool:
@@ -100,10 +125,23 @@ class Pace:
 
     def _end_cycle(self, age: int) -> None:
         self.elapsed = max(0, self.elapsed - age)
-        if self.steady and self.refusals < MANY_REFUSALS:
+        if not self.steady or self.refusals >= MANY_REFUSALS:
+            # Nothing was counted before the first refusal, and an outage shows no pace.
+            self.gap, self.steady, self.credit = max(self.gap, FIRST_WAIT), LEAST_STEADY, 0
+        elif self.credit:
+            left = self.credit + self.accepted - self._cost * self.refusals
+            self.credit = max(0, min(left, MOST_CREDIT * self._cost))
+            if not self.credit:  # the host has a limit after all, and it may be a new one
+                self.length = self.duration = 0
+        elif self.refusals == 1 and 0 < NO_HELP * self.fastest < self.refused_gap:
+            self.gap, self.steady, self.fastest = self.fastest, LEAST_STEADY, 0
+            self.credit = FIRST_CREDIT * self._cost
+        else:
+            self.length = _moved(self.length, 100 * self.accepted)
+            self.duration = _moved(self.duration, self.elapsed)
+            usual = math.ceil(100 * self.duration / self.length)
+            self.fastest = min(self.fastest or usual, usual)
             self._learn()
-        else:  # nothing was counted before the first refusal; and an outage shows no pace
-            self.gap, self.steady = max(self.gap, FIRST_WAIT), LEAST_STEADY
         self.accepted, self.elapsed, self.refusals = 0, age, 0
 
     def _learn(self) -> None:
@@ -111,7 +149,9 @@ class Pace:
         # The host became ready at some time during its last hold.
         average, is_run = max(0, self.elapsed - self.held / 2) / accepted, self.refusals > 1
         # A host that counts in windows, or allows bursts, has the same average in each cycle.
-        is_repeat = refused_gap > 0 and abs(average - self.average) < SAME_AVERAGE * average
+        is_repeat = abs(average - self.average) < SAME_AVERAGE * average
+        # Without a gap, a refusal now and then costs less than a steady pace.
+        is_repeat = is_repeat and (refused_gap > 0 or accepted <= STEADY_ENOUGH)
         # Any other may accept less than the average, which has been enough.
         by_average = is_run or is_repeat or not refused_gap
         gap = MARGIN * (average if by_average else math.sqrt(average * refused_gap))
@@ -131,6 +171,10 @@ class Pace:
             self.average = math.floor(average + 0.5)
         self.gap = min(max(math.ceil(gap), 1), LONGEST_GAP)
         self.steady = max(LEAST_STEADY, math.floor(min(steady, most)))
+
+
+def _moved(average: int, value: int) -> int:
+    return (3 * (average or value) + value + 2) // 4
 
 
 def state_of(lease: Lease, outcome: Outcome) -> str:

@@ -63,6 +63,7 @@ def test_limit_is_learnt(memory, limit, arguments, pages, least_seconds, retry_a
 
 def test_redis_and_memory_learn_the_same(redis):
     memory, chance, paces = InMemory(redis.clock), random.Random(3), set()
+    has_credit = set()
     for driver in (redis, memory):
         driver.configure(robots=False, per_host=1)
         driver.add([Task(f"{A}/{n}") for n in range(400)])
@@ -74,9 +75,11 @@ def test_redis_and_memory_learn_the_same(redis):
             health = REFUSED if chance.random() < share else HostHealth("working")
             redis.finish(leases[0], health)
             memory.finish(leases[1], health)
-            due = memory.frontier._hosts["a.test"].next - redis.clock.monotonic()
+            host = memory.frontier._hosts["a.test"]
+            has_credit.add(bool(host.learnt and host.learnt.credit))
+            due = host.next - redis.clock.monotonic()
             redis.clock.advance(max(0, due) + chance.choice([0.002, 0.02]))
-    assert len(paces) > 50
+    assert len(paces) > 25 and has_credit == {False, True}
 
 
 @pytest.mark.parametrize("strategy", ["shared", "local"])
@@ -118,6 +121,35 @@ def test_stray_refusal_costs_a_second(memory):
     memory.add_pages(1000)
     requests = itertools.count()
     assert limits.crawl(memory, lambda *_: next(requests) == 50).seconds < 5 + 1.5
+
+
+@pytest.mark.parametrize(("share", "seconds"), [(0.05, 25), (0.2, 100)])
+def test_gap_is_dropped_if_refusals_come_at_any_pace(memory, share, seconds):
+    """The pages take 5 s, and each refusal holds the host for over 0.1 s."""
+    memory.add_pages(1000)
+    chance = random.Random(2)
+    account = limits.crawl(memory, lambda *_: chance.random() < share, step_ms=4)
+    assert account.seconds < seconds
+
+
+def test_limit_is_learnt_after_refusals_that_came_at_any_pace(memory):
+    memory.add_pages(1000)
+    chance, limit, refused = random.Random(2), bucket(5), []
+
+    def answer(now, *rest):
+        if now < 12:
+            return chance.random() < 0.1
+        refused.append(limit(now, *rest))
+        return refused[-1]
+
+    assert not limits.crawl(memory, answer, step_ms=4).failed
+    assert len(refused) > 300 and sum(map(bool, refused)) < 0.1 * len(refused)
+
+
+def test_fast_limit_with_a_small_burst_is_learnt(memory):
+    memory.add_pages(1000)
+    account = limits.crawl(memory, bucket(50, 5), step_ms=4)
+    assert account.refused <= 30 and account.seconds < 30
 
 
 @pytest.mark.parametrize("number", [5, 59])

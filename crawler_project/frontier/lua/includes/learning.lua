@@ -4,7 +4,8 @@
 local function learn_gap(pace)
   local accepted, refused_gap, steady = pace.accepted, pace.refused_gap, pace.steady
   local average, is_run = math.max(0, pace.elapsed - pace.held / 2) / accepted, pace.refusals > 1
-  local is_repeat = refused_gap > 0 and math.abs(average - pace.average) < $SAME_AVERAGE * average
+  local is_repeat = math.abs(average - pace.average) < $SAME_AVERAGE * average
+    and (refused_gap > 0 or accepted <= $STEADY_ENOUGH)
   local by_average = is_run or is_repeat or refused_gap == 0
   local gap = $MARGIN * (by_average and average or math.sqrt(average * refused_gap))
   local most = math.max($STEADY_ENOUGH, $STEADY_FOR / math.max(gap, 1))
@@ -24,12 +25,28 @@ local function learn_gap(pace)
   pace.steady = math.max($LEAST_STEADY, math.floor(math.min(steady, most)))
 end
 
+local function moved(average, value)
+  return math.floor((3 * (average > 0 and average or value) + value + 2) / 4)
+end
+
 local function end_cycle(pace, age)
   pace.elapsed = math.max(0, pace.elapsed - age)
-  if pace.steady > 0 and pace.refusals < $MANY_REFUSALS then
-    learn_gap(pace)
+  local cost = refusal_cost(pace)
+  if pace.steady == 0 or pace.refusals >= $MANY_REFUSALS then
+    pace.gap, pace.steady, pace.credit = math.max(pace.gap, $FIRST_WAIT), $LEAST_STEADY, 0
+  elseif pace.credit > 0 then
+    local left = pace.credit + pace.accepted - cost * pace.refusals
+    pace.credit = math.max(0, math.min(left, $MOST_CREDIT * cost))
+    if pace.credit == 0 then pace.length, pace.duration = 0, 0 end
+  elseif pace.refusals == 1 and pace.fastest > 0 and $NO_HELP * pace.fastest < pace.refused_gap then
+    pace.gap, pace.steady, pace.fastest = pace.fastest, $LEAST_STEADY, 0
+    pace.credit = $FIRST_CREDIT * cost
   else
-    pace.gap, pace.steady = math.max(pace.gap, $FIRST_WAIT), $LEAST_STEADY
+    pace.length = moved(pace.length, 100 * pace.accepted)
+    pace.duration = moved(pace.duration, pace.elapsed)
+    local usual = math.ceil(100 * pace.duration / pace.length)
+    pace.fastest = math.min(pace.fastest > 0 and pace.fastest or usual, usual)
+    learn_gap(pace)
   end
   pace.accepted, pace.elapsed, pace.refusals = 0, age, 0
 end

@@ -4,7 +4,7 @@
 
 local function pace_fields()
   return { 'gap', 'steady', 'average', 'accepted', 'elapsed', 'refusals', 'refused_at',
-    'refused_gap', 'ended_at', 'held', 'has_fresh' }
+    'refused_gap', 'ended_at', 'held', 'has_fresh', 'length', 'duration', 'fastest', 'credit' }
 end
 
 local function read_pace(stored)
@@ -22,7 +22,7 @@ end
 local function current_gap(pace)
   if not pace then return 0 end
   local beyond = pace.has_fresh * math.max(0, pace.accepted / math.max(pace.steady, 1) - 1)
-  local gap = math.floor(pace.gap * 0.5 ^ (beyond * beyond))
+  local gap = pace.credit > 0 and 0 or math.floor(pace.gap * 0.5 ^ (beyond * beyond))
   return pace.refusals > 0 and math.max(gap, 1) or gap
 end
 
@@ -30,7 +30,14 @@ local function is_refusing(host)
   return host.learnt and host.learnt.refusals > 0
 end
 
+local function refusal_cost(pace)
+  return math.max($LEAST_COST, math.floor(pace.length / 200))
+end
+
 local function is_in_doubt(pace)
-  local is_proven = pace.accepted >= $PROVEN_AFTER and pace.accepted <= pace.steady
-  return pace.refusals > 0 or not (is_proven or current_gap(pace) == 0)
+  if pace.refusals > 0 then return true end
+  if pace.credit > 0 then return pace.credit <= $FIRST_CREDIT * refusal_cost(pace) end
+  local is_steady = pace.steady > $LEAST_STEADY and pace.accepted >= $PROVEN_AFTER
+    and pace.accepted <= pace.steady
+  return not (is_steady or pace.accepted > $FREE_AFTER * pace.steady)
 end
