@@ -28,7 +28,7 @@ def dns(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     monkeypatch.setattr(socket.socket, "connect", connect)
-    monkeypatch.setattr("crawler_project.strategies.downloads.getproxies", dict)
+    monkeypatch.setenv("no_proxy", "*")
     return names
 
 

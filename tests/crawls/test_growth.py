@@ -5,6 +5,7 @@ from tests.support.site import Answer, links
 from tests.worker.projects import write_project
 
 _SIZE = {b"hash": "HLEN", b"zset": "ZCARD", b"set": "SCARD", b"list": "LLEN", b"stream": "XLEN"}
+_SIZE[b"string"] = "STRLEN"
 
 
 def sizes(redis):

@@ -195,7 +195,7 @@ def test_name_that_has_answered_is_tried_again_whatever_the_resolver_says(site, 
         return real("127.0.0.1", *rest, **more)
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
-    monkeypatch.setattr("crawler_project.strategies.downloads.getproxies", dict)
+    monkeypatch.setenv("no_proxy", "*")
     site.pages = {"/": links("/a", "/b"), "/a": Answer(delay=0.3), "/b": Answer(delay=0.3)}
     crawler = WebCrawler(2, robots=False)  # each thread looks the name up
     assert (len(crawler.crawl(f"http://one.test:{site.port}/")), crawler.errors) == (3, {})
