@@ -4,6 +4,7 @@ Nothing here judges a link. It only says which links the trap guard counts toget
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import unquote_plus
@@ -11,7 +12,7 @@ from urllib.parse import unquote_plus
 _MOST_SEGMENTS = 4
 _MOST_PAIRS = 8
 _MOST_NAMES = 6
-_SHORT_HASH = 7
+SHORT_HASH = 7
 _LONGEST_KEY, _LONGEST_TARGET = 40, 2083
 _TOKEN = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
@@ -19,6 +20,7 @@ _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
 _NOT_IN_KEYS = re.compile(r"[\d\s\x00-\x1f]")
 _ENDING = re.compile(r"[^/]\.([a-z][a-z\d]{1,4})$")
 _LONG_NUMBER = re.compile(r"\b\d{7,14}\b", re.ASCII)
+_PART = re.compile(r"[^/?&;]+")
 _PAIR = re.compile(r"([^&;=]+)=?([^&;]*)")
 # A word that may name an action, as in /edit, ?do=revisions or /Special:Cite.
 _WORD = re.compile(
@@ -154,6 +156,27 @@ class Link:
         lost = self.referrer.tokens() - self.address.tokens()
         return any(map(is_opaque, self.own_tokens)) and any(map(is_opaque, lost))
 
+    @property
+    def adds_only_an_id(self) -> bool:
+        """Whether all that it adds, beside the words of its pattern, is a number or a hash."""
+        added = self.own_tokens.difference(_TOKEN.findall(self.pattern.lower()))
+        is_switch = added <= {"0", "1"}  # as in ?print=1
+        return not is_switch and all(any(map(str.isdigit, token)) for token in added)
+
+    def count_further(self, urls: Iterable[str]) -> int:
+        """Count the other URLs that keep this link's ID, or else all that it adds."""
+        target = self.address.target
+        if ids := sorted(filter(is_opaque, self.own_tokens)):
+            return sum(ids[0] in url.lower() and not url.endswith(target) for url in urls)
+        own, other = _PART.findall(target), _PART.findall(self.referrer.target)
+        added = [part for part in own if part not in other] or own[-1:]
+        return sum(
+            all(part in url for part in added)
+            and not url.endswith(target)
+            and set(_PART.findall(url)).issuperset(added)
+            for url in urls
+        )
+
     def names_in_query(self) -> dict[str, str]:
         """Like `names_in_path`, by token. These count only if the page shows the token."""
         if self.kind is Kind.STEP or self.is_action or self.has_date:
@@ -172,7 +195,7 @@ class Link:
             if token in self.own_tokens and not (token in opaque or f"={token}" in self.pattern)
         }
         if len(opaque) == 1:
-            names[opaque[0]] = opaque[0][:_SHORT_HASH]
+            names[opaque[0]] = opaque[0][:SHORT_HASH]
         return dict(list(names.items())[-_MOST_NAMES:])
 
     def names_in_path(self) -> list[str]:

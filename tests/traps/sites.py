@@ -210,6 +210,16 @@ def wiki_with_tools(path, query):
     return page(title, prose(title), links(*(f"/w?title={title}&{t}" for t in tools[:-1]), *others))
 
 
+@endless(numbered("/post/{}", 60), 200)
+def reply_to_each_comment(path, query):
+    if path == "/":
+        return page("Blog", links(*numbered("/post/{}", 60)))
+    first = int(path[6:]) * 10
+    replies = links(*(f"{path}?answer={n}" for n in range(first, first + 10)))
+    form = f"Reply to {_name(query['answer'])}" if query else "Reply"
+    return f'<link rel=canonical href="{path}">{article(path)}<p>{form}</p>{replies}'
+
+
 @finite(numbered("/post/{}", 700))
 def long_pagination(path, query):
     number = int(query.get("page", 0))
@@ -307,6 +317,59 @@ def files_behind_pages(path, query):
     if path.endswith("/download"):
         return "application/pdf", f"%PDF {path}"
     return page(path, links(*numbered("/paper/{}", 300) if path == "/" else [path + "/download"]))
+
+
+def _name(seed):
+    return prose(seed, 1)[5:21].replace(" is ", " ").title()
+
+
+@finite(numbered("/people?id={}", 300))
+def entries_that_show_only_what_their_list_did(path, query):
+    if "id" in query:
+        return page("Staff", _name(query["id"]))
+    number = int(query.get("list", -1))
+    people = range(max(number, 0) * 50, number * 50 + 50)
+    entries = (f'<a href="/people?id={n}">{_name(n)}</a>' for n in people)
+    return page("Staff", *entries, links(*[f"/people?list={number + 1}"] * (number < 5)))
+
+
+@finite(f"/draws/2020/{month}/{day}" for month in range(1, 13) for day in range(1, 29))
+def thin_pages_named_by_their_dates(path, query):
+    below = {1: ["/draws/2020"], 2: range(1, 13), 3: range(1, 29)}.get(path.count("/"), ())
+    targets = below if path == "/" else (f"{path}/{n}" for n in below)
+    return page("Draws", links(*targets) if below else _name(path))
+
+
+@finite(numbered("/item/{}/sizes", 100))
+def tables_of_figures_with_units(path, query):
+    if path.endswith("/sizes"):
+        chance = random.Random(path)
+        return page(
+            "Sizes", "<table>", *(f"<td>{chance.uniform(1, 900):.2f} mm" for _ in range(14))
+        )
+    return page(path, links(*numbered("/item/{}", 100) if path == "/" else [path + "/sizes"]))
+
+
+PICTURES = [
+    '<img src="/blank.gif" data-lazy-src="/{name}.jpg">',
+    '<img srcset="/{name}.jpg 2x">',
+    '<img src="/media/{hash}/large.jpg">',
+    '<img src="/picture.php?id={hash}">',
+    '<div style="background: url(/{name}.jpg)"></div>',
+    '<video><source src="/{name}.mp4"></video>',
+    '<iframe src="https://films.test/embed/{name}"></iframe>',
+    '<form><img src="/{name}.jpg"><a href="/"></a><a href="/"></a></form>',
+]
+
+
+@finite(f"/album?kind={kind}&photo={n}" for kind in range(len(PICTURES)) for n in range(60))
+def galleries_in_other_markup(path, query):
+    if "photo" in query:
+        name = "{kind}-{photo}".format_map(query)
+        digest = f"{random.Random(name).getrandbits(128):032x}"
+        return page("Photo", PICTURES[int(query["kind"])].format(name=name, hash=digest))
+    below = numbered(f"/album?kind={query['kind']}&photo={{}}", 60) if query else []
+    return page("Album", links(*below or numbered("/album?kind={}", len(PICTURES))))
 
 
 @finite(numbered("/?topic={}&page=2", 300))
