@@ -60,6 +60,9 @@ def observation_of(
     host = urls.host_of(task.chain[0] if task.chain else task.url) if _is_link(task, rules) else ""
     if not host or host != urls.host_of(task.url):
         return None
+    target = record.redirect_to
+    if target and target in rules.scope and urls.host_of(target) != host:
+        return None  # what the target shows is scored on its own host only
     has_variants = "?" in task.url or any("?" in t.url or t.url.startswith(task.url) for t in found)
     if not rules.trap_cache.wants_to_observe(host, has_variants):
         return None

@@ -9,10 +9,11 @@ from crawler_project.model.traps import HeldPattern
 # The warning names this many patterns, those with the most links first.
 PATTERNS_SHOWN = 30
 
-_HELD = (
-    "Links that kept leading to nothing new were held back. If you want them, run "
-    "`crawler configure --no-trap-guard` and go on with the crawl, with a --max-pages in case "
-    "it has no end. An --include lifts the guard too, for the links that it matches."
+_HELD = "Links that kept leading to nothing new were held back."
+_TO_LIFT = (
+    "If you want them, repeat the run with --no-trap-guard, and with a --max-pages in case the "
+    "site has no end. A crawl that is still running takes `crawler configure --no-trap-guard`. "
+    "An --include lifts the guard too, but then only the links that it matches are followed."
 )
 _REPEATS = "Links that repeat a path segment were cut. If they are real, raise --max-repeats."
 
@@ -31,9 +32,11 @@ def trap_warning(
         examples.append(f"other patterns: {others} links")
     if repeats:
         examples.append(f"a repeated path segment: {repeats} links")
-    sentences = [_HELD] * bool(held) + [_REPEATS] * bool(repeats)
+    sentences = [_HELD] * bool(held) + [_TO_LIFT] * bool(kept) + [_REPEATS] * bool(repeats)
     if held > kept:
-        sentences.append(f"{held - kept} links were not kept, and only a new crawl finds them.")
+        sentences.append(
+            f"{held - kept} links were not kept. Only a new crawl with --no-trap-guard finds them."
+        )
     return CrawlWarning("trap", " ".join(sentences), held + repeats, examples)
 
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from crawler_project import WebCrawler
-from tests.support.site import Answer, links
+from tests.support.site import Answer, links, redirect
 from tests.traps import sites
 from tests.traps.test_store import blog
 
@@ -47,8 +47,7 @@ def test_advice_of_the_warning_gets_the_held_pages_of_a_subclass(alone, site):
     )
     crawl = "--state", "s", "--spider", "mine:Mine", "--items", "items.jsonl"
     assert len(alone.run(serve(site, blog).url, *crawl)) < 170
-    alone.command("configure", "--no-trap-guard", "--state", "s")
-    assert len(alone.run(*crawl, "--strict")) == len(site.paths) == 241
+    assert len(alone.run(*crawl, "--no-trap-guard", "--strict")) == len(site.paths) == 241
     assert (alone.folder / "items.jsonl").read_text().count("\n") == 241
 
 
@@ -65,6 +64,20 @@ def test_threads_end_and_log_the_pattern(site, caplog):
         fetched = WebCrawler(4).crawl(serve(site, blog).url)
     assert 121 < len(fetched) < 170
     assert f"{site.host}/post/*?do=reply: {241 - len(fetched)} links" in caplog.text
+
+
+def test_links_that_redirect_to_another_host_of_the_crawl_are_not_held(alone, site, make_site):
+    other = serve(make_site(), lambda path, query: sites.article(path))
+
+    def pages(path, query):
+        if query:
+            return redirect(other.origin + path)
+        if path == "/":
+            return links(*sites.numbered("/post/{}", 40))
+        return sites.article(path) + links(f"{path}?go=file")
+
+    alone.run(serve(site, pages).url, other.url)
+    assert set(sites.numbered("/post/{}", 40)) <= set(other.paths)
 
 
 def test_repeated_segment_is_in_the_warning(cluster, site):

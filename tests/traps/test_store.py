@@ -124,6 +124,9 @@ def test_state_is_bounded_and_the_warning_says_what_was_not_kept(in_redis, set_l
     assert home.command("HSTRLEN", "trap_scores", "site.test") <= 600
     [warning] = read_status(in_redis.crawl).warnings
     assert f"{warning.count - 50} links were not kept" in warning.message
+    in_redis.crawl.configure({"trap_guard": False})
+    [warning] = read_status(in_redis.crawl).warnings
+    assert "new crawl" in warning.message and "configure" not in warning.message
 
 
 @pytest.mark.parametrize(
