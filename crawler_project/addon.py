@@ -132,6 +132,8 @@ def _use_plain_scrapy(settings: BaseSettings, spider: Spider | None) -> None:
     _force(settings, "SCHEDULER", "scrapy.core.scheduler.Scheduler")
     if hasattr(load_object(settings["DUPEFILTER_CLASS"]), "from_spider"):  # it is in Redis
         _force(settings, "DUPEFILTER_CLASS", "scrapy.dupefilters.RFPDupeFilter")
+    if settings["CRAWL_PROXY"]:
+        logger.warning("This command ignores CRAWL_PROXY. It obeys http_proxy and https_proxy.")
     if spider:
         seeding.stop_popping_seeds(spider)
 

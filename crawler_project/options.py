@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from crawler_project import proxy_list
 from crawler_project.errors import UsageError, printable
 from crawler_project.version import VERSION
 
@@ -174,6 +175,9 @@ class Options:
     header: tuple[str, ...] = _option(
         (), _header, "'NAME: VALUE'", "Send this header, to the seeds' hosts only."
     )
+    proxy: tuple[str, ...] = _option(
+        (), proxy_list.read, "URL|@FILE", "Send requests through these proxies, by their health."
+    )
     timeout: float = _option(30.0, _seconds(0.001), "S", "Seconds for a whole response.")
     retries: int = _option(3, _whole(0), "N", "Further tries after a transient failure.")
     max_hold: float = _option(600.0, _seconds(0), "S", "The longest Retry-After that is obeyed.")
@@ -254,7 +258,10 @@ class Option:
             if not self.repeatable:
                 return self.parse(value)
             values = value if isinstance(value, list | tuple) else [value]
-            return tuple(self.parse(one) for one in values if one != "")
+            parsed = [self.parse(one) for one in values if one != ""]
+            if self.name == "proxy":  # one value may stand for many
+                return tuple(dict.fromkeys(url for some in parsed for url in some))
+            return tuple(parsed)
         except (TypeError, ValueError) as error:
             raise UsageError(f"{self.flag} ({self.setting}) {printable(str(error))}") from None
 
@@ -262,6 +269,8 @@ class Option:
         """Return `value` as users read it, with secrets left out."""
         if self.name == "header":
             value = [line.partition(":")[0] + ": ***" for line in value]
+        if self.name == "proxy":  # the user's name may be a key too
+            value = [re.sub("//.*@", "//***@", url) for url in value]
         if isinstance(value, bool):
             return "on" if value else "off"
         if isinstance(value, float):

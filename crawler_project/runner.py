@@ -19,6 +19,7 @@ from crawler_project.frontier.workers import live_workers, offline_for
 from crawler_project.model.status import Status
 from crawler_project.options import Options
 from crawler_project.outputs.files import check_files
+from crawler_project.reports.proxies import none_works
 from crawler_project.rules import faults
 from crawler_project.rules.faults import offline_message
 from crawler_project.rules.proxies import Proxies
@@ -292,6 +293,8 @@ def crawled_nothing(status: Status) -> bool:
 
 def likely_cause(status: Status) -> str:
     """For a crawl that got no page: a sentence, after a space, on what all requests shared."""
+    if status.proxies:
+        return "".join(f" {line} Check --proxy." for line in none_works(status.proxies))
     if status.failed_by.keys() == {"dns"}:
         return " No name had an address. If they are spelt right, check this machine's resolver."
     proxies = {faults.proxy_name(p.url) for p in Proxies(os.environ).by_scheme.values() if p.url}

@@ -168,5 +168,7 @@ def _settings(
 
 def _without_secret(pair: str) -> str:
     name = pair.partition("=")[0]
-    secret = any(word in name for word in ("PASS", "SECRET", "TOKEN", "KEY", "HEADER", "PARAMS"))
+    secret = any(
+        word in name for word in ("PASS", "SECRET", "TOKEN", "KEY", "HEADER", "PARAMS", "PROXY")
+    )
     return f"{name}=***" if secret else printable(pair, len(pair))

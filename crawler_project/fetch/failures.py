@@ -10,7 +10,8 @@ import aiohttp
 
 from crawler_project.errors import printable
 from crawler_project.model.http import Fetch, FetchError, Reply
-from crawler_project.rules import faults, proxies, urls
+from crawler_project.proxy_list import SCHEMES
+from crawler_project.rules import faults, urls
 from crawler_project.rules.addresses import check_address
 
 # This machine is out of file descriptors or of memory for sockets.
@@ -38,6 +39,8 @@ def explain(error: BaseException, fetch: Fetch, reply: Reply | None = None) -> F
             return shortage(cause.errno)
     if fetch.proxy and (why := _proxy_failure(causes)):
         return faults.proxy_error(fetch.proxy, why)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return faults.tunnel_error(f"HTTP {error.status}")
     if reply and reply.status:
         return FetchError("truncated", "the body ended early", transient=True)
     for cause in reversed(causes):
@@ -83,7 +86,7 @@ def timed_out(fetch: Fetch) -> FetchError:
 def check_proxy_scheme(proxy: str) -> None:
     """aiohttp would speak HTTP to any kind of proxy."""
     scheme = proxy.partition(":")[0].lower()
-    if scheme not in proxies.SCHEMES:
+    if scheme not in SCHEMES:
         details = f"the proxy cannot be used ({printable(scheme)} proxies are not supported)"
         raise FetchError("connection", details)
 

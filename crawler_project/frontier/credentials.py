@@ -9,12 +9,9 @@ from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import Options
 from crawler_project.rules import urls
-from crawler_project.rules.scope import Scope
+from crawler_project.rules.scope import Scope, credentials_in
 
 logger = logging.getLogger(__name__)
-
-# Any other header may be a credential.
-_HARMLESS = ("accept", "cache-control:", "dnt:", "from:", "pragma:", "user-agent:")
 
 
 class HeaderGuard:
@@ -33,7 +30,7 @@ class HeaderGuard:
         options = crawl.options()
         # The scope as it was, for as long as a new host could get credentials that are not its.
         self._scope: Scope | None = None
-        if (_credentials(options.header) or given) and crawl.has_been_finished(options.max_pages):
+        if (credentials_in(options.header) or given) and crawl.has_been_finished(options.max_pages):
             self._scope = scope = Scope(options.scope, crawl.scope_entries())
             if given is not None:
                 others = scope.unbound_hosts() - {urls.host_of(url) for url in first_seeds}
@@ -52,7 +49,7 @@ class HeaderGuard:
             self._scope, options = None, self._crawl.options()
             if scope.unbound_hosts():
                 self._bind(options)
-                credentials = _credentials(options.header)
+                credentials = credentials_in(options.header)
                 self._crawl.configure(
                     {"header": [h for h in options.header if h not in credentials]}
                 )
@@ -69,12 +66,8 @@ class HeaderGuard:
 
 def check_has_one_site(crawl: Crawl, given: tuple[str, ...]) -> None:
     """Refuse credentials that come without seeds, if it is in doubt whose they are."""
-    if _credentials(given) and Scope("host", crawl.scope_entries()).has_bound_hosts:
+    if credentials_in(given) and Scope("host", crawl.scope_entries()).has_bound_hosts:
         raise UsageError(
             f"The sites of the crawl {crawl.name!r} have headers of their own. "
             "Say which site --header is for: give its URL in the same `run` or `seed`."
         )
-
-
-def _credentials(headers: tuple[str, ...]) -> list[str]:
-    return [line for line in headers if not line.lower().startswith(_HARMLESS)]

@@ -12,6 +12,7 @@ from crawler_project.frontier import items, scripts
 from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
+from crawler_project.frontier.proxies import SharedPool
 from crawler_project.frontier.seeding import EntryReader, SeedReader
 from crawler_project.frontier.uplink_report import UplinkReporter
 from crawler_project.frontier.waiters import Waiter
@@ -64,6 +65,7 @@ class LeaseKeeper:
         self.gives_headers = False
         self.uplink = Uplink()
         self.frontier: Frontier
+        self.proxies: SharedPool
         self._reporter = UplinkReporter(crawl, self.name, self.uplink)
         self._join = join
         self._on_change = on_change
@@ -103,6 +105,7 @@ class LeaseKeeper:
     def _enter(self) -> None:
         self._entered.clear()  # no seed is read before the worker's options are stored
         self.crawl.open()
+        self.proxies = SharedPool(self.crawl, self.name)
         self.frontier = self._join(self.crawl, self.name)
         self.frontier.uplink = self.uplink
         self._strategy = self.frontier.rules.options.strategy
@@ -310,6 +313,7 @@ class LeaseKeeper:
                     pass
                 self._threads[1].join(_POLL)  # or its last beat would list this worker again
                 self._reporter.step()
+                self.proxies.sync(frontier.rules.options.proxy)
                 self.crawl.home.command("HDEL", "workers", self.name)
         except CrawlError as error:
             if frontier.held:
@@ -345,6 +349,7 @@ class LeaseKeeper:
         if failure:
             raise failure
         frontier.cache.jars.set_clock(self._reporter.step() / 1000)
+        self.proxies.sync(options.proxy)
         return min(1.0, options.lease_time / 5)
 
     def _seeds(self) -> float:

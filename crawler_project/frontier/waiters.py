@@ -30,7 +30,7 @@ class Waiter:
     @property
     def may_pass_domain_limit(self) -> bool:
         """Whether it is part of a host check that may hold the very slot that it waits for."""
-        if not (self.for_host_check and self.parent):
+        if not (self.for_host_check and self.parent and self.parent.is_host_check):
             return False
         own, other = (domain_of_host(urls.host_of(u)) for u in (self.url, self.parent.task.url))
         return own == other or time.monotonic() - self.since > retry.CHECK_WAIT

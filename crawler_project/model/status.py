@@ -22,6 +22,19 @@ class HeldHost:
 
 
 @dataclass(frozen=True)
+class ProxyStatus:
+    """One proxy of the pool. `seconds` is how much longer it rests, and `why` its last failure."""
+
+    name: str
+    # unused, working, resting, unsure (requests fail, but through the other proxies too)
+    state: str
+    answers: int
+    failures: int
+    seconds: float
+    why: str
+
+
+@dataclass(frozen=True)
 class Problem:
     """A URL that failed or a seed that was set aside."""
 
@@ -77,6 +90,7 @@ class Status:
     warnings: list[CrawlWarning] = field(default_factory=list)
     # Pages whose markup was too heavy to be read or converted as it is.
     simplified: int = 0
+    proxies: list[ProxyStatus] = field(default_factory=list)
 
     @property
     def done(self) -> int:

@@ -26,6 +26,8 @@ class LeaseContext:
         self.task = lease.task
         self.outcome = Outcome(Release())
         self.began = time.monotonic()
+        # The proxy of the crawl's pool through which the latest reply came.
+        self.pool_proxy: str | None = None
         self._on_start = on_start
 
     def refusal(self) -> FetchError | None:

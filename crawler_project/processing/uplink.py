@@ -160,6 +160,8 @@ class Uplink:
 
         `is_own_proxy` is true for the environment's, and false for one chosen for this request.
         """
+        if context.pool_proxy:
+            proxy, is_own_proxy, context.pool_proxy = context.pool_proxy, True, None
         is_relayed = bool(proxy) and url.startswith("http:")
         if proxy and is_relayed and is_own_proxy and reply.status == 407:
             reply.error = faults.proxy_error(proxy, "HTTP 407")

@@ -61,3 +61,10 @@ class _StatusCollector(Collector):
         yield gauge("workers", "Live workers.", len(status.workers))
         yield gauge("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))
         yield gauge("unread_seeds", "Seeds that no worker has read yet.", status.seeds)
+        if proxies := status.proxies:
+            up = {each.name: int(not each.why) for each in proxies}
+            answers = {each.name: each.answers for each in proxies}
+            failures = {each.name: each.failures for each in proxies}
+            yield labelled("proxy_up", "0 if a proxy rests, or is unsure.", "proxy", up)
+            yield labelled("proxy_answers", "Answers through each proxy.", "proxy", answers)
+            yield labelled("proxy_failures", "Each proxy's own failures.", "proxy", failures)

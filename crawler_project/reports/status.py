@@ -8,12 +8,14 @@ from crawler_project.errors import printable
 from crawler_project.frontier import codec, rounds, traps
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
 from crawler_project.frontier.hosts import StoredHost, read_host
+from crawler_project.frontier.proxies import read_proxies
 from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
 from crawler_project.frontier.workers import live_workers
 from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
 from crawler_project.options import Options
+from crawler_project.reports.proxies import none_works
 from crawler_project.reports.traps import trap_warning
 from crawler_project.reports.warnings import read_warnings
 from crawler_project.store.server import Command
@@ -57,6 +59,8 @@ def read_status(crawl: Crawl) -> Status:
         for s, snapshot in zip(crawl.shards, snapshots, strict=True)
         for h in _held(s, snapshot, options)
     ]
+    proxies = list(read_proxies(crawl, options.proxy, snapshots[0].now))
+    notes += none_works(proxies)
     return Status(
         crawl.name,
         state,
@@ -87,6 +91,7 @@ def read_status(crawl: Crawl) -> Status:
         by_status=dict(sorted(_under("status:", counters).items())),
         items=counters["items"],
         simplified=counters["simplified"],
+        proxies=proxies,
         warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from crawler_project.errors import printable
 from crawler_project.model.status import Status
+from crawler_project.reports import proxies
 
 _STATES = {
     "waiting": "waiting for seeds",
@@ -93,6 +94,7 @@ def full(status: Status, flags: str = "") -> Iterator[str]:
         yield f"\nWorkers ({status.rate:g} pages/s)"
         for worker in status.workers:
             yield f"  {worker.name}  {worker.pages} pages, {worker.leased} in flight"
+    yield from proxies.lines(status.proxies)
     if status.hosts:
         yield "\nHosts that hold the crawl back"
         for host in status.hosts:

@@ -100,6 +100,10 @@ class Jar:
         # About the bytes that it takes in memory.
         self.size = 500 * (1 + len(self._cookies)) + len(lines)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._cookies
+
     def header(self, url: str, now: float, given: str = "") -> str:
         """Return the Cookie header. Of a `given` one, it keeps what the jar does not have."""
         fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url, now)]

@@ -9,7 +9,7 @@ from crawler_project.rules import urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.link_checks import RateLimitedHosts
 from crawler_project.rules.robots import products_in
-from crawler_project.rules.scope import Scope
+from crawler_project.rules.scope import Scope, credentials_in
 from crawler_project.rules.trap_cache import TrapCache
 
 CACHE_SIZE = 16384
@@ -129,6 +129,10 @@ class Rules:
             bound = self.scope.bound_headers(url)
             headers |= self._headers if bound is None else _by_name(bound)
         return headers
+
+    @property
+    def has_credentials(self) -> bool:
+        return self.scope.has_credentials or bool(credentials_in(self.options.header))
 
     @property
     def secret_headers(self) -> frozenset[str]:

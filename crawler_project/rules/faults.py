@@ -31,6 +31,10 @@ def proxy_error(proxy: str, why: str) -> FetchError:
     return FetchError("connection", details, transient=True, source="" if "407" in why else "proxy")
 
 
+def tunnel_error(answer: str) -> FetchError:
+    return FetchError("connection", f"the answer to CONNECT was {answer}", transient=True)
+
+
 def offline_message(seconds: float, why: str) -> str:
     cause = f" ({why})" if why else ""
     return (

@@ -1,18 +1,18 @@
-"""Which proxy the environment names for a URL. The variables are read as curl reads them."""
+"""Which proxies there are: those of `--proxy`, or the environment's, read as curl reads them."""
 
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import NamedTuple
 from urllib.parse import unquote, unquote_to_bytes
 
 from crawler_project.errors import CrawlError
+from crawler_project.proxy_list import SCHEMES
 from crawler_project.rules import urls
-
-# The kinds of proxy that the HTTP client can use.
-SCHEMES = ("http", "https")
 
 _PROXY = re.compile(
     r"(?:(?P<scheme>[a-z][a-z0-9+.-]*)://)?(?:(?P<userinfo>.*)@)?"
@@ -24,7 +24,7 @@ _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 @dataclass(frozen=True, slots=True)
 class Proxy:
-    # The environment variable that names it.
+    # The environment variable or the flag that names it.
     variable: str
     # With its port, and without a password. Empty if the variable's value is no URL.
     url: str
@@ -90,6 +90,35 @@ class Proxies:
         except ValueError:
             return any(isinstance(host, str) and f".{name}".endswith(f".{host}") for host in hosts)
         return any(not isinstance(host, str) and address in host for host in hosts)
+
+
+def pool_of(proxy_urls: Iterable[str]) -> Iterator[tuple[str, str, Proxy]]:
+    """Yield each proxy of `--proxy` after its id, and the name that users see.
+
+    Vendors sell many proxies behind one address, each with another login. Those are numbered.
+    """
+    seen: Counter[str] = Counter()
+    for url in proxy_urls:
+        proxy = _parse_proxy("--proxy", url)
+        name = proxy.url.partition("//")[2]
+        seen[name] += 1
+        yield urls.fingerprint(url).hex(), name + f" #{seen[name]}" * (seen[name] > 1), proxy
+
+
+class Session(NamedTuple):
+    """Requests that a site knows to be one visitor's, and that therefore keep one proxy."""
+
+    # Empty for a request that can be part of none.
+    key: str
+    # If not, the first cookie opens it.
+    is_open: bool
+
+
+def session_of(has_credentials: bool, jar_key: str, is_known: bool, uses_jar: bool) -> Session:
+    """`is_known` says that the request has cookies or a login, or that its jar has cookies."""
+    if has_credentials:
+        return Session("*", True)  # a login may span several domains
+    return Session(jar_key if is_known or uses_jar else "", is_known)
 
 
 def _parse_proxy(variable: str, value: str) -> Proxy:

@@ -28,6 +28,12 @@ from crawler_project.rules.domains import domain_of
 _NONE: frozenset[str] = frozenset()
 # Such a seed is taken for a page at once, so a long list of them needs no entry for each.
 _PAGE_SUFFIX = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|pdf|txt|xml)$", re.IGNORECASE)
+# Any other header may be a credential.
+_HARMLESS = ("accept", "cache-control:", "dnt:", "from:", "pragma:", "user-agent:")
+
+
+def credentials_in(headers: Iterable[str]) -> list[str]:
+    return [line for line in headers if not line.lower().startswith(_HARMLESS)]
 
 
 def _site_of(url: str) -> str:
@@ -197,6 +203,11 @@ class Scope:
 
     def has_seed_on(self, host: str) -> bool:
         return host in self._seeded
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether a seed had a login in its URL, or a host keeps an earlier `--header` with one."""
+        return bool(self._userinfo or credentials_in(f"{name}:" for name in self.bound_names))
 
     @property
     def has_bound_hosts(self) -> bool:

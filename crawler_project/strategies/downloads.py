@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import ssl
 import time
@@ -15,10 +16,11 @@ from crawler_project.fetch.decoding import ACCEPT_ENCODING
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.failover import RepeatContext, Send
 from crawler_project.processing.page import PageContext
 from crawler_project.rules import archive, tasks
 from crawler_project.rules.cookies import Jar, Jars, jar_key, new_cookies
-from crawler_project.rules.proxies import Proxies
+from crawler_project.rules.proxies import Proxies, Proxy, Session, session_of
 from crawler_project.store.server import Unavailable
 
 _ASK_REDIS_EVERY = 0.5
@@ -56,11 +58,20 @@ class ThreadDownloader:
         self._cancelled = False
         self._download: asyncio.Task[Reply] | None = None
 
-    def get(self, context: LeaseContext, url: str, jars: Jars) -> Reply:
-        """Raise asyncio.CancelledError after `cancel`. A page's body counts until `release`."""
-        fetch = self._fetch(context, url, jars)
-        self._download = self._loop.create_task(self._get(fetch, context))
-        reply = self._loop.run_until_complete(self._download)
+    def get(
+        self,
+        context: LeaseContext,
+        url: str,
+        jars: Jars,
+        step: Send | None = None,
+        sender: LeaseContext | None = None,
+    ) -> Reply:
+        """Raise asyncio.CancelledError after `cancel`. A page's body counts until `release`.
+
+        `step` names a proxy of the pool. `sender` has the host's slot, if `context` has not.
+        """
+        self.release()
+        reply = self._run(self._fetch(context, url, jars, step), sender or context)
         if isinstance(context, PageContext):
             context.digest = reply.digest
         else:
@@ -70,6 +81,26 @@ class ThreadDownloader:
         ):
             jars.store(jar_key(url), cookies)
         return reply
+
+    def check(self, context: RepeatContext, step: Send) -> Reply:
+        """Make a request without credentials, only to see whether the proxy works."""
+        self.release()
+        fetch = context.fetch(step.check)
+        fetch.headers = list(context.check_headers().items())
+        _use_proxy(fetch, step.member.proxy, step.timeout)
+        reply = self._run(fetch, context)
+        self.release()
+        return reply
+
+    def session(self, context: LeaseContext, url: str, jars: Jars) -> Session:
+        own = {name.title() for name in (context.task.request or {}).get("headers", ())}
+        is_known = bool(own & {"Cookie", "Authorization"})
+        is_known = is_known or bool(jars and not self._jar(url, jars).is_empty)
+        return session_of(context.rules.has_credentials, jar_key(url), is_known, uses_jar=True)
+
+    def _run(self, fetch: Fetch, context: LeaseContext) -> Reply:
+        self._download = self._loop.create_task(self._get(fetch, context))
+        return self._loop.run_until_complete(self._download)
 
     async def _get(self, fetch: Fetch, context: LeaseContext) -> Reply:
         if self._cancelled:
@@ -86,7 +117,7 @@ class ThreadDownloader:
         if body:
             body.release()
 
-    def _fetch(self, context: LeaseContext, url: str, jars: Jars) -> Fetch:
+    def _fetch(self, context: LeaseContext, url: str, jars: Jars, step: Send | None) -> Fetch:
         fetch, task, warc = context.fetch(url), context.task, context.rules.options.warc
         if isinstance(context, PageContext):
             fetch.is_parsed, fetch.is_observed = context.is_parsed, self._is_observed
@@ -103,12 +134,11 @@ class ThreadDownloader:
         if jars:
             given = headers.get("Cookie", "")
             headers["Cookie"] = self._jar(url, jars).header(url, jars.now(), given)
-        if proxy := self._proxies.for_url(url):
-            proxy.check()
-            fetch.proxy = proxy.url
-            if authorization := proxy.authorization():
-                headers["Proxy-Authorization"] = authorization
         fetch.headers = [(name, value) for name, value in headers.items() if value]
+        if step:
+            _use_proxy(fetch, step.member.proxy, step.timeout)
+        elif proxy := self._proxies.for_url(url):
+            _use_proxy(fetch, proxy)
         return fetch
 
     def proxy_for(self, url: str) -> str | None:
@@ -137,3 +167,11 @@ class ThreadDownloader:
         self.release()
         self._loop.run_until_complete(self._client.close())
         self._loop.close()
+
+
+def _use_proxy(fetch: Fetch, proxy: Proxy, timeout: float = math.inf) -> None:
+    proxy.check()
+    fetch.proxy, fetch.timeout = proxy.url, min(fetch.timeout, timeout)
+    if authorization := proxy.authorization():
+        others = [pair for pair in fetch.headers if pair[0] != "Proxy-Authorization"]
+        fetch.headers = [*others, ("Proxy-Authorization", authorization)]

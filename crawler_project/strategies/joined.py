@@ -19,6 +19,7 @@ from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Outcome, Release
+from crawler_project.processing.proxy_pool import ProxyPool
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks
 from crawler_project.rules.cookies import Jars
@@ -83,6 +84,10 @@ class JoinedFrontier:
     @property
     def uplink(self) -> Uplink:
         return self._keeper.uplink
+
+    @property
+    def proxies(self) -> ProxyPool:
+        return self._keeper.proxies
 
     def vacate(self, lease: Lease, sent_at: float | None) -> None:
         self._keeper.vacate(lease, sent_at)

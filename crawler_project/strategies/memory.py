@@ -23,6 +23,7 @@ from crawler_project.model.outcome import (
 )
 from crawler_project.model.task import Task
 from crawler_project.model.traps import Hold
+from crawler_project.processing.proxy_pool import ProxyPool
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import retry, robots, urls
 from crawler_project.rules.cookies import Jars
@@ -58,6 +59,7 @@ class MemoryFrontier:
         self._ready: list[list[tuple[float, int, Host]]] = [[], [], []]
         self._vacated: set[Lease] = set()
         self.uplink = Uplink()
+        self.proxies = ProxyPool()
         self._delayed: list[tuple[float, int, Task]] = []
         self.jars = Jars()
         # How many tasks are queued, how many of those were leased before, and how many leases.
@@ -120,7 +122,7 @@ class MemoryFrontier:
         return None
 
     def acquire(self, url: str, check: Lease, patience: float) -> Lease | None:
-        """Wait for a slot of another host than `check`'s. Return None after `patience` seconds."""
+        """Wait for a slot on behalf of the lease `check`. Return None after `patience` seconds."""
         began = time.monotonic()
         deadline = began + patience
         with self._changed:
@@ -130,7 +132,8 @@ class MemoryFrontier:
                 since = host.health.since
                 is_free = not host.gate and host.busy < self.rules.options.host_slots
                 # The check may hold the very slot of the domain that it waits for.
-                if host.domain is not own_domain and now - began <= retry.CHECK_WAIT:
+                may_pass = host.domain is own_domain or now - began > retry.CHECK_WAIT
+                if not (may_pass and check.is_host_check):
                     is_free = is_free and not self._is_full(host.domain)
                 is_stuck = host.gate and since and now - since > retry.CHECK_WAIT
                 if (is_free or is_stuck) and host.next < deadline:

@@ -7,6 +7,7 @@ Scrapy has no public way to do these things:
 - to act as soon as the spider begins to close, and to make `scrapy crawl` exit with 1;
 - to flush the feeds;
 - to keep the downloader from pacing a host a second time (`downloader.py` does this);
+- to repeat a download through another proxy, unseen by middlewares (`downloader.py` too);
 - to tell `scrapy crawl` from `scrapy shell`, `fetch`, `view`, `parse` and `check`;
 - to let another download start while a finished one waits for memory;
 - to ask which receivers a signal has.
@@ -72,6 +73,8 @@ def _changed_in_engine(crawler: Crawler) -> Iterator[str]:
         yield "engine.scraper._scrape"
     if not _uses(Downloader, "get_slot_key"):
         yield "engine.downloader.get_slot_key"
+    if not _uses(Downloader, "handlers", "download_request_async"):
+        yield "engine.downloader.handlers"
 
 
 def _changed_elsewhere(crawler: Crawler) -> Iterator[str]:

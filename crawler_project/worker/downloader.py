@@ -19,6 +19,7 @@ from crawler_project.rules.retry import MAX_REISSUES
 from crawler_project.worker import config, differences
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.middlewares.retry import most_retries
+from crawler_project.worker.proxies import PoolDownloads
 from crawler_project.worker.replies import exception_for
 from crawler_project.worker.requests import has_grown
 from crawler_project.worker.worker import worker_of
@@ -39,6 +40,8 @@ class Downloader(ScrapyDownloader):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._worker = worker_of(crawler)
+        download = PoolDownloads(crawler, self.handlers.download_request_async)
+        vars(self.handlers)["download_request_async"] = download
         self._users_slots = crawler.settings.getdict("DOWNLOAD_SLOTS")
         self._throttled = crawler.settings.getbool("AUTOTHROTTLE_ENABLED")
         self._most_slow = config.slow_requests(crawler.settings)

@@ -16,6 +16,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError
@@ -168,6 +170,16 @@ class DownloadHandler(BaseDownloadHandler):
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def schemes_of_our_handler(settings: BaseSettings) -> tuple[str, ...]:
+    """Our handler says when a request has gone out. For others, it is taken to go at once."""
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    return tuple(
+        f"{scheme}:"
+        for scheme in ("http", "https")
+        if handlers[scheme] and issubclass(load_object(handlers[scheme]), DownloadHandler)
+    )
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Scrapy's responses and exceptions as the `Reply` that the rules read, and back."""
 
 import os
+import re
 from dataclasses import replace
 
 from scrapy import exceptions
@@ -9,6 +10,7 @@ from scrapy.http import Response
 from crawler_project.errors import printable
 from crawler_project.fetch.failures import SHORTAGES, shortage
 from crawler_project.model.http import FetchError, Reply
+from crawler_project.rules.faults import tunnel_error
 
 # The first that fits gives the code, and whether another try may help.
 _CODES: tuple[tuple[type[BaseException], str, bool], ...] = (
@@ -72,6 +74,9 @@ def _error_of(error: BaseException) -> FetchError:
     for kind, code, transient in _CODES:
         if isinstance(error, kind):
             return FetchError(code, details, transient=transient)
+    if type(error).__name__ == "TunnelError":  # importing it would load Twisted's HTTP client
+        status = re.search(r"'status': (\d+)", details)
+        return tunnel_error(f"HTTP {status[1]}" if status else "not HTTP")
     if type(error).__module__.startswith("twisted."):
         return FetchError("connection", details, transient=True)
     return FetchError("crashed", describe(error))

@@ -141,6 +141,11 @@ function showStatus(status) {
   byId("notes").replaceChildren(...status.notes.map((note) => element("p", note, "note")));
   fillTable("workers", status.workers.map((w) => [w.name, ...[w.leased, w.pages, w.rate].map(number)]));
   fillTable("hosts", status.hosts.map((h) => [h.host, h.why, duration(h.seconds), number(h.queued)]));
+  fillTable(
+    "proxies",
+    status.proxies.map((p) => [p.name, p.state, p.why, duration(p.seconds), number(p.answers), number(p.failures)]),
+  );
+  byId("proxies").hidden = status.proxies.length === 0;
   fillTable("errors", [
     ...status.latest_errors.map((error) => [error.subject, error.reason]),
     ...status.refused_seeds.map((seed) => [seed.subject, `seed refused: ${seed.reason}`]),

@@ -4,14 +4,13 @@ import time
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.utils.misc import load_object
 
 from crawler_project.model.http import Reply
 from crawler_project.processing.context import LeaseContext
 from crawler_project.rules import urls
 from crawler_project.worker import slots
 from crawler_project.worker.context import context_of, current_check
-from crawler_project.worker.handler import DownloadHandler
+from crawler_project.worker.handler import schemes_of_our_handler
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.replies import exception_for, reply_of
 
@@ -25,13 +24,7 @@ class PaceMiddleware(WorkerMiddleware):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
-        # Our handler says when a request has gone out. For others, it is taken to go at once.
-        self._says_when_sent = tuple(
-            f"{scheme}:"
-            for scheme in ("http", "https")
-            if handlers[scheme] and issubclass(load_object(handlers[scheme]), DownloadHandler)
-        )
+        self._says_when_sent = schemes_of_our_handler(crawler.settings)
 
     async def process_request(self, request: Request) -> None:
         if (url := http_url(request)) is None:

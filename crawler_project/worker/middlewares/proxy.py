@@ -17,6 +17,7 @@ _FROM_ENVIRONMENT = "_scheme_proxy"
 class ProxyMiddleware(WorkerMiddleware, HttpProxyMiddleware):
     """Reads the proxy variables as curl does. If one names an unusable proxy, the worker stops.
 
+    The crawl's `--proxy` outranks them; `worker/proxies.py` applies that.
     Meta key: `proxy`. Settings: HTTPPROXY_ENABLED, HTTPPROXY_AUTH_ENCODING.
     """
 
@@ -44,9 +45,12 @@ class ProxyMiddleware(WorkerMiddleware, HttpProxyMiddleware):
             if meta.pop("_auth_proxy", None):
                 request.headers.pop(b"Proxy-Authorization", None)
         url = http_url(request) if self._urls and "proxy" not in meta else None
-        if url and (proxy := self._environment.for_url(url)):
+        if url and not self._has_pool() and (proxy := self._environment.for_url(url)):
             self._use(proxy, request)
         super().process_request(request)
+
+    def _has_pool(self) -> bool:
+        return self.worker.joined and bool(self.worker.rules.options.proxy)
 
     def _use(self, proxy: Proxy, request: Request) -> None:
         try:
