@@ -31,6 +31,7 @@ from crawler_project.worker.middlewares import (
     cookies,
     crawlspider,
     headers,
+    login,
     pace,
     page,
     proxy,
@@ -54,6 +55,7 @@ Middlewares = dict[type, int | str]
 
 _DOWNLOADER_MIDDLEWARES: Middlewares = {
     robots.RobotsTxtMiddleware: 100,
+    login.LoginMiddleware: 650,
     cookies.CookiesMiddleware: "cookies.CookiesMiddleware",
     proxy.ProxyMiddleware: "httpproxy.HttpProxyMiddleware",
     pace.PaceMiddleware: 100_000,

@@ -1,5 +1,6 @@
 """A crawl's options. The flags, the CRAWL_ settings and the docs' table all come from here."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -77,6 +78,35 @@ def _header(value: Any) -> str:
         # The value is left out: it may be a secret.
         raise ValueError("must look like 'Name: value', on one line and in ASCII")
     return str(value)
+
+
+def _login(value: Any) -> str:
+    from ada_url import URL
+
+    if value == "":
+        return ""
+    url = URL(value) if URL.can_parse(str(value)) else None
+    if url is None or url.protocol not in ("http:", "https:") or url.username or url.password:
+        raise ValueError("must be an http or https URL, without a user or a password in it")
+    return str(url.href)
+
+
+def _login_field(value: Any) -> str:
+    if not re.fullmatch(r"[^=]+=.*", str(value), re.DOTALL):
+        raise ValueError("must look like NAME=VALUE")  # the value may be a secret
+    return str(value)
+
+
+def _as_login_fields(value: Any) -> Any:
+    """A setting may have several fields as a dict, or as the JSON of a dict or a list."""
+    if isinstance(value, str) and value.startswith(("{", '["')):
+        value = json.loads(value)
+    return [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else value
+
+
+def _without_value(login_field: str) -> str:
+    name, _, value = login_field.partition("=")
+    return f"{name}={value if value.startswith('env:') else '***'}"
 
 
 def _agent(value: Any) -> str:
@@ -178,6 +208,11 @@ class Options:
     proxy: tuple[str, ...] = _option(
         (), proxy_list.read, "URL|@FILE", "Send requests through these proxies, by their health."
     )
+    cookies: str = _option("", str, "FILE", "Start with a browser's cookies.txt or storage state.")
+    login: str = _option("", _login, "URL", "Log in with that page's form, and again as needed.")
+    login_field: tuple[str, ...] = _option(
+        (), _login_field, "NAME=VALUE", "A field of that form; env:NAME is read by the worker."
+    )
     timeout: float = _option(30.0, _seconds(0.001), "S", "Seconds for a whole response.")
     retries: int = _option(3, _whole(0), "N", "Further tries after a transient failure.")
     max_hold: float = _option(600.0, _seconds(0), "S", "The longest Retry-After that is obeyed.")
@@ -257,6 +292,7 @@ class Option:
         try:
             if not self.repeatable:
                 return self.parse(value)
+            value = _as_login_fields(value) if self.name == "login_field" else value
             values = value if isinstance(value, list | tuple) else [value]
             parsed = [self.parse(one) for one in values if one != ""]
             if self.name == "proxy":  # one value may stand for many
@@ -271,6 +307,8 @@ class Option:
             value = [line.partition(":")[0] + ": ***" for line in value]
         if self.name == "proxy":  # the user's name may be a key too
             value = [re.sub("//.*@", "//***@", url) for url in value]
+        if self.name == "login_field":
+            value = list(map(_without_value, value))
         if isinstance(value, bool):
             return "on" if value else "off"
         if isinstance(value, float):

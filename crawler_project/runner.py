@@ -15,12 +15,13 @@ from crawler_project import service
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import health, registry, seeding
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.session import SharedSession
 from crawler_project.frontier.workers import live_workers, offline_for
 from crawler_project.model.status import Status
 from crawler_project.options import Options
 from crawler_project.outputs.files import check_files
 from crawler_project.reports.proxies import none_works
-from crawler_project.rules import faults
+from crawler_project.rules import credentials, faults
 from crawler_project.rules.faults import offline_message
 from crawler_project.rules.proxies import Proxies
 from crawler_project.seed_input import Seeding, is_unseeded
@@ -105,6 +106,7 @@ class Run:
             raise CrawlError("There is no seed to crawl.")
         if plan.workers:
             check_files(Options(**plan.options))
+            credentials.login_values(Options(**plan.options), os.environ)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
@@ -178,6 +180,8 @@ class Run:
         earlier = sum(shard.discovered for shard in crawl.snapshot())
         options = plan.options | ({"keep_items": True} if plan.outputs.items else {})
         has_work = service.seed(crawl, plan.seeds, options, plan.new_round)
+        if plan.workers and crawl.options().login:
+            SharedSession(crawl.home).allow_another_try()
         if earlier and (plan.seeds.new or plan.seeds.pushed):
             self._say(
                 f"This adds to the crawl {crawl.name!r}, whose {earlier} URLs and options stay. "

@@ -14,7 +14,11 @@ from typing import Any
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import registry, rounds
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.credentials import HeaderGuard, check_has_one_site
+from crawler_project.frontier.credentials import (
+    HeaderGuard,
+    check_has_one_site,
+    drop_other_sites_cookies,
+)
 from crawler_project.frontier.items import read_items
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.streams import Stream
@@ -109,6 +113,10 @@ def seed(crawl: Crawl, seeds: Seeding, options: Mapping[str, Any], new_round: bo
     if new_round and not rounds.begin_round(crawl):
         logger.warning("The last round is not finished, so it goes on.")
     seeds.into(crawl, headers)
+    # A browser's file has the cookies of all the sites that its user has visited.
+    has_seeded = seeds.new or seeds.known
+    if options.get("cookies") and has_seeded and not drop_other_sites_cookies(crawl):
+        logger.warning("%s has no cookie for these seeds.", printable(options["cookies"]))
     return not (seeds.known and not seeds.new and is_finished(crawl))
 
 
@@ -196,7 +204,7 @@ def why_incomplete(status: Status, records: int) -> str:
     if status.left:
         return f"--max-pages left {status.left} URLs unfetched"
     for warning in status.warnings:
-        if warning.code in ("blocked", "nofollow"):
+        if warning.code in ("blocked", "nofollow", "login-wall"):
             return f"The crawl has the warning {warning.code}"
     return "" if records and status.fetched else "The crawl has no record of a fetched page"
 

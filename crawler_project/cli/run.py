@@ -169,6 +169,7 @@ def _settings(
 def _without_secret(pair: str) -> str:
     name = pair.partition("=")[0]
     secret = any(
-        word in name for word in ("PASS", "SECRET", "TOKEN", "KEY", "HEADER", "PARAMS", "PROXY")
+        word in name
+        for word in ("PASS", "SECRET", "TOKEN", "KEY", "HEADER", "PARAMS", "PROXY", "LOGIN")
     )
     return f"{name}=***" if secret else printable(pair, len(pair))

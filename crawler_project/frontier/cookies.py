@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from crawler_project.frontier.shard import Call, Shard, Step
+from crawler_project.frontier.shard import Argument, Call, Shard, Step
 from crawler_project.rules.cookies import Cookie, Jar, Jars
 
 _AT_ONCE = 50
+# In place of a session's number, for a cookie that has nothing to do with a login.
+ANY_SESSION = -1
 
 
 class SharedJars(Jars):
@@ -23,11 +25,13 @@ class SharedJars(Jars):
         self._home = home
         # Counts the changes to all jars in Redis. The copies are at least this new.
         self.version = 0
+        # The session that the copies belong to. It grows with each login.
+        self.session = 0
         # The size of each copy. Other jars must be read first, unless there are no others.
         self._sizes: dict[str, int] = {}
         self._size = 0
         self._has_all = True
-        self._unsent: list[tuple[str, Cookie]] = []
+        self._unsent: list[tuple[str, Cookie, int]] = []
 
     def __bool__(self) -> bool:
         return bool(self.version or self._jars)
@@ -57,17 +61,21 @@ class SharedJars(Jars):
                 if sizes is self._sizes and key not in sizes:  # or a newer copy came meanwhile
                     self._keep(key, lines or b"")
 
-    def store(self, key: str, cookies: list[Cookie]) -> None:
+    def store(self, key: str, cookies: list[Cookie], session: int = ANY_SESSION) -> None:
+        """Cookies that answer a request of an earlier `session` are dropped."""
         with self._lock:
-            self._jars[key] = super().get(key).updated(cookies)
-            self._unsent += [(key, cookie) for cookie in cookies]
+            if session in (ANY_SESSION, self.session):
+                self._jars[key] = super().get(key).updated(cookies)
+                self._unsent += [(key, cookie, session) for cookie in cookies]
 
     def round_trip(self) -> tuple[list[Call], Step]:
         """Return the calls that store the unsent cookies, and the step that reads the changes."""
-        unsent = [part for key, cookie in self._unsent.copy() for part in (key, cookie.line())]
-        starts = range(0, len(unsent), 2 * _AT_ONCE)
-        writes: list[Call] = [("cookies", unsent[at : at + 2 * _AT_ONCE]) for at in starts]
-        return writes, (("cookie_changes", [self.version]), partial(self._take, len(unsent) // 2))
+        unsent: list[Argument] = []
+        for key, cookie, session in self._unsent.copy():
+            unsent += key, cookie.line(), session
+        starts = range(0, len(unsent), 3 * _AT_ONCE)
+        writes: list[Call] = [("cookies", unsent[at : at + 3 * _AT_ONCE]) for at in starts]
+        return writes, (("cookie_changes", [self.version]), partial(self._take, len(unsent) // 3))
 
     def sync(self) -> None:
         """Do that in a round trip of its own."""
@@ -75,17 +83,19 @@ class SharedJars(Jars):
         take(list(self._home.run_all([*writes, read]))[-1])
 
     def _take(self, sent: int, result: list[Any]) -> None:
-        version, is_complete, *flat = result
+        version, session, is_complete, *flat = result
         with self._lock:
-            del self._unsent[:sent]
+            self._unsent = [
+                each for each in self._unsent[sent:] if each[2] in (ANY_SESSION, session)
+            ]
             if not is_complete:
                 self._forget()
             for key, lines in zip(flat[::2], flat[1::2], strict=True):
                 self._keep(key.decode(), lines)
-            self.version = version
+            self.version, self.session = version, session
 
     def _keep(self, key: str, lines: bytes) -> None:
-        unsent = [cookie for jar, cookie in self._unsent if jar == key]
+        unsent = [cookie for jar, cookie, _ in self._unsent if jar == key]
         jar = Jar(lines.decode())
         self._jars[key] = jar.updated(unsent) if unsent else jar
         self._size += jar.size - self._sizes.get(key, 0)
@@ -102,4 +112,4 @@ class SharedJars(Jars):
 
     def _forget(self) -> None:
         self._sizes, self._size, self._has_all = {}, 0, False
-        self._jars = {key: self._jars[key] for key, _ in self._unsent}
+        self._jars = {key: self._jars[key] for key, *_ in self._unsent}

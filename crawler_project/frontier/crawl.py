@@ -3,8 +3,9 @@
 import json
 import re
 import secrets
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
@@ -12,10 +13,12 @@ from crawler_project.frontier import codec, migrations, registry, traps
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
+from crawler_project.frontier.session import SharedSession
 from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Call, Shard
 from crawler_project.model.task import Task
 from crawler_project.options import OPTIONS, Options, clean_options
-from crawler_project.rules import urls
+from crawler_project.rules import credentials, urls
+from crawler_project.seeds.cookie_file import read_cookie_file
 from crawler_project.store.server import Server
 
 # What is already stored depends on these, so they cannot change after the first seed.
@@ -198,11 +201,30 @@ class Crawl:
         changed = {name for name, value in new.items() if value != getattr(old, name)}
         if changed & {"include", "exclude"} and any(s.discovered for s in self.snapshot()):
             self.home.run("set", "filters_changed", 1)
+        changes |= self._prepare_session(changes, replace(old, **new), old)
         flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
         self._publish_version(self.home.run("configure", int(overwrite), *flat))
         if new.get("include") or new.get("trap_guard") is False:
             for shard in self.shards:
                 traps.release_all(shard)
+
+    def _prepare_session(
+        self, given: Mapping[str, Any], new: Options, old: Options
+    ) -> dict[str, Any]:
+        """Store what `--cookies` and `--login` need. Return further options to store."""
+        session, more = SharedSession(self.home), dict[str, Any]()
+        if given.get("cookies") == new.cookies:
+            session.give(read_cookie_file(new.cookies, time.time()) if new.cookies else {})
+            more["cookies_given"] = time.time()  # so that running workers take them
+        if old.login and (new.login, new.login_field) != (old.login, old.login_field):
+            session.forget_login()
+        if "login_field" in given and given.get("login", new.login) != new.login:
+            raise UsageError("This worker's CRAWL_LOGIN is not the crawl's --login.")
+        if old.login and new.login != old.login and "login_field" not in given:
+            more["login_field"] = ()  # one site's password must not go to another
+        elif "login_field" in given:
+            credentials.check_login(new)
+        return more
 
     def _settled(self, changes: Mapping[str, Any]) -> list[str]:
         old = self.options()
@@ -267,6 +289,7 @@ class Crawl:
     def retry_failed(self) -> int:
         self.has_been_finished(self.options().max_pages)
         self.set_everywhere("reset_time", "now")  # hosts that were given up are tried again
+        SharedSession(self.home).allow_another_try()
         self.home.run("set", "level", 0)  # the failed pages may be of any level
         revived = 0
         for shard in self.shards:
@@ -282,7 +305,7 @@ class Crawl:
             while shard.run("heartbeat", 0, 1, "", ""):
                 pass
         self.home.command("DEL", "workers")
-        self.home.run("set", "producer:ends", 0, "seed_reader:ends", 0)
+        self.home.run("set", "producer:ends", 0, "seed_reader:ends", 0, "login:ends", 0)
 
     def reset(self) -> None:
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated

@@ -1,4 +1,4 @@
-"""Keeps one site's `--header` from the next site that is crawled under the same name."""
+"""Keeps one site's credentials from the next site that is crawled under the same name."""
 
 import json
 import logging
@@ -7,8 +7,10 @@ from collections.abc import Iterable
 
 from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.session import SharedSession
 from crawler_project.options import Options
 from crawler_project.rules import urls
+from crawler_project.rules.cookies import jar_key
 from crawler_project.rules.scope import Scope, credentials_in
 
 logger = logging.getLogger(__name__)
@@ -19,15 +21,22 @@ class HeaderGuard:
 
     If the crawl has been finished, its headers are *bound* to the hosts that it had seeded. The
     option then holds only for the hosts of later seeds. `given` is the command's own `--header`,
-    and `first_seeds` are some of its seeds.
+    and `first_seeds` are some of its seeds. A finished crawl also loses what `--cookies` had
+    for other sites, unless the caller has given them just now.
     """
 
     def __init__(
-        self, crawl: Crawl, given: tuple[str, ...] | None = None, first_seeds: Iterable[str] = ()
+        self,
+        crawl: Crawl,
+        given: tuple[str, ...] | None = None,
+        first_seeds: Iterable[str] = (),
+        gives_cookies: bool = False,
     ) -> None:
         self._crawl = crawl
         self._is_given = given is not None
         options = crawl.options()
+        if options.cookies and not gives_cookies and crawl.has_been_finished(options.max_pages):
+            drop_other_sites_cookies(crawl)
         # The scope as it was, for as long as a new host could get credentials that are not its.
         self._scope: Scope | None = None
         if (credentials_in(options.header) or given) and crawl.has_been_finished(options.max_pages):
@@ -71,3 +80,11 @@ def check_has_one_site(crawl: Crawl, given: tuple[str, ...]) -> None:
             f"The sites of the crawl {crawl.name!r} have headers of their own. "
             "Say which site --header is for: give its URL in the same `run` or `seed`."
         )
+
+
+def drop_other_sites_cookies(crawl: Crawl) -> bool:
+    """Keep of `--cookies` what is for the seeds so far. Return whether there is any."""
+    options = crawl.options()
+    hosts = Scope(options.scope, crawl.scope_entries()).seeded_hosts()
+    roots = [f"http://{host}/" for host in hosts] + [options.login] * bool(options.login)
+    return SharedSession(crawl.home).keep_only(set(map(jar_key, roots)))

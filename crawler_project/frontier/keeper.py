@@ -6,6 +6,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import items, scripts
@@ -25,6 +27,8 @@ from crawler_project.store.outage import Outage
 from crawler_project.store.server import Gone, Unavailable
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # A lease that has not been taken up by then is handed back. This is what makes `pause` prompt.
 MUST_START_WITHIN = 0.5
@@ -61,8 +65,9 @@ class LeaseKeeper:
         self.idle_since: float | None = None
         # Set while this worker may yet add tasks of its own, so that the crawl is not finished.
         self.starting = False
-        # Whether this worker's own settings give the crawl's `--header`.
+        # Whether this worker's own settings give the crawl's `--header`, and its `--cookies`.
         self.gives_headers = False
+        self.gives_cookies = False
         self.uplink = Uplink()
         self.frontier: Frontier
         self.proxies: SharedPool
@@ -111,7 +116,7 @@ class LeaseKeeper:
         self._strategy = self.frontier.rules.options.strategy
         ended = self.crawl.finished(self.frontier.rules.options.max_pages)
         self._ended_as = ended and _moves(ended)
-        self._headers = HeaderGuard(self.crawl)
+        self._headers = HeaderGuard(self.crawl, gives_cookies=self.gives_cookies)
         self._entered.set()
 
     def take(self) -> Lease | None:
@@ -162,6 +167,13 @@ class LeaseKeeper:
 
     def warn(self, code: str, example: str) -> None:
         self._unsent_writes.append(lambda: self.crawl.warn(code, example))
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        """Make a call to Redis between two round trips. It is repeated after an outage."""
+        result: Future[T] = Future()
+        self._unsent_writes.append(lambda: result.set_result(call()))
+        self._wake.set()
+        return result
 
     def stop_leasing(self) -> None:
         self._leasing = False

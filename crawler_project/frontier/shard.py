@@ -66,6 +66,7 @@ KEYS = {
     "proxies": "hash",
     "proxy_counts": "hash",
     "proxy_sessions": "hash",
+    "session": "hash",
     "workers": "hash",
     "refused": "list",
     "feeds": "zset",

@@ -25,6 +25,8 @@ class Task:
     retries: int = 0
     # How often a downloader middleware has put another request in its place.
     reissues: int = 0
+    # How often it was fetched again because the session had ended.
+    walls: int = 0
     # The URLs that redirected here, in order, and the status of each redirect.
     chain: tuple[str, ...] = ()
     chain_statuses: tuple[int, ...] = ()

@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from crawler_project.options import Options
 from crawler_project.processing.page import PageContext
 from crawler_project.rules.archive import folder_mark
 from crawler_project.rules.crawl import Rules
+from crawler_project.rules.credentials import without_value
 
 if TYPE_CHECKING:
     from crawler_project.outputs.markdown import MarkdownFolder
@@ -40,6 +42,11 @@ def check_files(options: Options) -> None:
                 tempfile.TemporaryFile(dir=folder).close()
 
 
+def _without_cookie_values(reply: Reply) -> Reply:
+    headers = [(k, without_value(v) if k.lower() == "set-cookie" else v) for k, v in reply.headers]
+    return replace(reply, headers=headers)
+
+
 class WorkerFiles:
     """Follows the crawl's options as they change. Safe to share between threads."""
 
@@ -63,6 +70,8 @@ class WorkerFiles:
                     self._archives[key] = Archive(
                         Path(options.warc), self._worker, options.warc_size, secret_headers=key[2]
                     )
+            if rules.has_credentials:
+                reply = _without_cookie_values(reply)
             capture = self._archives[key].write(fetch, reply)
         return capture and capture._replace(folder=folder_mark(options.warc))
 

@@ -28,6 +28,8 @@ class LeaseContext:
         self.began = time.monotonic()
         # The proxy of the crawl's pool through which the latest reply came.
         self.pool_proxy: str | None = None
+        # Whether the request is a login's, or another that serves the session.
+        self.is_for_session = False
         self._on_start = on_start
 
     def refusal(self) -> FetchError | None:
@@ -47,6 +49,8 @@ class LeaseContext:
         networks = ALL_NETWORKS if self._is_first_contact(url) else self.rules.allowed_networks(url)
         fetch = Fetch(url, [], options.timeout, options.max_size, options.insecure, networks)
         fetch.memory, fetch.is_archived = options.memory, bool(options.warc)
+        if self.is_for_session:
+            fetch.is_archived = False
         return fetch
 
     @contextlib.contextmanager
@@ -61,7 +65,7 @@ class LeaseContext:
 
     def _is_first_contact(self, url: str) -> bool:
         """Whether this is the first request to a seed's host, which may have any address."""
-        return False
+        return self.is_for_session and not self.lease.reached and self.rules.scope.is_seeded(url)
 
     def sent(self) -> None:
         """Note that the request went out just now: the host's delay runs from here."""

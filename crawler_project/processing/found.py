@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from crawler_project.extract import link_texts
+from crawler_project.extract.page import Page
 from crawler_project.model.outcome import Outcome
 from crawler_project.model.task import Task
 from crawler_project.processing import undecided
@@ -19,6 +21,8 @@ class FoundTasks:
         self.raw: list[Task] = []
         # Whether a robots tag cuts all links.
         self.nofollow = False
+        # The page's links whose text says that they log out or delete.
+        self.unsafe: set[str] = set()
         # What the page adds to the crawl's counters.
         self.counters: Counter[str] = Counter()
         self._rules = rules
@@ -28,7 +32,7 @@ class FoundTasks:
         self._undecided: set[str] = set()
 
     def follow(self, targets: Iterable[str], depth: int) -> None:
-        new, referrer = self._rules.known.unknown(targets), self._task.url
+        new, referrer = self._safe(self._rules.known.unknown(targets)), self._task.url
         if self.is_for_producer and not self.nofollow:
             self._note_undecided(new)
             self.raw += [Task(url, depth, referrer) for url in new if url not in self._undecided]
@@ -36,9 +40,21 @@ class FoundTasks:
         self._outcome.tasks += [Task(url, depth, referrer) for url in self.allowed(new, depth)]
 
     def allowed(self, targets: list[str], depth: int) -> list[str]:
+        targets = self._safe(targets)
         self._note_undecided(targets)
         cut_at, nofollow = self._rules.cut_at, "nofollow" if self.nofollow else ""
         return [url for url in targets if self.passes(url, nofollow or cut_at(url, depth))]
+
+    def find_unsafe(self, page: Page) -> None:
+        self.unsafe = set(filter(self._rules.gets_credentials, link_texts.unsafe_links(page)))
+
+    def _safe(self, targets: list[str]) -> list[str]:
+        if not (unsafe := self.unsafe):
+            return targets
+        cut = self._rules.cut
+        return [
+            url for url in targets if url not in unsafe or self.passes(url, cut(url) or "unsafe")
+        ]
 
     def follow_redirect(self, hop: Task) -> bool:
         task, rules = self._task, self._rules

@@ -18,12 +18,21 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.processing import screening, trap_guard
+from crawler_project.processing import screening, trap_guard, walls
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.processing.found import FoundTasks
 from crawler_project.processing.reading import BodyReader
-from crawler_project.rules import access, link_checks, redirects, retry, rounds, tasks, urls
+from crawler_project.rules import (
+    access,
+    credentials,
+    link_checks,
+    redirects,
+    retry,
+    rounds,
+    tasks,
+    urls,
+)
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.robots import says_noindex
 
@@ -66,6 +75,7 @@ class PageContext(LeaseContext):
         self._hop: Task | FetchError | None = None
         self._warnings: dict[str, str] = {}
         self._file_check: FileCheck | None = None
+        self._wall_error = ""
         before = self.task.before
         self._before = before if before and before.url == self.task.url else None
         self._role = self.task.role or (before and before.role) or ""
@@ -192,8 +202,9 @@ class PageContext(LeaseContext):
         target = None
         if isinstance(self._hop, FetchError):
             record.error = str(self._hop)
-        elif self._hop and record.redirect_to and self._found.follow_redirect(self._hop):
-            target = self._hop.url
+        elif self._hop and record.redirect_to and not self._wall_error:
+            target = self._hop.url if self._found.follow_redirect(self._hop) else None
+        record.error = record.error or self._wall_error or None
         if task.is_seed and urls.is_http(task.url):
             self._seed_answered(target)
         if self.rules.round > 1:
@@ -265,6 +276,24 @@ class PageContext(LeaseContext):
         """Add this page to one of the crawl's warnings."""
         self._warnings.setdefault(code, f"{printable(self.task.url, 150)}: {text}")
 
+    def meet_wall(self, what: str, is_lost: bool) -> None:
+        """Note that the page wants a login. A lost one fails, so `retry-failed` brings it back."""
+        self.warn("login-wall", what)
+        if is_lost:
+            self._wall_error = f"login: {printable(what)}"
+
+    def _warn_of_wall(self, record: Record, reply: Reply) -> None:
+        """With a session, the worker has judged the page already."""
+        task = self.task
+        if credentials.has_session(self.rules.options) or task.sitemap or self._role:
+            return
+        if (what := walls.wall_in(task, record, self.page, reply.body)) and (
+            self.is_inside or tasks.is_spiders_own(task)
+        ):
+            self.warn("login-wall", what)
+            if task.is_seed:
+                self._found.counters["walled_seeds"] = 1
+
     def note_simplified(self, how: str) -> None:
         """Count the page as one whose markup was too heavy to be read or converted as it is."""
         logger.info("Heavy markup in %s: %s.", printable(self.task.url), how)
@@ -278,6 +307,8 @@ class PageContext(LeaseContext):
 
     def close(self) -> Outcome:
         self._found.close()
+        if self.record and self._received:
+            self._warn_of_wall(self.record, self._received)
         if self.record:
             self.outcome.step = self._done(self.record)
         if self.record and self._received:

@@ -91,6 +91,8 @@ class BodyReader:
     def _read_page(self, page: Page, headers: links.Declared, record: Record) -> None:
         rules = self._rules
         self.links, record.title = page.links, page.title
+        if rules.has_credentials:
+            self._found.find_unsafe(page)
         record.canonical = page.other_page(headers.canonical, page.declared.canonical)
         record.refresh_to = page.other_page(headers.refresh_to, page.declared.refresh_to)
         if rules.selections:

@@ -3,7 +3,7 @@
 from crawler_project.model.outcome import Cut, Outcome
 from crawler_project.model.task import Task
 from crawler_project.processing import trap_guard, undecided
-from crawler_project.rules import tasks
+from crawler_project.rules import tasks, urls
 from crawler_project.rules.crawl import Rules
 
 
@@ -14,7 +14,16 @@ def end_without_request(task: Task, role: str, rules: Rules, outcome: Outcome) -
     if rules.filters_changed and (limit := _filter_that_cuts(task, role, rules)):
         outcome.step = Cut(limit)
         return True
+    if rules.has_credentials and _is_unsafe_link(task, rules):
+        outcome.step = Cut("unsafe")
+        return True
     return trap_guard.end_without_request(task, rules, outcome)
+
+
+def _is_unsafe_link(task: Task, rules: Rules) -> bool:
+    """It may have been queued, or recorded in the last round, before there were credentials."""
+    is_link = task.depth > 0 and not task.request
+    return is_link and urls.is_http(task.url) and rules.is_unsafe(task.url)
 
 
 def _filter_that_cuts(task: Task, role: str, rules: Rules) -> str:

@@ -18,6 +18,7 @@ from crawler_project.options import Options
 from crawler_project.reports.proxies import none_works
 from crawler_project.reports.traps import trap_warning
 from crawler_project.reports.warnings import read_warnings
+from crawler_project.rules import credentials, walls
 from crawler_project.store.server import Command
 
 _SHOWN = 10
@@ -52,6 +53,8 @@ def read_status(crawl: Crawl) -> Status:
         counters.update(snapshot.counters)
     if counters["sitemaps"]:  # their pages took the crawl past its seeds
         del counters["warning:nofollow"]
+    if not (credentials.has_session(options) or _is_mostly_walled(counters)):
+        del counters["warning:login-wall"]
     trapped = _count_held_links(crawl, options, counters)
     failed, skipped = _under("failed:", counters), _under("skipped:", counters)
     hosts = [
@@ -94,6 +97,11 @@ def read_status(crawl: Crawl) -> Status:
         proxies=proxies,
         warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
+
+
+def _is_mostly_walled(counters: Counter[str]) -> bool:
+    count, at_seeds = counters["warning:login-wall"], counters["walled_seeds"]
+    return walls.is_worth_a_warning(count, at_seeds, counters["fetched"])
 
 
 def _count_held_links(crawl: Crawl, options: Options, counters: Counter[str]) -> list[CrawlWarning]:

@@ -20,6 +20,7 @@ _REASONS = {
     "exclude": "by --exclude",
     "depth": "by the depth limit (--max-depth)",
     "trap": "as a trap",
+    "unsafe": "as unsafe (they log out or delete)",
     "url-length": "as overlong (--max-url-length)",
     "nofollow": "by nofollow",
     "sitemap-size": "beyond 50,000 in a sitemap",

@@ -33,6 +33,11 @@ MESSAGES = {
         "for access, or try credentials (--header), another --user-agent or a longer --delay, "
         "with `crawler run --again`."
     ),
+    "login-wall": (
+        "The site wants a login, so the records do not show what is behind it. Give the crawl "
+        "--login and --login-field, or fresh --cookies. Then `crawler retry-failed` queues the "
+        "pages that failed with `login`, and `crawler run --again` fetches all anew."
+    ),
     "nofollow": (
         "A robots rule or tag ended the crawl at a seed. If the site is yours, or you have its "
         "owner's permission, start a new crawl with --no-robots."

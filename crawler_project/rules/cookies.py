@@ -104,6 +104,10 @@ class Jar:
     def is_empty(self) -> bool:
         return not self._cookies
 
+    @property
+    def cookies(self) -> list[Cookie]:
+        return list(self._cookies.values())
+
     def header(self, url: str, now: float, given: str = "") -> str:
         """Return the Cookie header. Of a `given` one, it keeps what the jar does not have."""
         fitting = [cookie for cookie in self._cookies.values() if cookie.goes_to(url, now)]
@@ -168,6 +172,9 @@ class Jars:
 
     def get(self, key: str) -> Jar:
         return self._jars.get(key) or Jar()
+
+    def by_key(self) -> dict[str, Jar]:
+        return dict(self._jars)
 
     def store(self, key: str, cookies: list[Cookie]) -> None:
         with self._lock:

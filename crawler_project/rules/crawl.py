@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from crawler_project.options import Options, Selection
-from crawler_project.rules import urls
+from crawler_project.rules import credentials, unsafe, urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.link_checks import RateLimitedHosts
 from crawler_project.rules.robots import products_in
@@ -76,6 +76,8 @@ class Rules:
         for entry in entries:
             self.scope.add(entry)
         self._verdicts = {}
+        is_given = credentials.has_session(self.options) or credentials_in(self.options.header)
+        self.has_credentials = bool(is_given or self.scope.has_credentials)
 
     def cut(self, url: str) -> str:
         """Return the name of the limit that stops a link, or an empty text if none does."""
@@ -109,12 +111,24 @@ class Rules:
             return "url-length"
         if self.is_excluded(url):
             return "exclude"
+        if self.has_credentials and self.is_unsafe(url):
+            return "unsafe"
         segments = url.partition("?")[0].removesuffix("/").split("/")[3:]
         if len(segments) - len(set(segments)) >= self.options.max_repeats and (
             max(Counter(segments).values()) > self.options.max_repeats
         ):
             return "trap"
         return ""
+
+    def gets_credentials(self, url: str) -> bool:
+        """Cookies go wherever a login has led, so with those every URL counts."""
+        if not self.has_credentials or credentials.has_session(self.options):
+            return self.has_credentials
+        return bool(credentials_in(f"{name}:" for name in self.headers(url)))
+
+    def is_unsafe(self, url: str) -> bool:
+        """Whether the URL would get credentials, and by its address logs out or deletes."""
+        return self.gets_credentials(url) and unsafe.is_unsafe_address(url)
 
     def cut_at(self, url: str, depth: int) -> str:
         """Like `cut`, for a link that would be fetched at `depth`."""
@@ -129,10 +143,6 @@ class Rules:
             bound = self.scope.bound_headers(url)
             headers |= self._headers if bound is None else _by_name(bound)
         return headers
-
-    @property
-    def has_credentials(self) -> bool:
-        return self.scope.has_credentials or bool(credentials_in(self.options.header))
 
     @property
     def secret_headers(self) -> frozenset[str]:

@@ -204,6 +204,9 @@ class Scope:
     def has_seed_on(self, host: str) -> bool:
         return host in self._seeded
 
+    def seeded_hosts(self) -> list[str]:
+        return list(self._seeded)
+
     @property
     def has_credentials(self) -> bool:
         """Whether a seed had a login in its URL, or a host keeps an earlier `--header` with one."""

@@ -80,5 +80,5 @@ def referer_of(task: Task) -> str | None:
 
 def restarted(task: Task, spawned: tuple[str, ...]) -> Task:
     """Return a failed task as `retry-failed` queues it."""
-    task = replace(task, chain=(), chain_statuses=(), chain_ids=(), replaces=True)
+    task = replace(task, chain=(), chain_statuses=(), chain_ids=(), replaces=True, walls=0)
     return replace(task, attempts=0, retries=0, reissues=0, spawned=spawned, guard="passed")

@@ -1,15 +1,18 @@
 """What Scrapy's and scrapy-redis's settings mean for a crawl."""
 
 import logging
+import os
 from typing import Any, TypeVar
 
 from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
+from crawler_project.errors import UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.seedkey import Kind, SeedKey
 from crawler_project.options import OPTIONS, Options, clean_options
+from crawler_project.rules import credentials
 from crawler_project.store.clients import GroupRedis
 from crawler_project.store.server import Server
 
@@ -111,6 +114,14 @@ def options_in(settings: BaseSettings) -> dict[str, Any]:
         name: settings[o.setting] for name, o in OPTIONS.items() if settings[o.setting] is not None
     }
     return clean_options(wanted)
+
+
+def check_session(options: Options, settings: BaseSettings) -> None:
+    """Raise CrawlError now if this worker could not keep the crawl's session."""
+    credentials.check_login(options)
+    credentials.login_values(options, os.environ)
+    if credentials.has_session(options) and not settings.getbool("COOKIES_ENABLED"):
+        raise UsageError("--login and --cookies need COOKIES_ENABLED, which is off.")
 
 
 def _is_more_polite(name: str, value: Any, stored: Options) -> bool:

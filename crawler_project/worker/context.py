@@ -57,6 +57,8 @@ class RequestContext(PageContext):
         self.unfollowed: list[str] | None = None
         # Those that it has yielded.
         self.links: set[str] = set()
+        # Those that log out or delete, once a request of the spider's has made that matter.
+        self.unsafe_links: set[str] | None = None
         self.items_size = 0
         self.ended = False
         self.cancelled = False

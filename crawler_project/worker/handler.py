@@ -32,6 +32,7 @@ from crawler_project.rules import archive, urls
 from crawler_project.worker import compat, config, slots, unobserved
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.replies import exception_for
+from crawler_project.worker.requests import OWN_JARS
 from crawler_project.worker.worker import worker_of
 
 logger = logging.getLogger(__name__)
@@ -127,6 +128,7 @@ class DownloadHandler(BaseDownloadHandler):
 
     def _fetch(self, request: Request, context: LeaseContext) -> Fetch:
         meta, url = request.meta, request.url
+        context.is_for_session = OWN_JARS in meta
         fetch = context.fetch(url if url == context.task.url else urls.resolve(url) or url)
         if fetch.url != url and meta.get("verbatim_url"):
             fetch.url = _with_path_as_written(fetch.url, url)

@@ -19,8 +19,11 @@ MAX_BODY_SIZE = 8 * 2**20
 
 _NEEDS_NO_ESCAPES = re.compile(r"[\w./:~-]*", re.ASCII).fullmatch
 _DEFAULTS = {"method": "GET", "encoding": "utf-8"}
+# Meta keys. The number of the session in which a request was sent; and, on a request that is made
+# for the session itself, the jars that it uses.
+SESSION, OWN_JARS = "_session", "_own_jars"
 # What one worker's downloader has noted is of no use to another. The task counts the retries.
-_NOT_STORED = ("download_latency", "retry_times")
+_NOT_STORED = ("download_latency", "retry_times", SESSION)
 _PROXY_FROM_THE_ENVIRONMENT = ("_scheme_proxy", "_auth_proxy", "proxy")
 
 

@@ -27,6 +27,7 @@ from crawler_project.worker.context import current_page
 from crawler_project.worker.downloader import Downloader
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.queue import Queue
+from crawler_project.worker.unsafe_requests import cut_if_unsafe
 from crawler_project.worker.values import Unpackable
 from crawler_project.worker.worker import worker_of
 
@@ -102,6 +103,9 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
     def enqueue_request(self, request: Request) -> bool:
         """Ask the dupefilter, then push to the queue, as scrapy-redis does."""
         if not self._worker.joined:
+            return False
+        page = current_page() if self._worker.rules.has_credentials else None
+        if page and request.url not in page.links and cut_if_unsafe(self.crawler, request, page):
             return False
         try:
             queued = bool(super().enqueue_request(request))

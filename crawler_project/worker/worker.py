@@ -5,7 +5,7 @@ import contextlib
 import logging
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -17,7 +17,7 @@ from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.seeding import EntryReader
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Outcome, Release
+from crawler_project.model.outcome import Outcome, Release, Retry
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
 from crawler_project.rules.crawl import Rules
@@ -25,6 +25,8 @@ from crawler_project.worker import config
 from crawler_project.worker.context import RequestContext
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 def worker_of(crawler: Crawler) -> "Worker":
@@ -54,7 +56,7 @@ class Worker:
         self.slots: dict[Request, LeaseContext] = {}
         # Downloads that wait for a slot.
         self.waiting: set[asyncio.Future[Lease]] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._crawl_id = ""
         self._flush_due = False
 
@@ -83,6 +85,7 @@ class Worker:
             config.is_set(settings, name) for name in resolvers
         )
         self.keeper.gives_headers = "header" in config.options_in(settings)
+        self.keeper.gives_cookies = "cookies" in config.options_in(settings)
         self.files = WorkerFiles(self.keeper.name)
         self.keeper.open()
         self.joined = True
@@ -92,6 +95,7 @@ class Worker:
         if crawl.id != self._crawl_id:  # the first time, or after a reset
             assert self.crawler.spider
             config.apply_options(crawl, config.options_in(settings))
+            config.check_session(crawl.options(), settings)
             crawl.announce_spider(config.own_spider(self.crawler.spider), self._reads_seeds)
             self.run, self._crawl_id = crawl.current_run(), crawl.id
             self.joined_when_finished = bool(crawl.finished(crawl.options().max_pages))
@@ -106,11 +110,16 @@ class Worker:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(function, *arguments)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run work that no page waits for. `hand_back` cancels it."""
         task = self._loop.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def ask(self, call: Callable[[], T]) -> T:
+        """Return the result of a call to Redis. During an outage, this waits."""
+        return await asyncio.shield(asyncio.wrap_future(self.keeper.submit(call)))
 
     def begin(self, lease: Lease) -> RequestContext:
         keeper = self.keeper
@@ -148,11 +157,11 @@ class Worker:
             self._forget(context)
             context.cancel()
 
-    def release(self, context: RequestContext) -> None:
+    def release(self, context: RequestContext, retry: Retry | None = None) -> None:
         """Cancel a page, and return its task to the queue."""
         if self._forget(context):
             context.cancel()
-            self.keeper.end(context.lease, Outcome(Release(), context.outcome.sent_at))
+            self.keeper.end(context.lease, Outcome(retry or Release(), context.outcome.sent_at))
 
     def hand_back(self) -> None:
         """Cancel all that is in flight, and return its tasks to the queue."""

@@ -1,22 +1,13 @@
--- Store cookies in the home shard. A jar is one line for each cookie, the oldest first.
---   ARGV    crawl id, then for each cookie: its jar, its line
+-- Store cookies. One that answers a request of an earlier session is dropped, because it would
+-- overwrite the new session's.
+--   ARGV    crawl id, then for each cookie: its jar, its line, its session (-1: any)
 --   Result  1
---include shard
+--include jars
 
 even_when_full()
-local version = call('HINCRBY', K.meta, 'cookies', 1)
+local current = session_number()
 while more() do
-  local name, cookie = text(), text()
-  local key, jar = string.match(cookie, '^[^\t]*\t'), {}
-  for line in string.gmatch(call('HGET', K.cookies, name) or '', '[^\n]+') do
-    if string.sub(line, 1, #key) ~= key then jar[#jar + 1] = line end
-  end
-  jar[#jar + 1] = cookie
-  local lines = table.concat(jar, '\n')
-  if #lines > $MAX_JAR_SIZE then
-    lines = string.match(string.sub(lines, -$MAX_JAR_SIZE), '\n(.*)$')
-  end
-  call('HSET', K.cookies, name, lines)
-  call('ZADD', K.cookie_versions, version, name)
+  local name, cookie, session = text(), text(), number()
+  if session < 0 or session == current then store_cookie(name, cookie) else touch_jar(name) end
 end
 return 1

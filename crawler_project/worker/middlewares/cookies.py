@@ -10,13 +10,13 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.utils.python import to_bytes
 
-from crawler_project.frontier.cookies import SharedJars
-from crawler_project.rules import urls
-from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Jar, jar_key, new_cookies
+from crawler_project.frontier.cookies import ANY_SESSION, SharedJars
+from crawler_project.rules import credentials, urls
+from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Jar, Jars, jar_key, new_cookies
 from crawler_project.store.server import Unavailable
 from crawler_project.worker import differences
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
-from crawler_project.worker.requests import Added
+from crawler_project.worker.requests import OWN_JARS, SESSION, Added
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         if given and not isinstance(given[0], Added) and not request.meta.get("dont_merge_cookies"):
             why = "Unlike in plain Scrapy, a request's own Cookie header is sent, with the jar's."
             differences.log_once(self.crawler, "cookie_header", why)
-        if not (self._jars or request.cookies):
+        if not (request.meta.get(OWN_JARS) or self._jars or request.cookies):
             return
         if request.meta.get("dont_merge_cookies") or (url := http_url(request)) is None:
             return
@@ -72,12 +72,16 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         """Put cookies in the request's jar, and return the jar."""
         name = request.meta.get("cookiejar")
         key = jar_key(url, "" if name is None else ascii(name))
-        jar = await self._jar(key)
+        own: Jars = request.meta.get(OWN_JARS, self._jars)
+        jar = await self._jar(key) if own is self._jars else own.get(key)
         if any(len(header) > MAX_COOKIE_SIZE for header in set_cookie_headers):
             why = f"Ignoring a cookie of over {MAX_COOKIE_SIZE} bytes for {urls.host_of(url)}."
             differences.log_once(self.crawler, "large_cookie", why)
         if cookies := new_cookies(jar, set_cookie_headers, url, self._jars.now()):
-            self._jars.store(key, cookies)
+            if own is self._jars:
+                self._jars.store(key, cookies, request.meta.get(SESSION, ANY_SESSION))
+            else:
+                own.store(key, cookies)
             return jar.updated(cookies)
         return jar
 
@@ -92,6 +96,10 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
 
     def _debug(self, title: str, name: str, values: list[str]) -> None:
         if self.debug:
+            if self.worker.rules.has_credentials:
+                values = (
+                    ["***"] if name == "Cookie" else list(map(credentials.without_value, values))
+                )
             logger.debug("%s\n%s", title, "".join(f"{name}: {value}\n" for value in values))
 
 

@@ -1,0 +1,54 @@
+"""Which options are credentials, and where they apply."""
+
+from collections.abc import Mapping
+
+from crawler_project.errors import UsageError
+from crawler_project.options import Options
+from crawler_project.rules.cookies import jar_key
+from crawler_project.rules.scope import Scope
+
+
+def has_session(options: Options) -> bool:
+    return bool(options.login or options.cookies)
+
+
+def is_in_session(url: str, options: Options, scope: Scope) -> bool:
+    """Whether the URL is on a site that the crawl logs in to, or takes cookies for."""
+    if scope.is_seeded(url) or (scope.mode != "any" and scope.has_site(url)):
+        return True
+    return bool(options.login) and jar_key(url) == jar_key(options.login)
+
+
+def login_values(options: Options, environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the fields of the login form, with each `env:NAME` looked up."""
+    values = {}
+    for line in options.login_field:
+        name, _, value = line.partition("=")
+        if value.startswith("env:") and not (value := environment.get(value[4:], "")):
+            raise UsageError(
+                f"--login-field {line} needs that environment variable on every worker, "
+                "and it is not set here."
+            )
+        values[name] = value
+    return values
+
+
+def check_login(options: Options) -> None:
+    if options.login_field and not options.login:
+        raise UsageError("--login-field needs --login with the address of the form.")
+
+
+def refuse_for_threads(options: Options) -> None:
+    for name in ("cookies", "login", "login_field"):
+        if getattr(options, name):
+            raise UsageError(
+                f"WebCrawler cannot keep a session, so it refuses the option {name}. "
+                "Use `crawler run`, or pass a Cookie with header=."
+            )
+
+
+def without_value(set_cookie: str) -> str:
+    """Return a Set-Cookie header that is fit for an archive or a log."""
+    pair, semicolon, attributes = set_cookie.partition(";")
+    name, equals, _ = pair.partition("=")
+    return f"{name if equals else ''}{equals}***{semicolon}{attributes}"

@@ -1,0 +1,128 @@
+"""`--cookies FILE`: a Netscape cookies.txt, or Playwright's storage state."""
+
+import json
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crawler_project.errors import UsageError, printable
+from crawler_project.rules import urls
+from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Cookie, jar_key
+from crawler_project.seeds.textfile import read_lines
+
+_LONGEST_LINE = 2**24
+_SWITCH = r"(TRUE|FALSE)"
+# Domain, subdomains too, path, secure, expiry, name, value. Editors turn the tabs into spaces.
+_LINE = re.compile(
+    rf"(\S+)\s+{_SWITCH}\s+(/\S*)\s+{_SWITCH}(?:\s+(-?[\d.]+)|\t)(?:\t| +)([^\t]*?)(?:[\t ]+(.*))?",
+    re.IGNORECASE,
+)
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f;]")
+_FORMATS = "--cookies takes a Netscape cookies.txt, or Playwright's storage state."
+
+
+@dataclass
+class SiteState:
+    """What a browser keeps for one registrable domain."""
+
+    cookies: list[Cookie] = field(default_factory=list)
+    # localStorage, by origin.
+    storage: dict[str, dict[str, str]] = field(default_factory=dict)
+
+
+def read_cookie_file(name: str, now: float) -> dict[str, SiteState]:
+    """Return what has not expired, by the key of its jar. No message quotes the file."""
+    shown = printable(name)
+    try:
+        with Path(name).expanduser().open("rb") as stream:
+            lines = list(read_lines(stream, shown, _LONGEST_LINE))
+    except OSError as error:
+        raise UsageError(f"Cannot read cookies from {shown}: {error.strerror}.") from None
+    text = "\n".join(lines).strip()
+    is_json = text.startswith(("{", "["))
+    cookies, storage = _read_json(text, shown) if is_json else (_read_netscape(lines, shown), {})
+    sites: dict[str, SiteState] = {}
+    for cookie in cookies:
+        if not 0 < cookie.expires <= now:
+            key = jar_key(_root_of(cookie.domain))
+            sites.setdefault(key, SiteState()).cookies.append(cookie)
+    for origin, entries in storage.items():
+        sites.setdefault(jar_key(origin + "/"), SiteState()).storage[origin] = entries
+    if not sites:
+        problem = "has only cookies that have expired" if cookies else "has no cookie"
+        raise UsageError(f"{shown} {problem}. Log in with your browser, and save them again.")
+    return sites
+
+
+def _root_of(domain: str) -> str:
+    host = domain.lstrip(".")
+    root = urls.resolve(
+        f"http://[{host}]/" if host.count(":") > 1 and "[" not in host else f"http://{host}/"
+    )
+    if root is None:
+        raise ValueError("its domain is no host name")
+    return root
+
+
+def _cookie(domain: str, path: str, name: str, value: str, secure: bool, expires: float) -> Cookie:
+    if _FORBIDDEN.search(path + name + value) or len(name + value) > MAX_COOKIE_SIZE:
+        raise ValueError("it is too long, or has a semicolon or a control character")
+    host = "." * domain.startswith(".") + urls.hostname_of(_root_of(domain))
+    name, value = (part.encode().decode("latin-1") for part in (name, value))
+    ends = math.ceil(expires) if 0 < expires < 2**40 else 0
+    return Cookie(host, path, name, value, secure, ends)
+
+
+def _read_netscape(lines: list[str], shown: str) -> list[Cookie]:
+    cookies = []
+    for number, written in enumerate(lines, 1):
+        line = written.strip().removeprefix("#HttpOnly_")
+        if not line or line.startswith("#"):
+            continue
+        try:
+            if not (match := _LINE.fullmatch(line)):
+                raise ValueError("it does not have the seven columns")
+            domain, has_subdomains, path, secure, expires, name, value = match.groups("")
+            domain = "." * (has_subdomains.upper() == "TRUE") + domain
+            is_secure = secure.upper() == "TRUE"
+            cookies.append(_cookie(domain, path, name, value, is_secure, float(expires or 0)))
+        except ValueError as error:
+            raise UsageError(
+                f"Line {number} of {shown} is no cookie: {error}. {_FORMATS}"
+            ) from None
+    return cookies
+
+
+def _read_json(text: str, shown: str) -> tuple[list[Cookie], dict[str, dict[str, str]]]:
+    try:
+        state = json.loads(text)
+        # Browser extensions, and Playwright's `cookies()`, save the list on its own.
+        state = {"cookies": state} if isinstance(state, list) else state
+        storage = {
+            urls.origin_of(_root_of_origin(each["origin"])): {
+                str(entry["name"]): str(entry["value"]) for entry in each["localStorage"]
+            }
+            for each in state.get("origins", ())
+            if each.get("localStorage") and urls.is_http(each["origin"])
+        }
+        return [_json_cookie(each) for each in state["cookies"]], storage
+    except json.JSONDecodeError as error:
+        why = f"its JSON breaks off in line {error.lineno}"
+    except KeyError as error:
+        why = f"the key {error} is missing"
+    except (TypeError, AttributeError, ValueError, RecursionError):
+        why = "an entry is no cookie"
+    raise UsageError(f"Cannot read cookies from {shown}: {why}. {_FORMATS}")
+
+
+def _root_of_origin(origin: str) -> str:
+    return urls.resolve(origin) or _root_of("")
+
+
+def _json_cookie(given: dict[str, Any]) -> Cookie:
+    expires = float(given.get("expires") or given.get("expirationDate") or given.get("expiry") or 0)
+    domain = "." * (given.get("hostOnly") is False) + given["domain"]
+    path, is_secure = given.get("path") or "/", given.get("secure") is True
+    return _cookie(domain, path, given["name"], given["value"], is_secure, expires)

@@ -1,0 +1,106 @@
+"""Finding out whether the session has ended, by fetching pages that it opened before."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from crawler_project.frontier.session import SharedSession
+from crawler_project.processing.walls import look_of
+from crawler_project.rules import retry, walls
+from crawler_project.rules.cookies import Jars
+from crawler_project.rules.walls import Look
+from crawler_project.worker import own_requests
+from crawler_project.worker.worker import Worker
+
+# The key of the witness that is known to need the session.
+_PROVEN = "proven"
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: Literal["alive", "ended", "unknown", "unreachable"]
+    # The witness that showed the end, and how it looked before.
+    witness: tuple[str, Look] | None = None
+
+
+class Witnesses:
+    def __init__(self, worker: Worker, shared: SharedSession) -> None:
+        self._worker = worker
+        self._shared = shared
+        # A witness that looks different without the session: its URL, and both its looks.
+        self._proof: tuple[str, Look, Look] | None = None
+        self._latest: dict[str, Look] = {}
+        self._offered: set[str] = set()
+        # Those that look the same without the session.
+        self._public: set[str] = set()
+        self._has_members_pages = False
+
+    def is_suspect(self, look: Look) -> bool:
+        return walls.is_suspect(
+            look, self._proof[2] if self._proof else None, self._has_members_pages
+        )
+
+    def note(self, url: str, look: Look, needed_login: bool = False) -> None:
+        """Note a page that came while the session was alive, as far as is known."""
+        self._has_members_pages |= look.kind == "member"
+        if self._proof:
+            return
+        self._latest = {url: look}
+        key = _PROVEN if needed_login else walls.witness_key(url)
+        if key not in self._offered and (needed_login or len(self._offered) < walls.MOST_WITNESSES):
+            self._offered.add(key)
+            self._worker.keeper.submit(
+                partial(self._shared.add_witness, key, url, look, needed_login)
+            )
+
+    async def check(self, is_thorough: bool) -> Finding:
+        """A thorough check also tries the latest page, so it costs requests every time."""
+        if self._proof:
+            url, earlier, logged_out = self._proof
+            now = await self._look(url)
+            if now is None:
+                return Finding("unreachable")
+            if now == earlier:
+                return Finding("alive")
+            if now == logged_out:
+                return Finding("ended", (url, earlier))
+            self._proof = None  # the page itself has changed
+        known = await self._worker.ask(self._shared.witnesses)
+        self._has_members_pages |= any(look.kind == "member" for look in known.values())
+        untried = {url: look for url, look in known.items() if url not in self._public}
+        untried = dict(sorted(untried.items(), key=lambda each: each[1].kind != "member"))
+        for url, earlier in (untried | (self._latest if is_thorough else {})).items():
+            if finding := await self._ask(url, earlier):
+                return finding
+            if url in known:
+                self._public.add(url)
+        self._latest = {} if is_thorough else self._latest
+        return Finding("unknown")
+
+    async def _ask(self, url: str, earlier: Look) -> Finding | None:
+        now = await self._look(url)
+        if now and walls.has_lost_access(earlier, now):
+            return Finding("ended", (url, earlier))
+        logged_out = now and await self._look(url, Jars())
+        if not (now and logged_out):
+            return Finding("unreachable")
+        if not (now.is_good and walls.has_lost_access(now, logged_out)):
+            return None
+        self._proof = url, now, logged_out
+        return Finding("alive")
+
+    async def confirm(self, url: str, earlier: Look, jars: Jars) -> None:
+        """After a login: drop the witness if the new session does not bring it back."""
+        now = await self._look(url, jars)
+        if now and walls.has_lost_access(earlier, now):
+            self._proof, self._latest = None, {}
+            await self._worker.ask(partial(self._shared.drop_witness, url))
+
+    async def _look(self, url: str, jars: Jars | None = None) -> Look | None:
+        """Return None if the host does not answer."""
+        worker = self._worker
+        jars = worker.keeper.frontier.cache.jars if jars is None else jars
+        reply = await own_requests.download(worker, url, jars)
+        if retry.is_transient(reply) and reply.status != 500:
+            return None
+        return look_of(url, reply, worker.rules.options.login)

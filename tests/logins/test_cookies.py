@@ -1,0 +1,125 @@
+"""`--cookies`: reading a browser's file, and keeping each cookie to its site."""
+
+import json
+
+import pytest
+
+from crawler_project.errors import CrawlError
+from crawler_project.frontier.cookies import SharedJars
+from crawler_project.frontier.session import SharedSession
+from crawler_project.rules.cookies import Cookie
+from crawler_project.seeds.cookie_file import SiteState, read_cookie_file
+from tests.logins.members import Members
+from tests.worker.projects import warnings
+
+NETSCAPE = (
+    "# Netscape HTTP Cookie File\n\n"
+    "#HttpOnly_.a.test\tTRUE\t/\tTRUE\t2000\tsid\tplum pie\n"
+    "www.a.test\tFALSE\t/app\tFALSE\t0\tempty\t\n"
+    "b.test\tFALSE\t/\tFALSE\t999\told\tx\n"
+)
+STATE = {
+    "cookies": [
+        {
+            "name": "sid",
+            "value": "plum pie",
+            "domain": ".a.test",
+            "secure": True,
+            "expires": 1999.5,
+        },
+        {"name": "empty", "value": "", "domain": "www.a.test", "path": "/app", "expires": -1},
+    ],
+    "origins": [{"origin": "https://a.test", "localStorage": [{"name": "token", "value": "t"}]}],
+}
+COOKIES = [
+    Cookie(".a.test", "/", "sid", "plum pie", True, 2000),
+    Cookie("www.a.test", "/app", "empty", "", False, 0),
+]
+
+
+def read(tmp_path, data):
+    (tmp_path / "cookies").write_bytes(data)
+    return read_cookie_file(str(tmp_path / "cookies"), 1000)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        NETSCAPE.encode(),
+        NETSCAPE.replace("\n", "\r\n").encode("utf-16"),
+        NETSCAPE.partition("\n")[2].encode("utf-8-sig"),
+        NETSCAPE.expandtabs().encode(),
+        json.dumps(STATE["cookies"], indent=2).encode(),
+    ],
+    ids=["plain", "Windows", "no header", "spaces", "list"],
+)
+def test_file_as_people_save_it(tmp_path, data):
+    assert read(tmp_path, data) == {"a.test": SiteState(COOKIES)}
+
+
+def test_storage_state_keeps_local_storage(tmp_path):
+    storage = {"https://a.test": {"token": "t"}}
+    assert read(tmp_path, json.dumps(STATE).encode()) == {"a.test": SiteState(COOKIES, storage)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no cookie"),
+        ("# x\nsid=s3cret", "Line 2 of"),
+        ("a.test\tFALSE\t/\tFALSE\t5\tsid\ts3cret", "have expired"),
+        ('{"cookies": [{"name": "s3cret"}]}', "'domain' is missing"),
+        ('{"cookies": ["s3cret"', "breaks off in line 1"),
+        ('["s3cret"]', "is no cookie"),
+    ],
+)
+def test_bad_file_is_explained_and_not_quoted(tmp_path, text, message):
+    with pytest.raises(CrawlError, match=message) as raised:
+        read(tmp_path, text.encode())
+    assert "s3cret" not in str(raised.value)
+
+
+def save(cluster, sid):
+    lines = [f"127.0.0.{n}\tFALSE\t/\tFALSE\t0\tsid\t{sid}\n" for n in (1, 2)]
+    (cluster.folder / "cookies.txt").write_text("".join(lines))
+    return "--cookies", "cookies.txt"
+
+
+def test_pages_behind_an_ended_session_come_back_with_fresh_cookies(cluster, site, make_site):
+    members, later = Members(site, 20, lifetime=8), make_site("127.0.0.2").grow_tree(1)
+    cluster.run(site.url, *save(cluster, members.open_session()))
+    assert list(cluster.status().failed_by) == ["login"]
+    assert "login-wall" in warnings(cluster)
+    members.lifetime = 100
+    with cluster.crawl() as crawl:
+        assert crawl.retry_failed()
+    members.check(cluster.run(*save(cluster, members.open_session())))
+    assert warnings(cluster) == {}
+    cluster.run(later.url)
+    assert [hit.headers.get("cookie") for hit in later.hits] == [None]
+
+
+def test_late_answer_to_the_old_session_does_not_overwrite_the_new(crawl):
+    def sid(value):
+        return [Cookie("a.test", "/", "sid", value, False, 0)]
+
+    jars = SharedJars(crawl.home)
+    jars.store("a.test", sid("visitor"), session=0)
+    SharedSession(crawl.home).begin(0, {"a.test": SiteState(sid("member"))}, 0)
+    SharedSession(crawl.home).begin(0, {"a.test": SiteState(sid("too late"))}, 0)
+    jars.sync()
+    jars.store("a.test", sid("visitor"), session=0)
+    assert (jars.session, jars.get("a.test").cookies) == (1, sid("member"))
+
+
+def test_same_file_does_not_replace_a_cookie_that_the_site_has_renewed(crawl):
+    session, jars = SharedSession(crawl.home), SharedJars(crawl.home)
+    renewed = Cookie(".a.test", "/", "sid", "renewed", True, 0)
+    for _ in range(2):
+        session.give({"a.test": SiteState(COOKIES[:1])})
+        session.take("a.test")
+        jars.sync()
+        before = jars.get("a.test").cookies
+        jars.store("a.test", [renewed])
+        jars.sync()
+    assert before == [renewed]
