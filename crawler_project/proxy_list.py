@@ -1,5 +1,6 @@
 """Reads the values of `--proxy`: a proxy as people write it, or `@FILE` with one on each line."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +13,13 @@ _MOST_BYTES = 2**22
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SCHEME = r"(?:(?P<scheme>[a-z][a-z0-9+.-]*)://)?"
 _HOST = r"(?P<host>\[[0-9a-f:.]+\]|[a-z0-9_.-]+)"
-_URL = re.compile(rf"{_SCHEME}(?:(?P<login>\S*)@)?{_HOST}:(?P<port>[0-9]{{1,5}})/?", re.IGNORECASE)
-# As vendors and spreadsheets write it: host, port, and maybe user and password.
+_PORT = r"(?P<port>[0-9]{1,5})"
+_URL = re.compile(
+    rf"{_SCHEME}(?:(?P<login>[^\s:,;]*(?::(?!//)\S*)?)@)?{_HOST}:{_PORT}/?", re.IGNORECASE
+)
+# As vendors write it.
 _FIELDS = re.compile(
-    rf'{_SCHEME}{_HOST}(?P<gap>:|"?[,;\t] ?"?)(?P<port>[0-9]{{1,5}})'
-    r'(?:(?P=gap)(?P<user>[^\s:,;"]+)(?P=gap)(?P<password>\S+))?',
-    re.IGNORECASE,
+    rf"{_SCHEME}{_HOST}:{_PORT}:(?P<user>[^\s:]+):(?P<password>\S+)", re.IGNORECASE
 )
 # Between the proxies of one value. A password may have a comma in it too.
 _BETWEEN = re.compile(r"\s+|,(?=https?://)|,(?![^@]*@)(?=[\w.-]+:[0-9]+(?:,|$))", re.IGNORECASE)
@@ -39,9 +41,7 @@ def read(value: object) -> list[str]:
 def _parse(text: str) -> str:
     url, fields = _URL.fullmatch(text), _FIELDS.fullmatch(text)
     if not (match := url or fields) or not 0 < int(match["port"]) < 65536:
-        raise ValueError(
-            "must look like [http[s]://][USER:PASSWORD@]HOST:PORT or HOST:PORT:USER:PASSWORD"
-        )
+        raise ValueError("must look like HOST:PORT, HOST:PORT:USER:PASSWORD or a URL with a port")
     scheme = (match["scheme"] or "http").lower()
     if scheme not in SCHEMES:
         kind = "SOCKS is" if scheme.startswith("socks") else "others are"
@@ -49,9 +49,25 @@ def _parse(text: str) -> str:
     if url:
         login = unquote_to_bytes((url["login"] or "").encode(errors="surrogateescape"))
     else:
-        login = f"{match['user']}:{match['password']}".encode() if match["user"] else b""
+        login = f"{match['user']}:{match['password']}".encode(errors="surrogateescape")
     userinfo = quote(login, safe=":") + "@" if login else ""
     return f"{scheme}://{userinfo}{match['host'].lower()}:{int(match['port'])}"
+
+
+def _is_proxy(text: str) -> bool:
+    return bool(_URL.fullmatch(text) or _FIELDS.fullmatch(text))
+
+
+def _proxy_in(line: str) -> str:
+    """A table's row has a whole proxy in one cell; or host, port, and maybe user and password."""
+    if _is_proxy(line):
+        return line
+    gap = re.search(r"[,;\t]", line)
+    row = next(csv.reader([line], delimiter=gap[0] if gap else ",", skipinitialspace=True))
+    cells = [text for cell in row if (text := cell.strip(_AROUND))]
+    if len(whole := list(filter(_is_proxy, cells))) == 1:
+        return whole[0]
+    return ":".join(cells) if len(cells) in (2, 4) else line
 
 
 def _read_file(name: str) -> list[str]:
@@ -60,7 +76,7 @@ def _read_file(name: str) -> list[str]:
         # A title or a header has no sign of a host, a port or a password.
         if proxies or re.search(r"@|//|\w\.\w|\w[:,;\t]\d", line):
             try:
-                proxies.append(_parse(line))
+                proxies.append(_parse(_proxy_in(line)))
             except ValueError as error:
                 raise ValueError(f"cannot use line {number} of {name}: it {error}") from None
     if not proxies:
@@ -82,5 +98,4 @@ def _lines(name: str) -> Iterator[tuple[int, str]]:
         raise ValueError(f"cannot read {name}: it is not a text file of up to 4 MB")
     for number, line in enumerate(str(text).splitlines(), 1):
         if line := _COMMENT.sub("", line.strip(_AROUND)).strip(_AROUND):
-            is_quoted = line[0] in "\"'" and line.endswith(line[0])
-            yield number, line[1:-1] if is_quoted else line
+            yield number, line[: csv.field_size_limit()]

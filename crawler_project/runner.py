@@ -298,7 +298,7 @@ def crawled_nothing(status: Status) -> bool:
 def likely_cause(status: Status) -> str:
     """For a crawl that got no page: a sentence, after a space, on what all requests shared."""
     if status.proxies:
-        return "".join(f" {line} Check --proxy." for line in none_works(status.proxies))
+        return "".join(f" {line}" for line in none_works(status.proxies))
     if status.failed_by.keys() == {"dns"}:
         return " No name had an address. If they are spelt right, check this machine's resolver."
     proxies = {faults.proxy_name(p.url) for p in Proxies(os.environ).by_scheme.values() if p.url}

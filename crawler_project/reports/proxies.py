@@ -15,7 +15,8 @@ def none_works(proxies: list[ProxyStatus]) -> Iterator[str]:
     failing = [f"{each.name} ({each.why})" for each in proxies if each.why]
     if failing and all(each.state != "working" for each in proxies):
         more = f" and {len(failing) - _NAMED} more" if len(failing) > _NAMED else ""
-        yield f"No request gets through any proxy: {', '.join(failing[:_NAMED])}{more}."
+        doubt = " The site may be down." * any(each.state == "unsure" for each in proxies)
+        yield f"No request gets through any proxy: {', '.join(failing[:_NAMED])}{more}.{doubt}"
 
 
 def lines(proxies: list[ProxyStatus]) -> Iterator[str]:

@@ -35,6 +35,7 @@ def test_proxies_are_stored_in_one_form(value, expected):
         "# für März\r\n\r\n ann:p@ss@one.test:3128  # fast\r\n10.0.0.2:80",
         'My proxies\n"one.test:3128:ann:p@ss",\n"10.0.0.2:80"\n',
         "host;port;user;password\none.test;3128;ann;p@ss\n10.0.0.2;80;;\n",
+        "n,proxy,country\n1,http://ann:p@ss@one.test:3128,DE\n2, 10.0.0.2:80 ,FR\n",
         '"one.test","3128","ann","p@ss"\r10.0.0.2\t80\r',
     ],
 )
@@ -47,6 +48,7 @@ def test_files_as_people_save_them(tmp_path, text, encoding):
     ("content", "message"),
     [
         ("one.test:80\n\nann:s3cret@two.test\n", "line 3 of"),
+        ("one.test,80,ann,s3cret,checked\n", "line 1 of"),
         ("one.test:80:s3cret\n", "line 1 of"),
         ("one.test:80\ns3cret\n", "line 2 of"),
         ("socks5://ann:s3cret@one.test:1080", "SOCKS is not supported"),

@@ -20,7 +20,14 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from crawler_project import errors
 from crawler_project.errors import CrawlError
-from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
+from crawler_project.model.status import (
+    CrawlWarning,
+    HeldHost,
+    Problem,
+    ProxyStatus,
+    Status,
+    WorkerStatus,
+)
 from crawler_project.reports import monitor
 from crawler_project.reports.dashboard import Dashboard
 
@@ -128,6 +135,16 @@ def test_warnings_are_shown_as_text_only_while_there_are_any(serve, crawl, brows
     wait_for(browser, "#state", "finished")
     assert not find(browser, "#warnings").is_displayed()
     assert browser.get_log("browser") == []
+
+
+def test_proxies_are_shown_only_if_the_crawl_has_any(serve, crawl, browser):
+    browser.get(serve().url)
+    wait_for(browser, "#state", "running")
+    assert not find(browser, "#proxies").is_displayed()
+    crawl.now = replace(
+        crawl.now, proxies=[ProxyStatus("one.test:80", "resting", 1200, 3, 7.5, "HTTP 407")]
+    )
+    wait_for(browser, "#proxies", "one.test:80 resting HTTP 407 8 s 1,200 3")
 
 
 def test_a_selected_example_stays_selected_while_the_count_grows(serve, crawl, browser):
