@@ -96,5 +96,6 @@ def read_proxies(crawl: Crawl, urls: tuple[str, ...], now: int) -> Iterator[Prox
     )
     for (_, name, _), entry, good, bad in zip(pool, entries, answers, failures, strict=True):
         rests, seconds, _, why = _read_entry(entry or b"0 0 \n", now)
-        state = "resting" if rests else "unsure" if why else "working" if good else "unused"
+        is_unsure = why or (bad and not good)
+        state = "resting" if rests else "unsure" if is_unsure else "working" if good else "unused"
         yield ProxyStatus(name, state, int(good or 0), int(bad or 0), round(seconds, 1), why)

@@ -26,7 +26,7 @@ class ProxyStatus:
     """One proxy of the pool. `seconds` is how much longer it rests, and `why` its last failure."""
 
     name: str
-    # unused, working, resting, unsure (requests fail, but through the other proxies too)
+    # unused, working, resting, unsure (a request failed, which may have been the site's fault)
     state: str
     answers: int
     failures: int

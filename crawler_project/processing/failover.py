@@ -251,6 +251,7 @@ class RepeatContext(LeaseContext):
         self._is_check = bool(step.check)
 
     def fetch(self, url: str) -> Fetch:
+        self._first.is_for_session |= self.is_for_session
         fetch = self._first.fetch(url)
         if self._is_check:
             fetch.is_archived = False

@@ -62,7 +62,7 @@ class _StatusCollector(Collector):
         yield gauge("held_hosts", "Hosts listed as holding the crawl back.", len(status.hosts))
         yield gauge("unread_seeds", "Seeds that no worker has read yet.", status.seeds)
         if proxies := status.proxies:
-            up = {each.name: int(not each.why) for each in proxies}
+            up = {each.name: int(each.state in ("working", "unused")) for each in proxies}
             answers = {each.name: each.answers for each in proxies}
             failures = {each.name: each.failures for each in proxies}
             yield labelled("proxy_up", "0 if a proxy rests, or is unsure.", "proxy", up)
