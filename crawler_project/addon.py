@@ -36,6 +36,7 @@ from crawler_project.worker.middlewares import (
     page,
     proxy,
     redirect,
+    render,
     retry,
     robots,
     start,
@@ -54,6 +55,7 @@ logger = logging.getLogger(__name__)
 Middlewares = dict[type, int | str]
 
 _DOWNLOADER_MIDDLEWARES: Middlewares = {
+    render.RenderMiddleware: 60,
     robots.RobotsTxtMiddleware: 100,
     login.LoginMiddleware: 650,
     cookies.CookiesMiddleware: "cookies.CookiesMiddleware",

@@ -183,6 +183,12 @@ class Options:
     max_depth: int = _option(1000, _whole(0), "N", "Go this many links from a seed at most.")
     trap_guard: bool = _flag(True, "Hold back links that keep leading to nothing new.")
     sitemaps: bool = _flag(False, "Also take URLs from each site's sitemaps.")
+    render: str = _option(
+        "never",
+        _one_of("never", "auto", "always"),
+        "never|auto|always",
+        "Run pages' JavaScript in a browser; auto: only where that changes them.",
+    )
     strategy: str = _option(
         "shared",
         _one_of("shared", "master", "local"),

@@ -108,6 +108,7 @@ class Seeding:
 
 def _entry(seed: Seed) -> str:
     url = seed.url.replace("//", f"//{seed.userinfo}@", 1) if seed.userinfo else seed.url
+    url += seed.route
     return json.dumps({"url": url} | seed.extras) if seed.extras else url
 
 

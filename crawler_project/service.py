@@ -154,6 +154,7 @@ def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
             read_records(crawl),
             data_fields=list(names),
             changes=later_round,
+            rendered=crawl.options().render != "never",
             scope=scope_of(crawl) if formats.is_sitemap(outputs.records) else None,
             left_out=left_out,
         )

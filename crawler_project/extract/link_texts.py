@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
-from crawler_project.extract.page import Page, link_target
+from crawler_project.extract.page import Page
 from crawler_project.rules import unsafe
 
 _LONGEST_TEXT = 80
@@ -29,7 +29,7 @@ def _label(node: LexborNode) -> str:
 
 def _labelled(page: Page, css: str, attribute: str) -> Iterator[tuple[str, str]]:
     for node in page.css(css):
-        url = link_target(node.attrs.sget(attribute), page.base, page.encoding)
+        url = page.target_of(node.attrs.sget(attribute))
         if url and len(url) <= _LONGEST_URL:
             yield url, _label(node)
 

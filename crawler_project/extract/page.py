@@ -78,12 +78,21 @@ _cached_target = lru_cache(maxsize=16384)(link_target)
 
 
 class Page:
-    """`header_links` are the absolute links of the response's headers."""
+    """`header_links` are the absolute links of the response's headers.
+
+    With `routes`, a link to a route is a link to a page of its own.
+    """
 
     def __init__(
-        self, url: str, body: bytes, content_type: str = "", header_links: Sequence[str] = ()
+        self,
+        url: str,
+        body: bytes,
+        content_type: str = "",
+        header_links: Sequence[str] = (),
+        routes: bool = False,
     ) -> None:
         self.url = url
+        self._routes = routes
         self._header_links = header_links
         self.encoding = html_encoding(content_type, body, url=url)
         if self.encoding != "utf-8":
@@ -172,6 +181,13 @@ class Page:
             filter(None, dict.fromkeys((*found, *self.declared.hrefs, *self._header_links)))
         )
 
+    def target_of(self, href: str) -> str | None:
+        """Return the URL of the task for one of the page's links."""
+        url = link_target(href, self.base, self.encoding)
+        if url and self._routes and "#" in href:
+            return url + urls.route_of(urls.parse(href, self.base) or "")
+        return url
+
     def _find_links(self) -> dict[str, None]:
         written = dict.fromkeys([href[: href.find("#") + 1] or href for href in self.hrefs()])
         if self.base == self.url:
@@ -188,12 +204,14 @@ class Page:
                 base = self.base
             resolve = _cached_target if len(href) + len(base) < _LONGEST_CACHED else link_target
             targets.append(resolve(href, base, self.encoding))
+        if self._routes:
+            targets += [self.target_of(href) for href in self.hrefs() if urls.route_of(href)]
         return dict.fromkeys(filter(None, targets))
 
     def other_page(self, *hrefs: str | None) -> str | None:
         """Return the first of these links that does not lead to this page itself."""
         for href in filter(None, hrefs):
-            url = None if href == self.url else link_target(href, self.base, self.encoding)
+            url = None if href == self.url else self.target_of(href)
             if url and urls.identity(url) != urls.identity(self.url):
                 return url
         return None
@@ -212,7 +230,7 @@ class Page:
             # An anchor goes before a `link` to the same page, because it has a text.
             for node in sorted(nodes, key=lambda node: node.tag == "link"):
                 href = _href_of(node)
-                if href and (url := link_target(href, self.base, self.encoding)):
+                if href and (url := self.target_of(href)):
                     found.setdefault(url, node)
         return found
 

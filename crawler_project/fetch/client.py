@@ -26,6 +26,7 @@ from crawler_project.fetch.sockets import (
     open_socket,
 )
 from crawler_project.fetch.tls import tls_context
+from crawler_project.fetch.websocket import WebSocket
 from crawler_project.model.http import Fetch, FetchError, Reply
 from crawler_project.rules import urls
 from crawler_project.rules.addresses import check_address
@@ -101,11 +102,15 @@ class _Response(aiohttp.ClientResponse):
             attempt.tls_protocol = connection.protocol
         fresh = attempt.connections.use(connection, attempt.fetch.memory)
         try:
-            return await super().start(connection)
+            await super().start(connection)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
             if fresh:  # aiohttp would ask again at once, as is right only for an idle connection
                 raise failures.explain(error, attempt.fetch) from None
             raise
+        if attempt.fetch.take_socket and self.method == "GET" and self.status != 101:
+            # Here, because aiohttp would follow a redirect.
+            raise FetchError("connection", f"its WebSocket was refused with HTTP {self.status}")
+        return self
 
 
 def _as_written(url: str) -> URL:
@@ -185,15 +190,20 @@ class Client:
             if is_https:  # these must not go through the tunnel
                 for_proxy = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
                 headers = [pair for pair in headers if pair not in for_proxy]
-        response = await self._session(fetch.local_address).request(
-            fetch.method,
-            _as_written(fetch.url),
-            headers=headers,
-            data=fetch.body or None,
-            allow_redirects=False,
-            ssl=self._tls(fetch.insecure) if is_https or fetch.proxy else True,
-            proxy=fetch.proxy,
-            proxy_headers=for_proxy,
+        session, url = self._session(fetch.local_address), _as_written(fetch.url)
+        route: dict[str, Any] = {
+            "headers": headers,
+            "ssl": self._tls(fetch.insecure) if is_https or fetch.proxy else True,
+            "proxy": fetch.proxy,
+            "proxy_headers": for_proxy,
+        }
+        if fetch.take_socket:
+            opened = await session.ws_connect(url, max_msg_size=fetch.max_size, **route)
+            reply.status = 101
+            fetch.take_socket(WebSocket(opened, fetch.max_size))
+            return
+        response = await session.request(
+            fetch.method, url, data=fetch.body or None, allow_redirects=False, **route
         )
         try:
             reply.status, reply.reason = response.status, response.reason or ""

@@ -17,7 +17,7 @@ from crawler_project.rules import pace, tasks
 
 _LEASE_WEIGHT = 8
 # The counters of a failed page that `retry-failed` takes back.
-_TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items", "simplified")
+_TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items", "simplified", "browser:")
 
 
 def age_of(sent_at: float | None) -> int:

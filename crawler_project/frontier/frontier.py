@@ -421,7 +421,7 @@ class Frontier:
             codec.with_domain(urls.host_of(waiter.url)),
             codec.plain_line(waiter.url),
         ]
-        task += int(waiter.for_host_check), int(waiter.may_pass_domain_limit)
+        task += int(waiter.for_host_check), int(waiter.may_pass_domain_limit), waiter.browser
         wait_ms, *granted = state.shard.run("acquire", *self._limits(), waiter.token, *task)
         ready_at = time.monotonic() + wait_ms / 1000
         if not granted:

@@ -11,7 +11,17 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crawler_project.rules import access, cookies, pace, retry, robots, tasks, traps, urls
+from crawler_project.rules import (
+    access,
+    cookies,
+    pace,
+    rendering,
+    retry,
+    robots,
+    tasks,
+    traps,
+    urls,
+)
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
@@ -31,6 +41,7 @@ _LIMITS = {
             *("KEPT_OF_HOST", "KEPT_OF_PATTERN", "RELEASED_AT_ONCE"),
         )
     },
+    **{name: getattr(rendering, name) for name in ("SAMPLES", "AFTER_A_DIFFERENCE", "MOST_KINDS")},
     "RECENT_MARK": int.from_bytes(urls.RECENT_MARK),
     "RECENT_FOR": int(tasks.RECENT_FOR * 1000),
     "SAME_PAGES": access.SAME_PAGES,

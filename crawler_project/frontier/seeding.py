@@ -25,10 +25,10 @@ _LOCK_MS = 5000
 EntryReader = Callable[[bytes, str], list[Task]]
 
 
-def task_for(seed: Seed) -> Task:
+def task_for(seed: Seed, options: Options) -> Task:
     """Read the JSON form as scrapy-redis does: unknown fields are a form."""
     if not seed.extras:
-        return Task(seed.url)
+        return Task(seed.url + (seed.route if options.render != "never" else ""))
     form = dict(seed.extras)
     method, meta = str(form.pop("method", "GET")).upper(), form.pop("meta", None)
     query = urlencode(form, doseq=True, errors="replace")
@@ -48,7 +48,7 @@ def add_seeds(
     """Widen the scope to these seeds, then queue them. Return how many were new."""
     scope = Scope(options.scope)
     crawl.widen_scope(scope.entry("seed", seed.url, seed.userinfo) for seed in seeds)
-    tasks = [task_for(seed) for seed in seeds] if tasks is None else tasks
+    tasks = [task_for(seed, options) for seed in seeds] if tasks is None else tasks
     if options.strategy == "master" and options.dedupe != "exact":
         for task in tasks:
             task.replaces = True  # only the producer's filter knows if a link led there before
@@ -106,6 +106,7 @@ class SeedReader:
         tasks: list[Task] = []
         refused: list[str] = []
         copies: Counter[bytes] = Counter()
+        options = self._crawl.options()
         for entry in entries:
             copies[entry] += 1
             try:
@@ -115,13 +116,13 @@ class SeedReader:
                     tasks += read
                 else:
                     seeds.append(parse_entry(entry, self._encoding))
-                    tasks.append(task_for(seeds[-1]))
+                    tasks.append(task_for(seeds[-1], options))
             except BadSeed as error:
                 shown = printable(entry[:3000].decode(errors="backslashreplace"))
                 logger.warning("Seed set aside because %s: %s", printable(str(error)), shown)
                 refused.append(f"{shown}\n{printable(str(error))}")
         HeaderGuard(self._crawl).before_seeding(seed.url for seed in seeds)
-        if tasks and not add_seeds(self._crawl, self._crawl.options(), seeds, tasks):
+        if tasks and not add_seeds(self._crawl, options, seeds, tasks):
             logger.warning(all_known(f" --name {self._crawl.name}"))
         if refused:
             self._crawl.home.run("refuse", *refused)

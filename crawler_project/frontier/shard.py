@@ -58,6 +58,7 @@ KEYS = {
     "trap_names": "set",
     "trap_links": "zset",
     "trap_counts": "zset",
+    "render_kinds": "hash",
     # In the home shard only.
     "options": "hash",
     "scope": "list",

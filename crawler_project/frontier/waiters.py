@@ -21,6 +21,8 @@ class Waiter:
     deliver: Callable[[Lease], None]
     # Whether it is part of another host's check. Then it needs no check of its own host first.
     for_host_check: bool = False
+    # "own" or "other" for the browser, by whether the URL is of its page's site.
+    browser: str = ""
     # The token that its lease will have. A repeated call therefore gets the same lease.
     token: str = ""
     # When to ask Redis next, by time.monotonic().

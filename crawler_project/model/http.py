@@ -63,6 +63,17 @@ class LargePayload(Protocol):
     def close(self) -> None: ...
 
 
+class Socket(Protocol):
+    """An open WebSocket."""
+
+    async def send(self, message: str | bytes) -> None: ...
+
+    async def receive(self) -> str | bytes | None:
+        """Return None once it is closed."""
+
+    async def close(self) -> None: ...
+
+
 @dataclass(slots=True)
 class Fetch:
     """A request, with the limits that the HTTP client must keep."""
@@ -92,6 +103,8 @@ class Fetch:
     is_observed: bool = True
     # For a link check: whether enough has come. Gets None at the head, and then each part.
     is_enough: Callable[["Reply", bytes | None], bool] | None = None
+    # Makes it the handshake of a WebSocket, and gets that once it is open.
+    take_socket: Callable[["Socket"], None] | None = None
 
     def stops_at(self, reply: "Reply", part: bytes | None) -> bool:
         """Whether the download ends here, because nobody wants the rest of the body."""

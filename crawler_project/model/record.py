@@ -19,7 +19,7 @@ FIELDS = (
     "worker",
 )
 # Exported only where an option of the crawl has filled them.
-OPTIONAL_FIELDS = ("data", "change")
+OPTIONAL_FIELDS = ("data", "change", "rendered")
 
 
 @dataclass(slots=True)
@@ -45,6 +45,7 @@ class Record:
     worker: str = ""
     data: dict[str, str | list[str] | None] | None = None
     change: str | None = None
+    rendered: bool | None = None
 
     # For the next round's conditional request: ETag, Last-Modified, and a mark of
     # the options under which the page was read.
@@ -70,8 +71,8 @@ class Record:
 
     @property
     def download_error(self) -> str | None:
-        """The error, unless the response came and only the spider's code failed on it."""
-        return None if self.error and self.error.startswith("callback:") else self.error
+        """The error, unless the response came and only a callback or the browser failed."""
+        return None if (self.error or "").startswith(("callback:", "render:")) else self.error
 
     @property
     def ok(self) -> bool:

@@ -91,6 +91,8 @@ class Status:
     # Pages whose markup was too heavy to be read or converted as it is.
     simplified: int = 0
     proxies: list[ProxyStatus] = field(default_factory=list)
+    # With `--render`: "pages", "unsettled", and "missed:REASON" for their own requests.
+    browser: dict[str, int] = field(default_factory=dict)
 
     @property
     def done(self) -> int:

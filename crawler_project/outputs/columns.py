@@ -6,7 +6,7 @@ from typing import Any
 
 from crawler_project.model.record import FIELDS, Record
 
-_INTEGER_FIELDS = ("depth", "status", "size", "attempts")
+_TYPES = {"depth": int, "status": int, "size": int, "attempts": int, "rendered": bool}
 _INT64 = range(-(2**63), 2**63)
 _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
 
@@ -21,9 +21,10 @@ class Table:
     index: str | None = None
 
 
-def record_table(records: Iterable[Record], data_fields: Sequence[str], changes: bool) -> Table:
-    """A record's fields, then `data_NAME` for each selected field, then `change`."""
-    last = ["change"] if changes else []
+def record_table(
+    records: Iterable[Record], data_fields: Sequence[str], last: Sequence[str]
+) -> Table:
+    """A record's fields, then `data_NAME` for each selected field, then the optional ones."""
     names = [*FIELDS, *(f"data_{name}" for name in data_fields), *last]
 
     def row(record: Record) -> list[Any]:
@@ -33,8 +34,9 @@ def record_table(records: Iterable[Record], data_fields: Sequence[str], changes:
             *(getattr(record, name) for name in last),
         ]
 
-    columns: dict[str, type] = {name: int if name in _INTEGER_FIELDS else str for name in names}
-    return Table("records", columns, map(row, records), index="url")
+    return Table(
+        "records", {name: _TYPES.get(name, str) for name in names}, map(row, records), index="url"
+    )
 
 
 def item_columns(items: Iterable[dict[str, Any]]) -> dict[str, type]:

@@ -31,6 +31,8 @@ def _writing_to(folder: str) -> Iterator[None]:
 
 def check_files(options: Options) -> None:
     """Raise CrawlError now, rather than at the first page, if the files cannot be written."""
+    if options.render != "never":
+        require("playwright", "render", "--render")
     for folder, module, extra in (
         (options.markdown, "markdownify", "markdown"),
         (options.warc, "warcio", "warc"),

@@ -68,13 +68,14 @@ def write_records(
     *,
     data_fields: Sequence[str] = (),
     changes: bool = False,
+    rendered: bool = False,
     scope: Scope | None = None,
     left_out: Counter[str] | None = None,
 ) -> int:
     """Stream `records` to `path`, and return how many it holds.
 
     A table needs its columns before its first row: `data_fields` names the keys of the
-    records' `data`, and `changes` says whether they have a `change`.
+    records' `data`, and `changes` and `rendered` say whether they have those fields.
     A sitemap keeps to `scope`, and counts the pages that it does not list in `left_out`.
     """
     check_output(path)
@@ -83,7 +84,8 @@ def write_records(
         left_out = Counter() if left_out is None else left_out
         return sitemap.write_sitemap(path, records, scope or Scope("any"), left_out)
     if kind in _TABLE_WRITERS:
-        return _write_table(path, columns.record_table(records, data_fields, changes))
+        last = ["change"] * changes + ["rendered"] * rendered
+        return _write_table(path, columns.record_table(records, data_fields, last))
     return _write_json(path, records)
 
 

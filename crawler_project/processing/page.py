@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from crawler_project.errors import printable
-from crawler_project.extract import sitemaps
+from crawler_project.extract import scripts, sitemaps
 from crawler_project.extract.page import (
     Page,
     link_target,
@@ -23,6 +23,7 @@ from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.processing.found import FoundTasks
 from crawler_project.processing.reading import BodyReader
+from crawler_project.processing.rendering import Rendering
 from crawler_project.rules import (
     access,
     credentials,
@@ -67,6 +68,8 @@ class PageContext(LeaseContext):
         self.requested = False
         # Stands for a large body that nobody reads, of which the reply has only the start.
         self.digest: Digest | None = None
+        # Set if the page has been in the browser.
+        self.rendering: Rendering | None = None
         self._worker = worker
         self._found = FoundTasks(rules, self.task, self.outcome, raw_links)
         self._reader = BodyReader(rules, self.task, self._found)
@@ -98,6 +101,9 @@ class PageContext(LeaseContext):
 
     def is_parsed(self, reply: Reply, start: bytes) -> bool:
         return self._reader.is_parsed(reply, start)
+
+    def parse(self, url: str, reply: Reply) -> Page:
+        return self._reader.parse(url, reply)
 
     @property
     def is_outside_link(self) -> bool:
@@ -137,7 +143,7 @@ class PageContext(LeaseContext):
     def _is_first_contact(self, url: str) -> bool:
         task = self.task
         first = task.is_seed and not (task.chain or self.lease.reached)
-        return first and url == task.url and self.rules.scope.is_seeded(url)
+        return first and url == task.url.partition("#")[0] and self.rules.scope.is_seeded(url)
 
     def downloaded(self, url: str, reply: Reply) -> None:
         self._note_connection(url, reply)
@@ -169,6 +175,8 @@ class PageContext(LeaseContext):
         """If the reply to `url` is a redirect, return its target, which the commit will queue."""
         target = redirects.location(url, reply)
         if target and urls.is_http(target):
+            if self.rules.renders:
+                target += redirects.route_after(url + urls.route_of(self.task.url), reply)
             try:
                 most = self.rules.options.max_redirects
                 self._hop = redirects.next_hop(self.task, url, target, reply, most)
@@ -207,10 +215,23 @@ class PageContext(LeaseContext):
         record.error = record.error or self._wall_error or None
         if task.is_seed and urls.is_http(task.url):
             self._seed_answered(target)
+        self._note_rendering(record)
         if self.rules.round > 1:
             record.change = rounds.change(self._before, record)
         self.record, self._received = record, reply
         return record
+
+    def _note_rendering(self, record: Record) -> None:
+        rendering = self.rendering
+        record.rendered = bool(rendering) if rendering or self.rules.renders else None
+        if rendering:
+            self._found.counters.update(
+                {f"browser:{k}": n for k, n in rendering.counts.items() if n}
+            )
+            if rendering.error and not record.error:
+                record.error = f"render: {rendering.error}"
+            if rendering.warning:
+                self.warn("needs-javascript", rendering.warning)
 
     def _seed_answered(self, target: str | None) -> None:
         """Widen the scope by a seed's answer, and try its folder's sitemap."""
@@ -225,13 +246,20 @@ class PageContext(LeaseContext):
         record = self.record
         if not (record and record.ok) or record.status == 304:
             return
-        record.validators = rounds.validators(reply, self.rules.reading_mark)
+        if not (self.rendering and self.rendering.is_used):  # a 304 says nothing of its data
+            record.validators = rounds.validators(reply, self.rules.reading_mark)
         self._reader.read(url, reply, record)
         if page := self.page:
             if page.simplified:
                 self.note_simplified("; ".join(page.simplified))
             if self.task.is_seed and self.rules.options.max_depth:
                 self._warn_if_dead_end(page)
+            if not self.rules.renders and scripts.may_be_shell(page, self.task.is_seed):
+                self._warn_if_shell(page)
+
+    def _warn_if_shell(self, page: Page) -> None:
+        if self.is_inside and not self._role and scripts.is_shell(page):
+            self.warn("needs-javascript", "it is an empty shell")
 
     def _warn_if_dead_end(self, seed: Page) -> None:
         links = [url for url in seed.links if url != self.task.url and not self.rules.cut(url)]
@@ -317,7 +345,8 @@ class PageContext(LeaseContext):
                 self.task, self.rules, self.record, self._received, self.page, found
             )
         # A traceback may keep this context for a while.
-        self._reader.page = self._download = self._received = self._file_check = None
+        self._reader.forget_page()
+        self._download = self._received = self._file_check = None
         return self.outcome
 
     def _done(self, record: Record) -> Done:

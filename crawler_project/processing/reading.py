@@ -36,6 +36,7 @@ class BodyReader:
         self._rules = rules
         self._task = task
         self._found = found
+        self._parsed: tuple[Reply, Page] | None = None
 
     @property
     def is_inside(self) -> bool:
@@ -60,6 +61,16 @@ class BodyReader:
         options = self._rules.options
         return (options.assets or options.audit) and media_type(content_type) == "text/css"
 
+    def parse(self, url: str, reply: Reply) -> Page:
+        """Return an HTML reply as a page. `read` does not parse the same reply again."""
+        if not self._parsed or self._parsed[0] is not reply:
+            kind, declared = reply.header("content-type"), links.in_headers(url, reply)
+            self._parsed = reply, Page(url, reply.body, kind, declared.hrefs, self._rules.renders)
+        return self._parsed[1]
+
+    def forget_page(self) -> None:
+        self.page = self._parsed = None
+
     def read(self, url: str, reply: Reply, record: Record) -> None:
         """Read the body of a good response, as a sitemap, a page or another file."""
         content_type = reply.header("content-type")
@@ -68,7 +79,7 @@ class BodyReader:
         self.url, declared = url, links.in_headers(url, reply)
         tags, products = reply.values("x-robots-tag"), self._rules.products
         if is_html(content_type, reply.body):  # also where a sitemap was promised
-            self.page = Page(url, reply.body, content_type, declared.hrefs)
+            self.page = self.parse(url, reply)
             tags = [*tags, *self.page.meta("name", "robots", *products)]
         self._found.nofollow = self._rules.options.robots and says_nofollow(tags, products)
         if self.page:

@@ -95,6 +95,7 @@ def read_status(crawl: Crawl) -> Status:
         items=counters["items"],
         simplified=counters["simplified"],
         proxies=proxies,
+        browser=_under("browser:", counters),
         warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
 

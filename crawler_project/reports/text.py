@@ -59,6 +59,8 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         yield f"  by HTTP status: {counts}"
     if status.simplified:
         yield f"  heavy markup, read in a simpler form: {status.simplified} pages"
+    if status.browser:
+        yield from _browser(status.browser)
     if status.changes:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
@@ -66,6 +68,14 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         message = _COMMAND.sub(lambda command: command[0] + flags, warning.message)
         yield f"Warning {warning.code} ({warning.count}): {message}"
         yield from (f"    {example}" for example in warning.examples)
+
+
+def _browser(counts: Mapping[str, int]) -> Iterator[str]:
+    early = f", {n} of them before they had settled" if (n := counts.get("unsettled")) else ""
+    yield f"  rendered: {counts.get('pages', 0)} pages{early}"
+    prefix = "missed:"
+    if missed := {k.removeprefix(prefix): n for k, n in counts.items() if k.startswith(prefix)}:
+        yield f"    their requests that were refused or failed: {_counts(missed, {})}"
 
 
 def progress(status: Status) -> str:

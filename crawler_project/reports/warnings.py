@@ -38,6 +38,11 @@ MESSAGES = {
         "--login and --login-field, or fresh --cookies. Then `crawler retry-failed` queues the "
         "pages that failed with `login`, and `crawler run --again` fetches all anew."
     ),
+    "needs-javascript": (
+        "A page needs JavaScript to show its content, so its record lacks text and links. "
+        "Crawl with --render auto, as in `crawler run --again --render auto`. If the crawl "
+        "already renders, the examples say what was in the way."
+    ),
     "nofollow": (
         "A robots rule or tag ended the crawl at a seed. If the site is yours, or you have its "
         "owner's permission, start a new crawl with --no-robots."

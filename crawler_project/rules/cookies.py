@@ -26,18 +26,20 @@ class Cookie:
     secure: bool
     # By `Jars.now`; 0 for as long as the crawl lasts.
     expires: int
+    # Whether a page's scripts must not see it.
+    http_only: bool = False
 
     @property
     def key(self) -> str:
         return f"{self.domain};{self.path};{self.name}"
 
     def line(self) -> str:
-        return f"{self.key}\t{self.secure:d};{self.expires};{self.value}"
+        return f"{self.key}\t{self.secure + 2 * self.http_only};{self.expires};{self.value}"
 
     @classmethod
     def from_line(cls, line: str) -> "Cookie":
-        domain, path, name, secure, expires, value = line.replace("\t", ";").rsplit(";", 5)
-        return cls(domain, path, name, value, secure == "1", int(expires))
+        domain, path, name, flags, expires, value = line.replace("\t", ";").rsplit(";", 5)
+        return cls(domain, path, name, value, flags in "13", int(expires), flags in "23")
 
     def goes_to(self, url: str, now: float) -> bool:
         host, path = urls.hostname_of(url), "/" + url.partition("?")[0].split("/", 3)[3]
@@ -81,7 +83,8 @@ def parse_cookie(header: str, url: str, now: float) -> Cookie | None:
     path = given.get("path", "")
     if not path.startswith("/"):
         path = "/" + urls.folder_of(url).split("/", 3)[3].removesuffix("/").partition(";")[0]
-    return Cookie(domain, path, name, value, "secure" in given, _expiry(given, now))
+    expires = _expiry(given, now)
+    return Cookie(domain, path, name, value, "secure" in given, expires, "httponly" in given)
 
 
 def _expiry(attributes: dict[str, str], now: float) -> int:

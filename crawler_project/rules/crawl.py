@@ -65,7 +65,9 @@ class Rules:
             options.audit,
             options.external,
         )
-        self.reading_mark = urls.fingerprint(repr(reading))[:3].hex()
+        self.renders = options.render != "never"
+        marked = (*reading, options.render) if self.renders else reading
+        self.reading_mark = urls.fingerprint(repr(marked))[:3].hex()
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._headers = _by_name(options.header)

@@ -38,15 +38,6 @@ def check_login(options: Options) -> None:
         raise UsageError("--login-field needs --login with the address of the form.")
 
 
-def refuse_for_threads(options: Options) -> None:
-    for name in ("cookies", "login", "login_field"):
-        if getattr(options, name):
-            raise UsageError(
-                f"WebCrawler cannot keep a session, so it refuses the option {name}. "
-                "Use `crawler run`, or pass a Cookie with header=."
-            )
-
-
 def without_value(set_cookie: str) -> str:
     """Return a Set-Cookie header that is fit for an archive or a log."""
     pair, semicolon, attributes = set_cookie.partition(";")

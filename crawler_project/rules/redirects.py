@@ -30,6 +30,12 @@ def location(url: str, reply: Reply) -> str | None:
         return join_url(url, written) if URL.can_parse(written, url) else None
 
 
+def route_after(url: str, reply: Reply) -> str:
+    """Return the route of a redirect's target. Unless it names one, it keeps that of `url`."""
+    written = escape_bytes(reply.header("location").strip())
+    return urls.route_of(urls.parse(written, url) or "" if "#" in written else url)
+
+
 def login_keys(meta: dict[str, Any]) -> list[str]:
     """Return the meta keys of a login that names no domain, and so is for its own host only."""
     keys: list[str] = [key for key in ("http_user", "http_pass") if key in meta]

@@ -42,7 +42,7 @@ def _site_of(url: str) -> str:
 
 
 def _path_of(url: str) -> str:
-    return "/" + urls.identity(url).partition("?")[0].split("/", 3)[3]
+    return "/" + urls.identity(url.partition("#")[0]).partition("?")[0].split("/", 3)[3]
 
 
 def _folders_of(url: str) -> Iterator[str]:

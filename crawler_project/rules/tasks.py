@@ -74,7 +74,7 @@ def is_spiders_own(task: Task) -> bool:
 
 def referer_of(task: Task) -> str | None:
     """Return the Referer header of a link. It is sent within an origin only."""
-    url, referrer = task.url, task.referrer
+    url, referrer = task.url, task.referrer and task.referrer.partition("#")[0]
     return referrer if referrer and urls.is_http(url) and urls.same_origin(url, referrer) else None
 
 

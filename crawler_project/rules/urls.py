@@ -1,6 +1,7 @@
 """How a URL is resolved, what is requested for it, and when two URLs are one page.
 
-Past `resolve`, every function here takes a URL in the form that `resolve` returns.
+Past `resolve`, every function here takes a URL in the form that `resolve` returns. In a crawl
+that renders, a task's URL may also have a route: a fragment that starts with `#/` or `#!`.
 """
 
 import re
@@ -45,6 +46,12 @@ def resolve(href: str, base: str = "about:blank", encoding: str = "utf-8") -> st
     return url and split_userinfo(url.partition("#")[0])[0]
 
 
+def route_of(url: str) -> str:
+    """Return the fragment if it names a page of an application, and not its first."""
+    fragment = url.partition("#")[2]
+    return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
+
+
 def _encode_query(href: str, encoding: str) -> str:
     """Browsers send a query in the page's encoding, and all else in UTF-8."""
     rest, hash_sign, fragment = href.partition("#")
@@ -87,6 +94,8 @@ def identity(url: str) -> str:
     """Return the one spelling that all URLs of the same page share."""
     if _PLAIN.fullmatch(url):
         return url
+    if "#" in url:
+        return identity(url.partition("#")[0]) + route_of(url)
     location, _, query = without_noise(url).partition("?")
     scheme, _, host, path = location.split("/", 3)
     path = re.sub(r"[^/;=]+", lambda part: _respell(part[0]), path)

@@ -30,6 +30,8 @@ class Seed:
     userinfo: str = field(default="", repr=False)
     # The rest of scrapy-redis's JSON form: method, meta and form fields.
     extras: dict[str, Any] | None = None
+    # Its fragment, if that is a route. Only a crawl that renders uses it.
+    route: str = ""
 
 
 def parse_seed(text: str) -> Seed:
@@ -47,10 +49,11 @@ def parse_seed(text: str) -> Seed:
     if url is None:
         is_http = not _SCHEME.match(text) or text.lower().startswith(("http:", "https:"))
         raise BadSeed("it is not a valid URL" if is_http else "it is not an http or https URL")
+    route = urls.route_of(url)
     url, userinfo = urls.split_userinfo(url.partition("#")[0])
     if not _HOST.fullmatch(urls.host_of(url)):
         raise BadSeed("its host is not a valid name")
-    return Seed(urls.without_noise(url), userinfo)
+    return Seed(urls.without_noise(url), userinfo, route=route)
 
 
 def unwrap(text: str) -> str:
@@ -104,4 +107,4 @@ def parse_entry(entry: bytes, encoding: str = "utf-8") -> Seed:
     if not isinstance(method, str) or not re.fullmatch(r"[A-Za-z]+", method):
         raise BadSeed('its "method" is not an HTTP method')
     seed = parse_seed(url)
-    return Seed(seed.url, seed.userinfo, extras or None)
+    return Seed(seed.url, seed.userinfo, extras or None, seed.route)

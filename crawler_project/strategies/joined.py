@@ -21,11 +21,12 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Defer, Outcome, Release
 from crawler_project.processing.proxy_pool import ProxyPool
 from crawler_project.processing.uplink import Uplink
-from crawler_project.rules import credentials, tasks
+from crawler_project.rules import tasks
 from crawler_project.rules.cookies import Jars
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import Seed
 from crawler_project.store.server import Unavailable
+from crawler_project.strategies.thread_options import refuse_for_threads
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class JoinedFrontier:
     ) -> None:
         crawl.open()
         crawl.seeds.check()
-        credentials.refuse_for_threads(crawl.options())
+        refuse_for_threads(crawl.options())
         headers = HeaderGuard(crawl, options.get("header"), [seed.url])
         crawl.configure(options)
         headers.before_seeding([seed.url])

@@ -26,7 +26,7 @@ from crawler_project.outputs.files import WorkerFiles, check_files
 from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
 from crawler_project.reports import traps
-from crawler_project.rules import credentials, faults, retry, robots, urls
+from crawler_project.rules import faults, retry, robots, urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.seeds.syntax import BadSeed, Seed, parse_seed
 from crawler_project.strategies import STATE
@@ -36,6 +36,7 @@ from crawler_project.strategies.requests import HandedBack, ThreadRequests
 
 if TYPE_CHECKING:
     from crawler_project.strategies.joined import JoinedFrontier
+from crawler_project.strategies.thread_options import refuse_for_threads
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class WebCrawler:
         self._options = clean_options(options if same_domain_only else {"scope": "any"} | options)
         if not redis_url and self._options.get("strategy", "shared") != "shared":
             raise UsageError(f"strategy={options['strategy']!r} needs a redis_url.")
-        credentials.refuse_for_threads(Options(**self._options))
+        refuse_for_threads(Options(**self._options))
         self._on_page = on_page
         self._redis_url, self._name, self._state = redis_url, name, Path(state)
         self._lock = threading.Lock()
@@ -190,7 +191,7 @@ class WebCrawler:
 
     def _crawl_page(self, lease: Lease, requests: ThreadRequests) -> Outcome:
         frontier, url = self._frontier, lease.task.url
-        credentials.refuse_for_threads(frontier.rules.options)  # a shared crawl may get them later
+        refuse_for_threads(frontier.rules.options)  # a shared crawl may get them later
         context = PageContext(
             frontier.rules, lease, frontier.start, frontier.name, frontier.raw_links
         )

@@ -1,8 +1,9 @@
 """The context of a page on its way through Scrapy, and how Scrapy's parts find it."""
 
 import asyncio
+import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any
@@ -62,6 +63,8 @@ class RequestContext(PageContext):
         self.items_size = 0
         self.ended = False
         self.cancelled = False
+        # Whether the page's downloads are now those of the browser.
+        self.is_in_browser = False
         # Called to cancel what is under way: the download, the callback's output, pipelines.
         self.cancellers: list[Callable[[], object]] = []
         # Called when the page has ended, to give its body's memory back to the budget.
@@ -71,7 +74,7 @@ class RequestContext(PageContext):
     def url_of(self, message: Request | Response) -> str:
         """Return the URL of the request or its response, in the form that the rules take."""
         url = message.url
-        return url if url == self.task.url else urls.resolve(url) or url
+        return url if url == self.task.url and "#" not in url else urls.resolve(url) or url
 
     def reply_of(self, result: Response | BaseException) -> Reply:
         """Like `replies.reply_of`, but each response is converted only once."""
@@ -89,6 +92,16 @@ class RequestContext(PageContext):
         if can_read and self.unfollowed is None:
             self.unfollowed = []
             self.unfollowed += [link.url for link in extractor.extract_links(response)]
+
+    @contextlib.contextmanager
+    def in_browser(self) -> Iterator[None]:
+        """The browser has a time limit of its own, so this block does not count as hung."""
+        self.is_in_browser = True
+        try:
+            with self.paused():
+                yield
+        finally:
+            self.is_in_browser = False
 
     def cancel(self) -> None:
         self.cancelled = True

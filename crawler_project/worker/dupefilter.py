@@ -16,6 +16,7 @@ from crawler_project.worker import config
 from crawler_project.worker.context import current_page
 from crawler_project.worker.requests import method_name
 from crawler_project.worker.values import Unpackable
+from crawler_project.worker.worker import worker_of
 
 
 class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
@@ -59,8 +60,11 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
         stored = {"method": request.method, "body": request.body.decode("latin-1")}
         if request.callback:
             stored["callback"] = method_name(self.spider, request.callback, "callback")
-        url = urls.resolve(request.url) or "http://invalid/"
+        url = self._task_url(request) or "http://invalid/"
         return tasks.request_key(url, stored) or urls.identity(url)
+
+    def _task_url(self, request: Request) -> str | None:
+        return worker_of(self.spider.crawler).task_url(request.url)
 
     def fingerprint(self, request: Request) -> str:
         """Return `request_fingerprint`, which a user's subclass may have overridden."""
@@ -71,7 +75,7 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
     def key_for(self, request: Request) -> str | None:
         """Return the `key` of the request's task: None if it is the same as a link's."""
         if not self._latest or self._latest[0] is not request:
-            key, url = self.fingerprint(request), urls.resolve(request.url)
+            key, url = self.fingerprint(request), self._task_url(request)
             self._latest = request, None if url and key == urls.identity(url) else key
         return self._latest[1]
 
@@ -80,7 +84,7 @@ class DupeFilter(RFPDupeFilter):  # type: ignore[misc]
             return self._test_and_set(request)
         context = current_page()
         try:
-            task = Task(urls.resolve(request.url) or request.url, key=self.key_for(request))
+            task = Task(self._task_url(request) or request.url, key=self.key_for(request))
             if context and context.reissue is request and self.is_same(request, context.request):
                 return False
         except Unpackable:

@@ -32,7 +32,7 @@ from crawler_project.rules import archive, urls
 from crawler_project.worker import compat, config, slots, unobserved
 from crawler_project.worker.context import RequestContext, context_of
 from crawler_project.worker.replies import exception_for
-from crawler_project.worker.requests import OWN_JARS
+from crawler_project.worker.requests import OWN_JARS, TAKE_SOCKET
 from crawler_project.worker.worker import worker_of
 
 logger = logging.getLogger(__name__)
@@ -129,7 +129,8 @@ class DownloadHandler(BaseDownloadHandler):
     def _fetch(self, request: Request, context: LeaseContext) -> Fetch:
         meta, url = request.meta, request.url
         context.is_for_session = OWN_JARS in meta
-        fetch = context.fetch(url if url == context.task.url else urls.resolve(url) or url)
+        is_resolved = url == context.task.url and "#" not in url
+        fetch = context.fetch(url if is_resolved else urls.resolve(url) or url)
         if fetch.url != url and meta.get("verbatim_url"):
             fetch.url = _with_path_as_written(fetch.url, url)
         fetch.method, fetch.body = request.method, request.body
@@ -142,6 +143,8 @@ class DownloadHandler(BaseDownloadHandler):
         if (max_size := meta.get("download_maxsize")) is not None:
             fetch.max_size = max_size or 2**62  # 0 is no limit
         fetch.keep_partial = not meta.get("download_fail_on_dataloss", self._fail_on_dataloss)
+        if take_socket := meta.get(TAKE_SOCKET):
+            fetch.take_socket, fetch.is_archived = take_socket, False
         if proxy := meta.get("proxy"):
             fetch.proxy = proxy if "://" in proxy else "http://" + proxy
         if address := meta.get("bindaddress") or self._bind_address:

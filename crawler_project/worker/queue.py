@@ -206,12 +206,12 @@ class Queue(Base):  # type: ignore[misc]
         self, request: Request, task: Task | None, origin: str, is_link: bool = False
     ) -> Task:
         """Fill in `task`. A `dont_filter` request gets its key from `origin`, if that is given."""
-        url = urls.resolve(request.url)
+        url = self._worker.task_url(request.url)
         if url is None and self._is_site_spider:
             raise Unpackable("only http and https are fetched")
         task = task or Task("")
         task.url, task.priority = url or request.url, request.priority
-        task.referrer = task.referrer and urls.resolve(task.referrer)
+        task.referrer = task.referrer and self._worker.task_url(task.referrer)
         task.retries = request.meta.get("retry_times", 0)
         implied = self._implied_meta()
         if is_link:

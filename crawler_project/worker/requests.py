@@ -17,6 +17,9 @@ from crawler_project.worker.values import Unpackable, class_path, from_json, loa
 
 MAX_BODY_SIZE = 8 * 2**20
 
+# The meta key that makes a download a WebSocket's handshake. Its value takes the open socket.
+TAKE_SOCKET = "_take_socket"
+
 _NEEDS_NO_ESCAPES = re.compile(r"[\w./:~-]*", re.ASCII).fullmatch
 _DEFAULTS = {"method": "GET", "encoding": "utf-8"}
 # Meta keys. The number of the session in which a request was sent; and, on a request that is made

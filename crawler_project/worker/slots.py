@@ -10,6 +10,7 @@ from crawler_project.model.outcome import Outcome, Release
 from crawler_project.model.task import Task
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.hostcheck import HostCheckContext, OtherHostContext
+from crawler_project.rules.browser_requests import is_same_site
 from crawler_project.worker import differences, hostchecks
 from crawler_project.worker.context import HandedBack, RequestContext, current_page
 from crawler_project.worker.worker import Worker
@@ -39,7 +40,10 @@ async def acquire(worker: Worker, url: str, check: HostCheckContext | None = Non
     page = current_page()
     if page:
         vacate(worker, page)
-    while (lease := await _next_lease(worker, url, page.lease if page else None)).is_host_check:
+    parent, browser = page.lease if page else None, ""
+    if page and page.is_in_browser:
+        browser = "own" if is_same_site(url, page.task.url) else "other"
+    while (lease := await _next_lease(worker, url, parent, browser=browser)).is_host_check:
         worker.spawn(hostchecks.run(worker, lease))
     return LeaseContext(worker.rules, lease, worker.keeper.start)
 
@@ -52,7 +56,7 @@ def vacate(worker: Worker, page: RequestContext) -> None:
 
 
 async def _next_lease(
-    worker: Worker, url: str, parent: Lease | None, for_host_check: bool = False
+    worker: Worker, url: str, parent: Lease | None, for_host_check: bool = False, browser: str = ""
 ) -> Lease:
     granted: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
 
@@ -62,7 +66,8 @@ async def _next_lease(
         else:
             granted.set_result(lease)
 
-    worker.keeper.acquire(Waiter(url, parent, partial(worker.call_soon, deliver), for_host_check))
+    on_loop = partial(worker.call_soon, deliver)
+    worker.keeper.acquire(Waiter(url, parent, on_loop, for_host_check, browser))
     worker.waiting.add(granted)
     try:
         return await granted

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release, Retry
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
+from crawler_project.rules import urls
+from crawler_project.rules.cookies import Jar
 from crawler_project.rules.crawl import Rules
 from crawler_project.worker import config
 from crawler_project.worker.context import RequestContext
@@ -104,6 +107,20 @@ class Worker:
         frontier = strategies.join(crawl, name, concurrency, state)
         frontier.most_slow = config.slow_requests(settings)
         return frontier
+
+    def task_url(self, url: str) -> str | None:
+        """Return the URL of a request's task. It keeps its route where routes are pages."""
+        resolved = urls.resolve(url)
+        keeps_route = "#" in url and self.joined and self.rules.renders
+        return (
+            resolved + urls.route_of(urls.parse(url) or "")
+            if resolved and keeps_route
+            else resolved
+        )
+
+    async def jar(self, key: str) -> Jar:
+        jars = self.keeper.frontier.cache.jars
+        return jars.cached(key) or await self.ask(partial(jars.get, key))
 
     def call_soon(self, function: Callable[..., None], *arguments: Any) -> None:
         """Run a function on the event loop. May be called from any thread."""

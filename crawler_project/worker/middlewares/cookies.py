@@ -1,4 +1,3 @@
-import asyncio
 import logging
 from collections.abc import Iterator
 from typing import Any
@@ -13,14 +12,11 @@ from scrapy.utils.python import to_bytes
 from crawler_project.frontier.cookies import ANY_SESSION, SharedJars
 from crawler_project.rules import credentials, urls
 from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Jar, Jars, jar_key, new_cookies
-from crawler_project.store.server import Unavailable
 from crawler_project.worker import differences
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.requests import OWN_JARS, SESSION, Added
 
 logger = logging.getLogger(__name__)
-
-_ASK_REDIS_EVERY = 0.5
 
 
 class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
@@ -73,7 +69,7 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         name = request.meta.get("cookiejar")
         key = jar_key(url, "" if name is None else ascii(name))
         own: Jars = request.meta.get(OWN_JARS, self._jars)
-        jar = await self._jar(key) if own is self._jars else own.get(key)
+        jar = await self.worker.jar(key) if own is self._jars else own.get(key)
         if any(len(header) > MAX_COOKIE_SIZE for header in set_cookie_headers):
             why = f"Ignoring a cookie of over {MAX_COOKIE_SIZE} bytes for {urls.host_of(url)}."
             differences.log_once(self.crawler, "large_cookie", why)
@@ -83,15 +79,6 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
             else:
                 own.store(key, cookies)
             return jar.updated(cookies)
-        return jar
-
-    async def _jar(self, key: str) -> Jar:
-        jar = self._jars.cached(key)
-        while jar is None:
-            try:
-                jar = await asyncio.to_thread(self._jars.get, key)
-            except Unavailable:
-                await asyncio.sleep(_ASK_REDIS_EVERY)
         return jar
 
     def _debug(self, title: str, name: str, values: list[str]) -> None:

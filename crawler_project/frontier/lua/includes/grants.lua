@@ -77,13 +77,13 @@ local function grant_host_check(token, host, scheme, reset_time)
 end
 
 -- Leases a page or a download. At an origin that was given up, it carries the error.
-local function grant_request(token, host, purpose, context, line)
+local function grant_request(token, host, purpose, context, line, pace)
   local scheme = string.sub(line, 1, 1)
   if is_given_up(host, scheme) then
     return grant(token, host, purpose, context, line, '0 0 0 ' .. host.health.error, 0)
   end
   local facts = (host[scheme] or '0') .. ' 0 0 '
-  return grant(token, host, purpose, context, line, facts, pace_of(host))
+  return grant(token, host, purpose, context, line, facts, pace or pace_of(host))
 end
 
 savers[#savers + 1] = function()

@@ -1,0 +1,1 @@
+"""Chromium, driven by Playwright. It has no network of its own: a `Network` answers it."""

@@ -1,0 +1,146 @@
+"""One page in a tab: wait until it has settled, scroll to its end, and read it."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from playwright.async_api import Error, Frame, Page
+
+from crawler_project.fetch.browser.network import Network
+from crawler_project.fetch.browser.traffic import Traffic
+from crawler_project.model.browser import Rendered
+from crawler_project.model.http import FetchError
+
+# How often scrolling may bring more content.
+MAX_GROWTHS = 100
+MAX_FRAMES = 20
+# A page that polls has settled after this many rounds of repeated requests without new content.
+_MOST_IDLE_ROUNDS = 4
+# A page that shows nothing, or has a WebSocket, may be waiting for what cannot be seen from here.
+_QUIET_IF_EMPTY, _QUIET_WITH_SOCKETS = 2.0, 1.0
+_TICK, _ROUND_MS = 0.1, 500
+# The share of the timeout for which one request is awaited; and what reading may take beyond it.
+_PATIENCE, _TO_READ = 1 / 3, 1 / 3
+
+
+class Visit:
+    """`unanswered` has the endpoints that earlier pages have waited for in vain, as long polls."""
+
+    def __init__(
+        self,
+        page: Page,
+        traffic: Traffic,
+        network: Network,
+        timeout: float,
+        max_size: int,
+        unanswered: set[str],
+    ) -> None:
+        self._page = page
+        self._traffic = traffic
+        self._network = network
+        self._timeout = timeout
+        self._max_size = max_size
+        self._unanswered = unanswered
+        self._is_empty = True
+        self._is_settled = True
+
+    async def render(self, url: str) -> Rendered:
+        """Raise FetchError if the page does not answer in time, or is too large."""
+        work, traffic = asyncio.create_task(self._render(url)), self._traffic
+        try:
+            while not (await asyncio.wait([work], timeout=_TICK))[0]:
+                if traffic.error:
+                    raise traffic.error
+                traffic.clock += 0 if self._network.is_held else _TICK
+                if traffic.clock > self._timeout * (1 + _TO_READ):
+                    why = f"its scripts were still running after {self._timeout:g} s (--timeout)"
+                    raise FetchError("render", why)
+            return work.result()
+        finally:
+            work.cancel()
+
+    async def _render(self, url: str) -> Rendered:
+        await self._page.goto(url, wait_until="commit", timeout=0)
+        await self._settle()
+        await self._scroll()
+        self._unanswered -= self._traffic.answered
+        html, shown_url, overlay_text = await self._read(self._page.main_frame)
+        if len(html) > self._max_size:
+            raise FetchError("render", f"it grew to over {self._max_size} bytes (--max-size)")
+        return Rendered(shown_url, html, overlay_text, self._traffic.leaves_for, self._is_settled)
+
+    def _has_time(self) -> bool:
+        self._is_settled &= self._traffic.clock < self._timeout
+        return self._traffic.clock < self._timeout
+
+    async def _settle(self) -> bool:
+        """Wait until nothing loads or changes. Return whether there was new content."""
+        traffic, has_grown, idle_rounds = self._traffic, False, 0
+        changed_at = traffic.clock
+        while self._has_time():
+            await self._wait_for_requests()
+            earlier = len(traffic.asked)
+            states = await self._call_in_frames("settle", _ROUND_MS)
+            self._is_empty = all(state["isEmpty"] for state in states)
+            new = set(traffic.asked[earlier:])
+            if any(state["hasChanged"] for state in states):
+                has_grown, changed_at, idle_rounds = True, traffic.clock, 0
+            elif new:
+                idle_rounds = idle_rounds + 1 if new.issubset(traffic.asked[:earlier]) else 0
+            least = _QUIET_IF_EMPTY * (self._is_empty and not traffic.leaves_for)
+            least = max(least, _QUIET_WITH_SOCKETS * traffic.has_sockets)
+            is_loading = (new or self._awaited()) and idle_rounds < _MOST_IDLE_ROUNDS
+            is_quiet = states and all(state["isQuiet"] for state in states)
+            if is_quiet and not is_loading and traffic.clock - changed_at >= least:
+                break
+        return has_grown
+
+    def _awaited(self) -> list[asyncio.Task[None]]:
+        """Return the requests under way that the page may need. An empty one needs them all."""
+        awaited = []
+        for task, (endpoint, since) in self._traffic.pending.items():
+            if self._traffic.clock - since > self._timeout * _PATIENCE and not self._is_empty:
+                self._unanswered.add(endpoint)
+            if self._is_empty or endpoint not in self._unanswered:
+                awaited.append(task)
+        return awaited
+
+    async def _wait_for_requests(self) -> None:
+        """Wait for those that are under way now, but look at the page again now and then."""
+        if awaited := self._awaited():
+            await asyncio.wait(awaited, timeout=_ROUND_MS / 1000)
+
+    async def _scroll(self) -> None:
+        growths = 0
+        while self._has_time() and any(await self._call_in_frames("scroll")):
+            growths += await self._settle()
+            if growths >= MAX_GROWTHS:
+                self._is_settled = False
+                return
+
+    async def _call_in_frames(self, method: str, argument: Any = None) -> list[Any]:
+        """Return the results of the frames that have a document. The page's comes first."""
+        frames = [frame for frame in self._page.frames[: 1 + MAX_FRAMES] if frame.url]
+        calls = (_call(frame, method, argument) for frame in frames)
+        own, *others = await asyncio.gather(*calls, return_exceptions=True)
+        if isinstance(own, Error) and "context was destroyed" in own.message:
+            return []  # it is loading itself again
+        if isinstance(own, BaseException):
+            raise own
+        return [own, *(each for each in others if each and not isinstance(each, BaseException))]
+
+    async def _read(self, frame: Frame) -> list[str]:
+        frames, wanted = [], self._page.frames[: 1 + MAX_FRAMES]
+        for child in frame.child_frames:
+            if child.url and child in wanted:
+                with contextlib.suppress(Error, FetchError):  # it has gone
+                    frames.append([await child.frame_element(), (await self._read(child))[0]])
+        texts = await _call(frame, "read", {"frames": frames, "most": self._max_size + 1})
+        match texts:
+            case [str(), str(), str()]:
+                return list(texts)
+        raise FetchError("render", "its scripts keep it from being read")
+
+
+async def _call(frame: Frame, method: str, argument: Any) -> Any:
+    return await frame.evaluate(f"argument => window.__crawler?.{method}(argument)", argument)
