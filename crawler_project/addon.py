@@ -55,6 +55,7 @@ logger = logging.getLogger(__name__)
 Middlewares = dict[type, int | str]
 
 _DOWNLOADER_MIDDLEWARES: Middlewares = {
+    login.RenderedLoginMiddleware: 59,
     render.RenderMiddleware: 60,
     robots.RobotsTxtMiddleware: 100,
     login.LoginMiddleware: 650,

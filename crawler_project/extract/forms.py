@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler_project.errors import printable
 from crawler_project.extract.page import Page
+from crawler_project.model.browser import BadForm
 from crawler_project.rules import urls
 
 _PASSWORD = "input[type=password i]"
@@ -18,10 +19,6 @@ _AROUND = frozenset({"aside", "nav", "header", "footer", "dialog"})
 _NOT_CONTENT = _AROUND | {"form", "a", "script", "style", "noscript", "template"}
 # A page with more letters than this beside its form and its navigation has content of its own.
 _MOST_LETTERS = 600
-
-
-class BadForm(Exception):
-    """Says why the form cannot be filled in."""
 
 
 @dataclass(frozen=True)

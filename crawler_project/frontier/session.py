@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import astuple, dataclass
 
 from crawler_project.frontier.shard import Argument, Shard
+from crawler_project.model.browser import Storage
 from crawler_project.rules import urls
 from crawler_project.rules.walls import MOST_WITNESSES, Look
 from crawler_project.seeds.cookie_file import SiteState
@@ -70,8 +71,7 @@ class SharedSession:
         self._drop("given ", but=keys)
         return any(key in keys for key in (*self._names("given "), *self._names("taken ")))
 
-    def storage(self) -> dict[str, dict[str, str]]:
-        """Return the localStorage of each origin."""
+    def storage(self) -> Storage:
         return {
             k: v for site in self._values("storage ").values() for k, v in json.loads(site).items()
         }

@@ -4,6 +4,13 @@ from dataclasses import dataclass, field
 
 from crawler_project.model.http import Headers
 
+# localStorage, by origin.
+Storage = dict[str, dict[str, str]]
+
+
+class BadForm(Exception):
+    """Says why a login form cannot be filled in."""
+
 
 @dataclass(slots=True)
 class BrowserRequest:
@@ -40,3 +47,14 @@ class Rendered:
     leaves_for: str | None = None
     # False if it was read at a limit, while it was still loading or changing.
     is_settled: bool = True
+
+
+@dataclass(slots=True)
+class AfterLogin:
+    """A tab, once its login form has been sent and it has settled."""
+
+    rendered: Rendered
+    storage: Storage
+    shows_password_field: bool
+    # Whether it still has the address of the form.
+    is_same_page: bool

@@ -12,9 +12,9 @@ from crawler_project.errors import CrawlError, printable, require
 from crawler_project.model.http import Capture, Fetch, Reply
 from crawler_project.options import Options
 from crawler_project.processing.page import PageContext
+from crawler_project.rules import credentials
 from crawler_project.rules.archive import folder_mark
 from crawler_project.rules.crawl import Rules
-from crawler_project.rules.credentials import without_value
 
 if TYPE_CHECKING:
     from crawler_project.outputs.markdown import MarkdownFolder
@@ -44,9 +44,13 @@ def check_files(options: Options) -> None:
                 tempfile.TemporaryFile(dir=folder).close()
 
 
-def _without_cookie_values(reply: Reply) -> Reply:
-    headers = [(k, without_value(v) if k.lower() == "set-cookie" else v) for k, v in reply.headers]
-    return replace(reply, headers=headers)
+def _without_secrets(fetch: Fetch, reply: Reply) -> tuple[Fetch, Reply]:
+    sent = [(k, "***" if credentials.may_carry_token(k) else v) for k, v in fetch.headers]
+    headers = [
+        (k, credentials.without_value(v) if k.lower() == "set-cookie" else v)
+        for k, v in reply.headers
+    ]
+    return replace(fetch, headers=sent), replace(reply, headers=headers)
 
 
 class WorkerFiles:
@@ -60,7 +64,7 @@ class WorkerFiles:
 
     def archive(self, rules: Rules, fetch: Fetch, reply: Reply) -> Capture | None:
         options = rules.options
-        if not options.warc:
+        if not options.warc or (rules.has_credentials and credentials.renews_token(fetch)):
             return None
         key = options.warc, options.warc_size, rules.secret_headers
         with _writing_to(options.warc):
@@ -73,7 +77,7 @@ class WorkerFiles:
                         Path(options.warc), self._worker, options.warc_size, secret_headers=key[2]
                     )
             if rules.has_credentials:
-                reply = _without_cookie_values(reply)
+                fetch, reply = _without_secrets(fetch, reply)
             capture = self._archives[key].write(fetch, reply)
         return capture and capture._replace(folder=folder_mark(options.warc))
 

@@ -7,6 +7,7 @@ from crawler_project.extract import scripts
 from crawler_project.extract.page import Page
 from crawler_project.model.browser import Rendered
 from crawler_project.rules.crawl import Rules
+from crawler_project.rules.walls import Look
 
 
 @dataclass(slots=True)
@@ -21,6 +22,8 @@ class Rendering:
     warning: str = ""
     # Whether the page that is read is the rendered one, and not the server's.
     is_used: bool = False
+    # In a crawl with a session: what the rendered page says about that.
+    look: Look | None = None
 
 
 def differs(plain: Page, page: Page, rendered: Rendered, rules: Rules) -> bool:

@@ -1,17 +1,22 @@
 """Reading a response for the rules in `rules/walls.py`."""
 
+from dataclasses import replace
+
+from crawler_project.extract import scripts
 from crawler_project.extract.forms import login_form
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page, is_html
 from crawler_project.fetch import decoding
+from crawler_project.model.browser import Rendered
 from crawler_project.model.http import FetchError, Reply
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.rules import redirects, walls
+from crawler_project.rules import redirects, urls, walls
 from crawler_project.rules.walls import Look
 
 # Only this much of a page is read for its look.
 _MOST_BYTES = 2**20
+_UTF8_HTML = "text/html; charset=utf-8"
 
 
 def page_of(url: str, reply: Reply, most_bytes: int = _MOST_BYTES) -> Page | None:
@@ -34,6 +39,22 @@ def look_of(url: str, reply: Reply, login: str = "") -> Look:
         return walls.look_of_status(url, reply.status, redirects.location(url, reply), login)
     if (page := page_of(url, reply)) is None:
         return Look("page", "file")
+    return _look_of_page(url, page, page.declared.refresh_to, login)
+
+
+def look_of_rendered(url: str, rendered: Rendered, was_refused: bool, login: str = "") -> Look:
+    """`was_refused` says that the site wanted a login for some of the page's data."""
+    page = Page(url.partition("#")[0], rendered.html[:_MOST_BYTES].encode(), _UTF8_HTML)
+    look = _look_of_page(url, page, rendered.leaves_for, login)
+    if was_refused and not look.asks_for_login:
+        look = Look("wall", "401 for its data") if scripts.is_shell(page) else Look("partial")
+    return replace(look, is_rendered=True)
+
+
+def _look_of_page(url: str, page: Page, leaves_for: str | None, login: str) -> Look:
+    target = leaves_for and urls.parse(leaves_for, page.base)
+    if target and (look := walls.look_of_status(url, 200, target, login)).asks_for_login:
+        return look
     if offers_logout(page):
         return Look("member")
     if (kind := login_form(page)) is None:
@@ -51,6 +72,11 @@ def wall_in(task: Task, record: Record, page: Page | None, body: bytes) -> str:
             return ""  # it may come back from there, so the chain's end decides
         look = walls.look_of_status(task.url, record.status, record.redirect_to)
         return describe(look) if look.asks_for_login else ""
+    if (
+        record.refresh_to
+        and (look := walls.look_of_status(task.url, 200, record.refresh_to)).asks_for_login
+    ):
+        return describe(look)
     if page is None or not (task.chain or b"assword" in body):
         return ""
     if walls.looks_like_login(task.url):

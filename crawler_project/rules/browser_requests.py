@@ -4,7 +4,7 @@ import re
 
 from crawler_project.model.browser import BrowserRequest
 from crawler_project.model.http import Reply
-from crawler_project.rules import urls
+from crawler_project.rules import redirects, urls, walls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.domains import domain_of
 
@@ -36,6 +36,8 @@ def refusal(request: BrowserRequest, rules: Rules) -> str:
     is_query = request.method == "POST" and request.kind in _DATA
     if not (is_query or request.method in _READING_METHODS):
         return "method"
+    if rules.is_unsafe(request.url):
+        return "unsafe"
     return "exclude" if rules.is_excluded(request.url) else ""
 
 
@@ -48,6 +50,17 @@ def gets_credentials(request: BrowserRequest, rules: Rules) -> bool:
     asked_by = request.asked_by
     return urls.is_http(asked_by) and (
         is_same_site(request.url, asked_by) or rules.scope.is_seeded(asked_by)
+    )
+
+
+def is_refused_data(request: BrowserRequest, reply: Reply, page_url: str) -> bool:
+    """Whether the page's own site wants a login for the page's data."""
+    if request.kind not in _DATA or not reply.status or not is_same_site(request.url, page_url):
+        return False
+    target = redirects.location(request.url, reply)
+    return (
+        reply.status == 403
+        or walls.look_of_status(request.url, reply.status, target).kind == "wall"
     )
 
 

@@ -1,11 +1,16 @@
 """Which options are credentials, and where they apply."""
 
+import re
 from collections.abc import Mapping
 
 from crawler_project.errors import UsageError
+from crawler_project.model.http import Fetch
 from crawler_project.options import Options
 from crawler_project.rules.cookies import jar_key
 from crawler_project.rules.scope import Scope
+from crawler_project.rules.walls import looks_like_login
+
+_TOKEN_HEADER = re.compile(r"token|auth|jwt|session|secret|key|[cx]srf", re.IGNORECASE)
 
 
 def has_session(options: Options) -> bool:
@@ -36,6 +41,16 @@ def login_values(options: Options, environment: Mapping[str, str]) -> dict[str, 
 def check_login(options: Options) -> None:
     if options.login_field and not options.login:
         raise UsageError("--login-field needs --login with the address of the form.")
+
+
+def may_carry_token(header_name: str) -> bool:
+    """A page's scripts send the session's token under names of their own."""
+    return bool(_TOKEN_HEADER.search(header_name))
+
+
+def renews_token(fetch: Fetch) -> bool:
+    """Whether the request may be a script's login, whose bodies have the session in them."""
+    return fetch.method == "POST" and (looks_like_login(fetch.url) or "token" in fetch.url.lower())
 
 
 def without_value(set_cookie: str) -> str:

@@ -90,10 +90,9 @@ def _says_log_out(name: str, most_words: int = _MOST_WORDS) -> bool:
 
 def _address_logs_out(url: str) -> bool:
     path, parameters = _split(url)
-    if _STATIC_FILE.search(path) and not parameters:
-        return False
+    parts = [] if _STATIC_FILE.search(path) else path.split("/")
     most_words = 0 if _is_article(url) else 2
-    return any(_says_log_out(_name(part), most_words) for part in path.split("/")) or any(
+    return any(_says_log_out(_name(part), most_words) for part in parts) or any(
         _says_log_out(_name(part), 2) for pair in parameters for part in _command_parts(*pair)
     )
 

@@ -6,7 +6,7 @@ this crawl has seen while it was logged in.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import parse_qsl
 
@@ -24,7 +24,7 @@ _LOGIN_WORD = re.compile(
 _COMMAND_KEYS = ("do", "action", "mode", "title", "page", "route")
 _FIRST_BLIND_LOGIN_AFTER = 60.0
 
-Kind = Literal["member", "page", "box", "form", "wall", "refusal", "other"]
+Kind = Literal["member", "page", "partial", "box", "form", "wall", "refusal", "other"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Look:
 
     member    a page that offers to log out
     page      any other good response
+    partial   a rendered page that was refused some of its data
     box       a page with a login form beside its content
     form      a login form in place of a page
     wall      a 401, or a redirect to a login page
@@ -43,6 +44,7 @@ class Look:
     kind: Kind
     # Tells responses of one kind apart: the status and the target, or the title.
     detail: str = ""
+    is_rendered: bool = field(default=False, compare=False)
 
     @property
     def asks_for_login(self) -> bool:
@@ -50,12 +52,14 @@ class Look:
 
     @property
     def is_good(self) -> bool:
-        return self.kind in ("member", "page", "box", "form")
+        return self.kind in ("member", "page", "partial", "box", "form")
 
 
 def is_same_page(url: str, login: str) -> bool:
     """Whether the URL is the login's, perhaps with more parameters."""
-    location, _, query = url.partition("?")
+    if urls.route_of(url).partition("?")[0] != urls.route_of(login).partition("?")[0]:
+        return False
+    location, _, query = url.partition("#")[0].partition("?")
     wanted, _, needed = login.partition("#")[0].partition("?")
     commands = {pair for pair in parse_qsl(needed) if pair[0] in _COMMAND_KEYS}
     return location.rstrip("/") == wanted.rstrip("/") and commands <= set(parse_qsl(query))
@@ -95,7 +99,7 @@ def is_suspect(look: Look, logged_out: Look | None, has_members_pages: bool) -> 
     if logged_out is None:
         return look.kind != "page" or has_members_pages
     # Some sites show everybody the same pages, but more on them to members.
-    return look == logged_out or logged_out.kind in ("page", "box")
+    return look == logged_out or logged_out.kind in ("page", "partial", "box")
 
 
 def has_lost_access(earlier: Look, now: Look) -> bool:

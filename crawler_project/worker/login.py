@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.extract.forms import BadForm, Submission, fill_in, login_form
+from crawler_project.extract.forms import Submission, fill_in, login_form
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page
+from crawler_project.model.browser import BadForm, Storage
 from crawler_project.model.http import Reply
 from crawler_project.processing.walls import look_of, page_of
 from crawler_project.rules import redirects, retry, unsafe, urls, walls
@@ -41,8 +42,7 @@ class LoggedIn:
 
     # Where it led, and how that page looked.
     landing: tuple[str, walls.Look] | None = None
-    # localStorage, by origin.
-    storage: dict[str, dict[str, str]] = field(default_factory=dict)
+    storage: Storage = field(default_factory=dict)
 
 
 async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars: Jars) -> LoggedIn:

@@ -14,14 +14,16 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
 from crawler_project.errors import printable
-from crawler_project.model.browser import BrowserRequest, Resource
+from crawler_project.frontier.cookies import ANY_SESSION
+from crawler_project.model.browser import BrowserRequest, Resource, Storage
 from crawler_project.model.http import Reply, Socket
-from crawler_project.rules import browser_requests, retry, urls
+from crawler_project.rules import browser_requests, credentials, retry, urls
 from crawler_project.rules.cookies import Cookie, jar_key
 from crawler_project.worker.context import RequestContext
 from crawler_project.worker.replies import reply_of
-from crawler_project.worker.requests import TAKE_SOCKET, request_for_url
+from crawler_project.worker.requests import SESSION, TAKE_SOCKET, request_for_url
 from crawler_project.worker.resource_cache import ResourceCache
+from crawler_project.worker.session import session_of
 from crawler_project.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ class PageNetwork:
         # try may bring it.
         self.problem = ""
         self.is_transient = False
+        # Whether the site wanted a login for the page's data.
+        self.was_refused = False
         self._worker = worker
         self._context = context
         self._cache = cache
@@ -70,10 +74,10 @@ class PageNetwork:
         if not self._admits(request):
             return None
         if not browser_requests.may_be_shared(request):
-            return _resource(await self._reply_to(request))
+            return resource_of(await self._reply_to(request))
         rules, meta = self._context.rules, self._context.request.meta
         origin = urls.origin_of(request.asked_by) if urls.is_http(request.asked_by) else ""
-        key = request.url, origin, ascii(meta.get("cookiejar")), rules.round
+        key = request.url, origin, ascii(meta.get("cookiejar")), rules.round, meta.get(SESSION)
         is_file = browser_requests.is_file(request)
         if is_file:
             with self._waiting():
@@ -83,7 +87,7 @@ class PageNetwork:
             return resource
         with self._cache.loading(key) if is_file else contextlib.nullcontext():
             reply = await self._reply_to(request)
-            resource = _resource(reply)
+            resource = resource_of(reply)
             if resource and (seconds := browser_requests.kept_for(request, reply)):
                 self._cache.put(key, resource, seconds, int(rules.options.memory * _CACHE_SHARE))
         return resource
@@ -119,6 +123,7 @@ class PageNetwork:
                 with self._waiting():
                     await asyncio.sleep(retry.backoff(failures + 1))
                 reply = await self._download(self._request_for(asked, is_own, meta))
+        self.was_refused |= browser_requests.is_refused_data(asked, reply, self._url)
         if retry.is_transient(reply):
             self._cache.note_failure(asked.url)
             self.is_transient |= is_needed
@@ -136,11 +141,7 @@ class PageNetwork:
             meta["proxy"] = page.meta["proxy"]
         if not is_own:
             meta["download_timeout"] = rules.options.timeout * _OTHER_SITES_TIMEOUT
-        headers: dict[str, bytes | None] = {
-            name.title(): value.encode("latin-1")
-            for name, value in asked.headers
-            if not name.lower().startswith(_NOT_FROM_THE_BROWSER)
-        }
+        headers = headers_of(asked)
         if not browser_requests.gets_credentials(asked, rules):
             meta["dont_merge_cookies"] = True
             headers = dict.fromkeys(rules.headers(asked.url)) | headers  # None: add no such header
@@ -196,14 +197,28 @@ class PageNetwork:
         if own and self._has_cookies:
             jar = await self._worker.jar(key)
             if new := [each for each in own if jar.differs(each, jars.now())]:
-                jars.store(key, new)
+                jars.store(key, new, self._context.request.meta.get(SESSION, ANY_SESSION))
+
+    async def storage(self) -> Storage | None:
+        if not credentials.has_session(self._context.rules.options):
+            return None
+        is_in_session = SESSION in self._context.request.meta
+        return await session_of(self._worker.crawler).storage() if is_in_session else {}
 
     def close(self) -> None:
         for socket in self._sockets:
             self._worker.spawn(socket.close())
 
 
-def _resource(reply: Reply) -> Resource | None:
+def headers_of(asked: BrowserRequest) -> dict[str, bytes | None]:
+    return {
+        name.title(): value.encode("latin-1")
+        for name, value in asked.headers
+        if not name.lower().startswith(_NOT_FROM_THE_BROWSER)
+    }
+
+
+def resource_of(reply: Reply) -> Resource | None:
     return (
         Resource(reply.status, reply.headers, reply.body)
         if reply.status and not reply.error

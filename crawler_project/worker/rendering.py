@@ -12,10 +12,12 @@ from crawler_project.fetch.browser.pool import BrowserPool
 from crawler_project.model.browser import Rendered, Resource
 from crawler_project.model.http import FetchError
 from crawler_project.processing.rendering import Rendering, differs
+from crawler_project.processing.walls import look_of_rendered
 from crawler_project.rules import rendering, urls
 from crawler_project.worker import slots
 from crawler_project.worker.context import RequestContext
 from crawler_project.worker.page_network import PageNetwork
+from crawler_project.worker.requests import SESSION
 from crawler_project.worker.resource_cache import ResourceCache
 from crawler_project.worker.sampling import Sampler
 from crawler_project.worker.worker import Worker
@@ -90,6 +92,9 @@ class Renderer:
             network.close()
             outcome.counts.update({f"missed:{why}": n for why, n in network.missed.items()})
         outcome.counts["unsettled"] += not rendered.is_settled
+        if SESSION in context.request.meta:
+            login = context.rules.options.login
+            outcome.look = look_of_rendered(url, rendered, network.was_refused, login)
         result = _as_response(response, rendered)
         page = context.parse(context.url_of(result), context.reply_of(result))
         if network.problem and not rendered.leaves_for and scripts.is_shell(page):

@@ -6,15 +6,16 @@ import contextvars
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import partial
 from typing import Any, Literal, TypeVar
 
 from scrapy.crawler import Crawler
 
-from crawler_project.errors import CrawlError, printable
+from crawler_project.errors import CrawlError, printable, require
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.session import SessionState, SharedSession
+from crawler_project.model.browser import Storage
 from crawler_project.rules import credentials, retry, walls
 from crawler_project.rules.cookies import Jars, jar_key
 from crawler_project.rules.crawl import Rules
@@ -27,10 +28,9 @@ from crawler_project.worker.worker import Worker, worker_of
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-# Logs in at a URL with these fields, and leaves the cookies in the jars.
-Submit = Callable[[Worker, str, Mapping[str, str], Jars], Awaitable[LoggedIn]]
-# What became of a suspect response. "renewed": there is a newer session, so ask again.
-Verdict = Literal["renewed", "alive", "ended", "unknown", "unreachable"]
+# What became of a suspect response. After the first two there is a newer session: this response
+# has led to its login, or another has.
+Verdict = Literal["renewed", "overtaken", "alive", "ended", "unknown", "unreachable"]
 
 _POLL = 0.1
 
@@ -48,13 +48,13 @@ class Session:
     witnesses: Witnesses
 
     def __init__(self, worker: Worker) -> None:
-        self.submit: Submit = submit_form
         self._worker = worker
         self._turn = asyncio.Lock()
         # The options under which the session was opened, and the jars that have their cookies.
         self._rules: Rules | None = None
         self._ready_jars: set[str] = set()
         self._is_logging_in = False
+        self._storage: tuple[int, Storage] = -1, {}
         # When the latest check began, whether it was thorough, and what it found.
         self._checked: tuple[float, bool, Finding] = 0.0, False, Finding("unknown")
 
@@ -90,9 +90,10 @@ class Session:
         """Judge a suspect response to a request of session `number`. Log in again if need be."""
         return await self._in_turn(partial(self._judge, number, asks_for_login, time.monotonic()))
 
-    async def storage(self) -> dict[str, dict[str, str]]:
-        """Return the session's localStorage, by origin."""
-        return await self._worker.ask(self._shared.storage)
+    async def storage(self) -> Storage:
+        if self._storage[0] != (number := self.number) and self._worker.rules.renders:
+            self._storage = number, await self._worker.ask(self._shared.storage)
+        return self._storage[1]
 
     async def _in_turn(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Raise CrawlError if the worker must stop."""
@@ -118,7 +119,10 @@ class Session:
         rules = self._worker.rules
         is_new = self._rules is not rules
         if is_new:
-            self._ready_jars, self.witnesses = set(), Witnesses(self._worker, self._shared)
+            self._ready_jars, self.witnesses = (
+                set(),
+                Witnesses(self._worker, self._shared, self.storage),
+            )
         if rules.options.cookies:
             for key in {*map(jar_key, filter(None, (url, rules.options.login)))} - self._ready_jars:
                 await self._worker.ask(partial(self._shared.take, key))
@@ -143,7 +147,7 @@ class Session:
 
     async def _judge(self, number: int, asks_for_login: bool, since: float) -> Verdict:
         if self.number != number:
-            return "renewed"
+            return "overtaken"
         began, was_thorough, finding = self._checked
         # A check that began after the response came speaks for that response too.
         if began < since or (asks_for_login and not was_thorough and finding.state == "unknown"):
@@ -152,7 +156,7 @@ class Session:
             self._checked = began, asks_for_login, finding
         state = await self._state()
         if state.number != number:
-            return "renewed"
+            return "overtaken"
         age = self._jars.now() - state.logged_in_at
         is_due = asks_for_login and walls.may_log_in_blindly(age, state.blind_logins)
         has_ended = finding.state == "ended" or (finding.state == "unknown" and is_due)
@@ -212,7 +216,7 @@ class Session:
         if result.landing and self.covers(result.landing[0]):
             self.witnesses.note(*result.landing)
         if finding.witness:
-            await self.witnesses.confirm(*finding.witness, jars)
+            await self.witnesses.confirm(*finding.witness, jars, result.storage)
         sites = {jar_key(login): SiteState()}
         sites |= {key: SiteState(jar.cookies) for key, jar in jars.by_key().items()}
         for origin, entries in result.storage.items():
@@ -240,10 +244,14 @@ class Session:
         """The login has jars of its own, so that no page in flight changes its cookies."""
         options, jars = self._worker.rules.options, Jars()
         values = credentials.login_values(options, os.environ)
+        submit = submit_form
+        if self._worker.rules.renders:
+            require("playwright", "render", "--render")
+            from crawler_project.worker.browser_session import submit_form as submit
         if options.cookies:  # such as a consent, or a mark of a trusted device
             key = jar_key(options.login)
             jars.store(key, (await self._worker.ask(partial(self._jars.get, key))).cookies)
             with contextlib.suppress(NoForm):
-                return jars, await self.submit(self._worker, options.login, values, jars)
+                return jars, await submit(self._worker, options.login, values, jars)
             jars = Jars()
-        return jars, await self.submit(self._worker, options.login, values, jars)
+        return jars, await submit(self._worker, options.login, values, jars)

@@ -1,10 +1,12 @@
 """Finding out whether the session has ended, by fetching pages that it opened before."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from crawler_project.frontier.session import SharedSession
+from crawler_project.model.browser import Storage
 from crawler_project.processing.walls import look_of
 from crawler_project.rules import retry, walls
 from crawler_project.rules.cookies import Jars
@@ -24,7 +26,10 @@ class Finding:
 
 
 class Witnesses:
-    def __init__(self, worker: Worker, shared: SharedSession) -> None:
+    def __init__(
+        self, worker: Worker, shared: SharedSession, storage: Callable[[], Awaitable[Storage]]
+    ) -> None:
+        self._storage = storage
         self._worker = worker
         self._shared = shared
         # A witness that looks different without the session: its URL, and both its looks.
@@ -46,7 +51,7 @@ class Witnesses:
         if self._proof:
             return
         self._latest = {url: look}
-        key = _PROVEN if needed_login else walls.witness_key(url)
+        key = _PROVEN if needed_login else walls.witness_key(url) + "#" * look.is_rendered
         if key not in self._offered and (needed_login or len(self._offered) < walls.MOST_WITNESSES):
             self._offered.add(key)
             self._worker.keeper.submit(
@@ -57,7 +62,7 @@ class Witnesses:
         """A thorough check also tries the latest page, so it costs requests every time."""
         if self._proof:
             url, earlier, logged_out = self._proof
-            now = await self._look(url)
+            now = await self._look(url, earlier)
             if now is None:
                 return Finding("unreachable")
             if now == earlier:
@@ -78,10 +83,10 @@ class Witnesses:
         return Finding("unknown")
 
     async def _ask(self, url: str, earlier: Look) -> Finding | None:
-        now = await self._look(url)
+        now = await self._look(url, earlier)
         if now and walls.has_lost_access(earlier, now):
             return Finding("ended", (url, earlier))
-        logged_out = now and await self._look(url, Jars())
+        logged_out = now and await self._look(url, earlier, (Jars(), {}))
         if not (now and logged_out):
             return Finding("unreachable")
         if not (now.is_good and walls.has_lost_access(now, logged_out)):
@@ -89,18 +94,24 @@ class Witnesses:
         self._proof = url, now, logged_out
         return Finding("alive")
 
-    async def confirm(self, url: str, earlier: Look, jars: Jars) -> None:
+    async def confirm(self, url: str, earlier: Look, jars: Jars, storage: Storage) -> None:
         """After a login: drop the witness if the new session does not bring it back."""
-        now = await self._look(url, jars)
+        now = await self._look(url, earlier, (jars, storage))
         if now and walls.has_lost_access(earlier, now):
             self._proof, self._latest = None, {}
             await self._worker.ask(partial(self._shared.drop_witness, url))
 
-    async def _look(self, url: str, jars: Jars | None = None) -> Look | None:
-        """Return None if the host does not answer."""
+    async def _look(
+        self, url: str, earlier: Look, visitor: tuple[Jars, Storage] | None = None
+    ) -> Look | None:
+        """Look with the crawl's session, or as `visitor`. Return None if there is no answer."""
         worker = self._worker
-        jars = worker.keeper.frontier.cache.jars if jars is None else jars
-        reply = await own_requests.download(worker, url, jars)
+        jars, storage = visitor or (worker.keeper.frontier.cache.jars, await self._storage())
+        reply = await own_requests.download(worker, url.partition("#")[0], jars)
         if retry.is_transient(reply) and reply.status != 500:
             return None
+        if earlier.is_rendered and reply.status == 200 and worker.rules.renders:
+            from crawler_project.worker import browser_session  # it needs Playwright
+
+            return await browser_session.look_at(worker, url, reply, jars, storage)
         return look_of(url, reply, worker.rules.options.login)

@@ -3,8 +3,9 @@
 import pytest
 
 from crawler_project import WebCrawler
-from crawler_project.extract.forms import BadForm, fill_in
+from crawler_project.extract.forms import fill_in
 from crawler_project.extract.page import Page
+from crawler_project.model.browser import BadForm
 from crawler_project.model.http import Reply
 from crawler_project.processing.walls import look_of
 from tests.logins.members import Members

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from crawler_project.model.browser import BrowserRequest, Resource
+from crawler_project.model.browser import BrowserRequest, Resource, Storage
 from crawler_project.model.http import Socket
 from crawler_project.rules.cookies import Cookie
 
@@ -25,3 +25,6 @@ class Network(Protocol):
 
     async def keep(self, cookies: list[Cookie]) -> None:
         """Take the cookies that the page's scripts have set."""
+
+    async def storage(self) -> Storage | None:
+        """Return the localStorage that the page starts with. None leaves the tab's as it is."""

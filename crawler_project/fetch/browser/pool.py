@@ -78,12 +78,13 @@ class BrowserPool:
                     raise FetchError("render", f"the browser failed on it ({cause})") from None
 
     @contextlib.asynccontextmanager
-    async def tab(self, user_agent: str) -> AsyncIterator[Tab]:
+    async def tab(self, user_agent: str, is_private: bool = False) -> AsyncIterator[Tab]:
+        """A private tab is a new one, and is closed afterwards."""
         await self._free.acquire()
-        opening, is_sound = self._spawn(self._take_tab(user_agent)), False
+        opening, is_sound = self._spawn(self._take_tab(user_agent, is_private)), False
         try:
             yield await asyncio.shield(opening)
-            is_sound = True
+            is_sound = not is_private
         finally:
             self._spawn(self._give_back(opening, is_sound))
 
@@ -94,7 +95,7 @@ class BrowserPool:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _take_tab(self, user_agent: str) -> Tab:
+    async def _take_tab(self, user_agent: str, is_private: bool) -> Tab:
         async with self._starting:
             if self._chromium and (why := self._why_to_replace(self._chromium)):
                 logger.info("Replacing the browser, because %s.", why)
@@ -105,7 +106,7 @@ class BrowserPool:
                 self._chromium = await Chromium.start(self._program, self._route)
                 self.starts, self._pages = self.starts + 1, 0
             self._pages += 1
-            if self._idle:
+            if self._idle and not is_private:
                 tab = self._idle.pop()
             else:
                 tab = await asyncio.wait_for(Tab.open(self._chromium, user_agent), _OPEN_WITHIN)

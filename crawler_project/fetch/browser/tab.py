@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, Self
@@ -11,9 +12,10 @@ from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 from crawler_project.fetch.browser.chromium import Chromium
 from crawler_project.fetch.browser.cookies import TabCookies
 from crawler_project.fetch.browser.network import Network
+from crawler_project.fetch.browser.storage import TabStorage
 from crawler_project.fetch.browser.traffic import Traffic
 from crawler_project.fetch.browser.visit import Visit
-from crawler_project.model.browser import Rendered, Resource
+from crawler_project.model.browser import AfterLogin, Rendered, Resource
 from crawler_project.options import Options
 
 # A tab that takes longer than this to leave its page, or to close, is hung.
@@ -35,6 +37,7 @@ class Tab:
         self._page = page
         self._session = session
         self._main_frame = frame
+        self._storage = TabStorage(session)
 
     @classmethod
     async def open(cls, chromium: Chromium, user_agent: str) -> Self:
@@ -69,6 +72,19 @@ class Tab:
         self, url: str, document: Resource, network: Network, options: Options, unanswered: set[str]
     ) -> Rendered:
         """After an exception, the tab must be closed."""
+        async with self._visit(document, network, options, unanswered) as visit:
+            return await visit.render(url)
+
+    async def log_in(
+        self, url: str, values: Mapping[str, str], network: Network, options: Options
+    ) -> AfterLogin | None:
+        async with self._visit(None, network, options, set()) as visit:
+            return await visit.log_in(url, values)
+
+    @contextlib.asynccontextmanager
+    async def _visit(
+        self, document: Resource | None, network: Network, options: Options, unanswered: set[str]
+    ) -> AsyncIterator[Visit]:
         self.pages += 1
         cookies = TabCookies(self._session, network)
         traffic = Traffic(self.chromium.session, network, cookies, self._main_frame, document)
@@ -76,12 +92,12 @@ class Tab:
         self.traffic = traffic
         try:
             await asyncio.wait_for(cookies.give(), options.timeout)
-            rendered = await visit.render(url)
+            await asyncio.wait_for(self._storage.give(await network.storage()), options.timeout)
+            yield visit
             await asyncio.wait_for(cookies.collect(), options.timeout)
         finally:
             self.traffic, self.frames = None, {self._main_frame}
             traffic.close()
-        return rendered
 
     async def clear(self) -> bool:
         """Stop the page's scripts. Return whether the tab can take another page."""

@@ -35,7 +35,10 @@ async def refuse(session: CDPSession, event: Any) -> None:
 
 
 class Traffic:
-    """`session` is the browser's, which pauses the requests. `main_frame` is the page's id."""
+    """`session` is the browser's, which pauses the requests. `main_frame` is the page's id.
+
+    Without a `document`, the tab loads its pages itself and may go anywhere, as a login must.
+    """
 
     def __init__(
         self,
@@ -43,7 +46,7 @@ class Traffic:
         network: Network,
         cookies: TabCookies,
         main_frame: str,
-        document: Resource,
+        document: Resource | None,
     ) -> None:
         # The seconds that the page has had so far. Its visit moves this on.
         self.clock = 0.0
@@ -59,7 +62,8 @@ class Traffic:
         self._network = network
         self._cookies = cookies
         self._main_frame = main_frame
-        self._document: Resource | None = document
+        self._document = document
+        self._stays = document is not None
         self._frame_urls: dict[str, str] = {}
         self._reloads = 0
         self._tasks: set[asyncio.Task[None]] = set()
@@ -123,7 +127,7 @@ class Traffic:
     async def _resource_for(self, event: Any) -> Resource | None:
         asked, frame, kind = event["request"], event["frameId"], event["resourceType"]
         url, asked_by = asked["url"], self._frame_urls.get(frame, "")
-        if kind == "Document" and frame == self._main_frame:
+        if kind == "Document" and frame == self._main_frame and self._stays:
             if document := self._document:
                 self._document, self._frame_urls[frame] = None, url
                 return document

@@ -2,14 +2,18 @@
 
 import asyncio
 import contextlib
-from typing import Any
+from collections.abc import Coroutine, Mapping
+from typing import Any, TypeVar
 
 from playwright.async_api import Error, Frame, Page
 
+from crawler_project.fetch.browser import form, storage
 from crawler_project.fetch.browser.network import Network
 from crawler_project.fetch.browser.traffic import Traffic
-from crawler_project.model.browser import Rendered
+from crawler_project.model.browser import AfterLogin, Rendered
 from crawler_project.model.http import FetchError
+
+T = TypeVar("T")
 
 # How often scrolling may bring more content.
 MAX_GROWTHS = 100
@@ -21,6 +25,8 @@ _QUIET_IF_EMPTY, _QUIET_WITH_SOCKETS = 2.0, 1.0
 _TICK, _ROUND_MS = 0.1, 500
 # The share of the timeout for which one request is awaited; and what reading may take beyond it.
 _PATIENCE, _TO_READ = 1 / 3, 1 / 3
+# A login may ask for a name, and then for a password. A form that stays for so long was refused.
+_MOST_FORMS, _FORM_STAYS = 3, 2.0
 
 
 class Visit:
@@ -46,7 +52,14 @@ class Visit:
 
     async def render(self, url: str) -> Rendered:
         """Raise FetchError if the page does not answer in time, or is too large."""
-        work, traffic = asyncio.create_task(self._render(url)), self._traffic
+        return await self._within_time(self._render(url))
+
+    async def log_in(self, url: str, values: Mapping[str, str]) -> AfterLogin | None:
+        """Fill in and send the page's form. Return None if it asks for no password."""
+        return await self._within_time(self._log_in(url, values))
+
+    async def _within_time(self, steps: Coroutine[Any, Any, T]) -> T:
+        work, traffic = asyncio.create_task(steps), self._traffic
         try:
             while not (await asyncio.wait([work], timeout=_TICK))[0]:
                 if traffic.error:
@@ -68,6 +81,34 @@ class Visit:
         if len(html) > self._max_size:
             raise FetchError("render", f"it grew to over {self._max_size} bytes (--max-size)")
         return Rendered(shown_url, html, overlay_text, self._traffic.leaves_for, self._is_settled)
+
+    async def _log_in(self, url: str, values: Mapping[str, str]) -> AfterLogin | None:
+        page = self._page
+        await page.goto(url, wait_until="commit", timeout=0)
+        await self._settle()
+        for step in range(_MOST_FORMS):
+            has_password, form_url = await form.shows_password_field(page), page.url
+            if (field := await form.fill_in(page, values, is_first=not step)) is None:
+                break
+            self._traffic.clock = 0.0
+            await form.submit(field)
+            await self._settle()
+            if has_password:
+                return await self._after_login(form_url)
+        return None
+
+    async def _after_login(self, form_url: str) -> AfterLogin:
+        page, began = self._page, self._traffic.clock
+        # A script may work on the password for a while, without a request or a timer.
+        while await form.shows_password_field(page) and self._traffic.clock - began < _FORM_STAYS:
+            await self._settle()
+        await self._settle()
+        html, shown_url, _ = await self._read(page.main_frame)
+        is_same_page = page.url.partition("?")[0] == form_url.partition("?")[0]
+        has_form = await form.shows_password_field(page)
+        return AfterLogin(
+            Rendered(shown_url, html), await storage.read(page), has_form, is_same_page
+        )
 
     def _has_time(self) -> bool:
         self._is_settled &= self._traffic.clock < self._timeout

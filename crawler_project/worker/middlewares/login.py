@@ -10,7 +10,7 @@ from scrapy.http import Response
 from crawler_project.errors import CrawlError
 from crawler_project.model.outcome import Retry
 from crawler_project.processing.walls import describe, look_of
-from crawler_project.rules import credentials, retry, walls
+from crawler_project.rules import credentials, retry, urls, walls
 from crawler_project.rules.walls import Look
 from crawler_project.worker import slots
 from crawler_project.worker.context import HandedBack, context_of, current_check, current_page
@@ -51,7 +51,7 @@ class LoginMiddleware(WorkerMiddleware):
             return None
         if page and page.task.walls:
             meta["dont_cache"] = True
-        if not self._session.is_ready(url):
+        if not (self._session.is_ready(url) or _is_the_browsers()):
             return self._wait(request, url)
         meta[SESSION] = self._session.number
         return None
@@ -85,42 +85,74 @@ class LoginMiddleware(WorkerMiddleware):
     ) -> Response | Awaitable[Request | Response]:
         if SESSION not in request.meta or OWN_JARS in request.meta:
             return response
+        is_for_later = response.status == 200 and self.worker.rules.renders and context_of(request)
+        return response if is_for_later or _is_the_browsers() else self.check(request, response)
+
+    def check(
+        self, request: Request, response: Response
+    ) -> Response | Awaitable[Request | Response]:
         if (url := http_url(request)) is None:
             return response
         page = context_of(request)
-        reply = page.reply_of(response) if page else reply_of(response)
-        look = look_of(url, reply, self.worker.rules.options.login)
+        if page and page.rendering and page.rendering.is_used and page.rendering.look:
+            url, look = url + urls.route_of(page.task.url), page.rendering.look
+        else:
+            reply = page.reply_of(response) if page else reply_of(response)
+            look = look_of(url, reply, self.worker.rules.options.login)
         # Only a plain wall shows that a POST had no effect, so that it may be sent again.
         is_read = request.method in ("GET", "HEAD")
         is_judged = look.asks_for_login or (page and is_read and look != Look("page", "file"))
         if is_judged and self._session.witnesses.is_suspect(look):
-            return self._judge(request, response, look)
-        self._note_witness(request, response, look)
+            return self._judge(request, response, url, look)
+        self._note_witness(request, response, url, look)
         return response
 
-    def _note_witness(self, request: Request, response: Response, look: Look) -> None:
+    def _note_witness(self, request: Request, response: Response, url: str, look: Look) -> None:
         page = context_of(request)
         is_plain = request.method == "GET" and len(response.body) < _LARGEST_WITNESS
         if page and is_plain and look.is_good and not page.digest:
-            self._session.witnesses.note(page.url_of(request), look, page.task.walls > 0)
+            self._session.witnesses.note(url, look, page.task.walls > 0)
 
-    async def _judge(self, request: Request, response: Response, look: Look) -> Request | Response:
+    async def _judge(
+        self, request: Request, response: Response, url: str, look: Look
+    ) -> Request | Response:
         with self._waiting(request):
             verdict = await self._session.judge(request.meta[SESSION], look.asks_for_login)
         page = context_of(request)
-        count = page.task.walls if page else request.meta.get(_WALLS, 0)
-        if verdict in ("renewed", "unreachable") and count < walls.MOST_WALLS:
+        earlier = page.task.walls if page else request.meta.get(_WALLS, 0)
+        # Many pages are in flight when a session ends. Only the first can be the cause.
+        count = max(earlier, 1) if verdict == "overtaken" else earlier + 1
+        if verdict in ("renewed", "overtaken", "unreachable") and count <= walls.MOST_WALLS:
             if page is None:
-                meta = request.meta | {_WALLS: count + 1, "dont_cache": True}
+                meta = request.meta | {_WALLS: count, "dont_cache": True}
                 return request.replace(meta=meta, dont_filter=True)
-            task = replace(page.task, attempts=page.task.attempts + 1, walls=count + 1)
-            wait = retry.backoff(count) if count > 1 or verdict == "unreachable" else 0
+            task = replace(page.task, attempts=page.task.attempts + 1, walls=count)
+            wait = retry.backoff(count) if verdict == "unreachable" else 0
             raise self._hand_back(request, Retry(task, wait))
         if page and _is_behind_wall(look, verdict):
             page.meet_wall(describe(look), is_lost=verdict != "unknown" or look.kind == "wall")
         elif not look.asks_for_login or verdict == "alive":
-            self._note_witness(request, response, look)
+            self._note_witness(request, response, url, look)
         return response
+
+
+class RenderedLoginMiddleware(WorkerMiddleware):
+    """With `--render`, shows `LoginMiddleware` each good page once the browser is done with it."""
+
+    def process_response(
+        self, request: Request, response: Response
+    ) -> Response | Awaitable[Request | Response]:
+        if SESSION in request.meta and response.status == 200 and self.worker.rules.renders:
+            login = self.crawler.get_downloader_middleware(LoginMiddleware)
+            if login and context_of(request):
+                return login.check(request, response)
+        return response
+
+
+def _is_the_browsers() -> bool:
+    """Such a request must not wait for a login, which may need its tab. Its page is judged."""
+    page = current_page()
+    return bool(page and page.is_in_browser)
 
 
 def _is_behind_wall(look: Look, verdict: Verdict) -> bool:
