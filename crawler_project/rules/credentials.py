@@ -10,6 +10,7 @@ from crawler_project.rules.cookies import jar_key
 from crawler_project.rules.scope import Scope
 from crawler_project.rules.walls import looks_like_login
 
+_TOKEN_PATH = re.compile(r"/o?auth\d?/|token|/refresh|/renew|/sessions?$", re.IGNORECASE)
 _TOKEN_HEADER = re.compile(r"token|auth|jwt|session|secret|key|[cx]srf", re.IGNORECASE)
 
 
@@ -50,7 +51,9 @@ def may_carry_token(header_name: str) -> bool:
 
 def renews_token(fetch: Fetch) -> bool:
     """Whether the request may be a script's login, whose bodies have the session in them."""
-    return fetch.method == "POST" and (looks_like_login(fetch.url) or "token" in fetch.url.lower())
+    return fetch.method == "POST" and bool(
+        looks_like_login(fetch.url) or _TOKEN_PATH.search(fetch.url.partition("?")[0])
+    )
 
 
 def without_value(set_cookie: str) -> str:

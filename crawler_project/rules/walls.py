@@ -17,8 +17,13 @@ MOST_WALLS = 5
 MOST_WITNESSES = 12
 
 _LOGIN_WORD = re.compile(
-    r"(?<![a-z])(?:(?:user)?log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|oauth2?|oidc|authorize|auth"
-    r"|authenticate|sessions?/new|anmeld(?:en|ung)|connexion|iniciar-sesion|inloggen)(?![a-z])",
+    r"(?<![a-z])(?:(?:user)?log[-_]?[io]n|sign[-_]?[io]n|sessions?/new|anmeld(?:en|ung)|connexion"
+    r"|iniciar-sesion|inloggen)(?![a-z])",
+    re.IGNORECASE,
+)
+# Manuals have pages with these names too. A real one gets parameters, or ends with the word.
+_SIGN_ON_WORD = re.compile(
+    r"/(?:sso|saml2?|oauth2?|oidc|auth|authorize|authenticate)(?:/?$|(?:/[^?]*[^?/])?\?)",
     re.IGNORECASE,
 )
 _COMMAND_KEYS = ("do", "action", "mode", "title", "page", "route")
@@ -68,7 +73,8 @@ def is_same_page(url: str, login: str) -> bool:
 def looks_like_login(url: str) -> bool:
     location, _, query = url.partition("?")
     commands = (value for key, value in parse_qsl(query) if key in _COMMAND_KEYS)
-    return any(map(_LOGIN_WORD.search, (location, *commands)))
+    is_named = any(map(_LOGIN_WORD.search, (location, *commands)))
+    return is_named or bool(_SIGN_ON_WORD.search(url))
 
 
 def look_of_status(url: str, status: int, target: str | None, login: str = "") -> Look:

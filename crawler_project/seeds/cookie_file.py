@@ -1,6 +1,7 @@
 """`--cookies FILE`: a Netscape cookies.txt, or Playwright's storage state."""
 
 import json
+import logging
 import math
 import re
 from dataclasses import dataclass, field
@@ -12,13 +13,11 @@ from crawler_project.rules import urls
 from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Cookie, jar_key
 from crawler_project.seeds.textfile import read_lines
 
+logger = logging.getLogger(__name__)
+
 _LONGEST_LINE = 2**24
-_SWITCH = r"(TRUE|FALSE)"
-# Domain, subdomains too, path, secure, expiry, name, value. Editors turn the tabs into spaces.
-_LINE = re.compile(
-    rf"(\S+)\s+{_SWITCH}\s+(/\S*)\s+{_SWITCH}(?:\s+(-?[\d.]+)|\t)(?:\t| +)([^\t]*?)(?:[\t ]+(.*))?",
-    re.IGNORECASE,
-)
+_SWITCHES = {"TRUE": True, "FALSE": False}
+_HTTP_ONLY = "#HttpOnly_"
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f;]")
 _FORMATS = "--cookies takes a Netscape cookies.txt, or Playwright's storage state."
 
@@ -45,7 +44,7 @@ def read_cookie_file(name: str, now: float) -> dict[str, SiteState]:
     cookies, storage = _read_json(text, shown) if is_json else (_read_netscape(lines, shown), {})
     sites: dict[str, SiteState] = {}
     for cookie in cookies:
-        if not 0 < cookie.expires <= now:
+        if not 0 < cookie.expires <= now and _can_be_sent(cookie, shown):
             key = jar_key(_root_of(cookie.domain))
             sites.setdefault(key, SiteState()).cookies.append(cookie)
     for origin, entries in storage.items():
@@ -66,33 +65,51 @@ def _root_of(domain: str) -> str:
     return root
 
 
-def _cookie(domain: str, path: str, name: str, value: str, secure: bool, expires: float) -> Cookie:
-    if _FORBIDDEN.search(path + name + value) or len(name + value) > MAX_COOKIE_SIZE:
-        raise ValueError("it is too long, or has a semicolon or a control character")
+def _cookie(
+    domain: str, path: str, name: str, value: str, expires: float, secure: bool, http_only: bool
+) -> Cookie:
     host = "." * domain.startswith(".") + urls.hostname_of(_root_of(domain))
     name, value = (part.encode().decode("latin-1") for part in (name, value))
     ends = math.ceil(expires) if 0 < expires < 2**40 else 0
-    return Cookie(host, path, name, value, secure, ends)
+    return Cookie(host, path, name, value, secure, ends, http_only)
+
+
+def _can_be_sent(cookie: Cookie, shown: str) -> bool:
+    """A browser's file has thousands of cookies, and one odd cookie must not spoil it."""
+    text = cookie.name + cookie.value
+    if is_odd := _FORBIDDEN.search(cookie.path + text) or len(text) > MAX_COOKIE_SIZE:
+        logger.warning(
+            "Leaving out a cookie for %s in %s: it is too long, or has a semicolon or a control "
+            "character.",
+            cookie.domain,
+            shown,
+        )
+    return not is_odd
 
 
 def _read_netscape(lines: list[str], shown: str) -> list[Cookie]:
     cookies = []
     for number, written in enumerate(lines, 1):
-        line = written.strip().removeprefix("#HttpOnly_")
-        if not line or line.startswith("#"):
-            continue
-        try:
-            if not (match := _LINE.fullmatch(line)):
-                raise ValueError("it does not have the seven columns")
-            domain, has_subdomains, path, secure, expires, name, value = match.groups("")
-            domain = "." * (has_subdomains.upper() == "TRUE") + domain
-            is_secure = secure.upper() == "TRUE"
-            cookies.append(_cookie(domain, path, name, value, is_secure, float(expires or 0)))
-        except ValueError as error:
-            raise UsageError(
-                f"Line {number} of {shown} is no cookie: {error}. {_FORMATS}"
-            ) from None
+        line = written.strip()
+        if line.startswith(_HTTP_ONLY) or (line and not line.startswith("#")):
+            try:
+                cookies.append(_netscape_cookie(line))
+            except (ValueError, KeyError):
+                raise UsageError(
+                    f"Line {number} of {shown} is no cookie. It needs a domain, TRUE or FALSE, a "
+                    f"path, TRUE or FALSE, an expiry, a name and a value. {_FORMATS}"
+                ) from None
     return cookies
+
+
+def _netscape_cookie(line: str) -> Cookie:
+    # Editors and chat programs turn the tabs into spaces. An empty value leaves six columns.
+    cells = line.split("\t", 6) if line.count("\t") >= 5 else line.split(maxsplit=6)
+    cells = [cell.strip() for cell in cells] + [""] * (len(cells) == 6)
+    domain, has_subdomains, path, secure, expires, name, value = cells
+    host = "." * _SWITCHES[has_subdomains.upper()] + domain.removeprefix(_HTTP_ONLY)
+    flags = _SWITCHES[secure.upper()], domain.startswith(_HTTP_ONLY)
+    return _cookie(host, path or "/", name, value, float(expires or 0), *flags)
 
 
 def _read_json(text: str, shown: str) -> tuple[list[Cookie], dict[str, dict[str, str]]]:
@@ -109,7 +126,7 @@ def _read_json(text: str, shown: str) -> tuple[list[Cookie], dict[str, dict[str,
         }
         return [_json_cookie(each) for each in state["cookies"]], storage
     except json.JSONDecodeError as error:
-        why = f"its JSON breaks off in line {error.lineno}"
+        why = f"its JSON is broken in line {error.lineno}"
     except KeyError as error:
         why = f"the key {error} is missing"
     except (TypeError, AttributeError, ValueError, RecursionError):
@@ -124,5 +141,6 @@ def _root_of_origin(origin: str) -> str:
 def _json_cookie(given: dict[str, Any]) -> Cookie:
     expires = float(given.get("expires") or given.get("expirationDate") or given.get("expiry") or 0)
     domain = "." * (given.get("hostOnly") is False) + given["domain"]
-    path, is_secure = given.get("path") or "/", given.get("secure") is True
-    return _cookie(domain, path, given["name"], given["value"], is_secure, expires)
+    flags = given.get("secure") is True, given.get("httpOnly") is True
+    path = str(given.get("path") or "/")
+    return _cookie(domain, path, given["name"], given["value"], expires, *flags)

@@ -16,6 +16,7 @@ NETSCAPE = (
     "# Netscape HTTP Cookie File\n\n"
     "#HttpOnly_.a.test\tTRUE\t/\tTRUE\t2000\tsid\tplum pie\n"
     "www.a.test\tFALSE\t/app\tFALSE\t0\tempty\t\n"
+    "c.test\tFALSE\t/\tFALSE\t0\todd\ta;b\n"
     "b.test\tFALSE\t/\tFALSE\t999\told\tx\n"
 )
 STATE = {
@@ -25,6 +26,7 @@ STATE = {
             "value": "plum pie",
             "domain": ".a.test",
             "secure": True,
+            "httpOnly": True,
             "expires": 1999.5,
         },
         {"name": "empty", "value": "", "domain": "www.a.test", "path": "/app", "expires": -1},
@@ -32,7 +34,7 @@ STATE = {
     "origins": [{"origin": "https://a.test", "localStorage": [{"name": "token", "value": "t"}]}],
 }
 COOKIES = [
-    Cookie(".a.test", "/", "sid", "plum pie", True, 2000),
+    Cookie(".a.test", "/", "sid", "plum pie", True, 2000, http_only=True),
     Cookie("www.a.test", "/app", "empty", "", False, 0),
 ]
 
@@ -69,7 +71,7 @@ def test_storage_state_keeps_local_storage(tmp_path):
         ("# x\nsid=s3cret", "Line 2 of"),
         ("a.test\tFALSE\t/\tFALSE\t5\tsid\ts3cret", "have expired"),
         ('{"cookies": [{"name": "s3cret"}]}', "'domain' is missing"),
-        ('{"cookies": ["s3cret"', "breaks off in line 1"),
+        ('{"cookies": ["s3cret"', "is broken in line 1"),
         ('["s3cret"]', "is no cookie"),
     ],
 )

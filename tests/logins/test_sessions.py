@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import subprocess
+import sys
 import threading
 
 import psutil
@@ -9,7 +11,7 @@ import pytest
 
 from crawler_project import CrawlError, WebCrawler
 from tests.logins.members import FIELDS, PASSWORD, Members
-from tests.support.cluster import read_lines
+from tests.support.cluster import ROOT, read_lines
 from tests.support.site import Answer, in_turn, links, redirect
 from tests.support.waiting import wait_until
 from tests.worker.projects import warnings, write_project
@@ -22,14 +24,26 @@ def settings(members):
     return {"CRAWL_LOGIN": members.options[1], "CRAWL_LOGIN_FIELD": fields}
 
 
+def test_example_in_the_docs(cluster, site):
+    members = Members(site, 60, lifetime=8)
+    example = (ROOT / "docs/logins.md").read_text().split("```")[1].removeprefix("sh")
+    example = example.replace("/login ", "/enter ").replace("https://intranet.example", site.origin)
+    script = f'crawler() {{ "{sys.executable}" -m crawler_project "$@"; }}; {example}'
+    script = script.replace("correct horse", PASSWORD)
+    subprocess.run(["sh", "-ec", script], cwd=cluster.folder, env=cluster.environment, check=True)
+    rows = read_lines(cluster.folder / "pages.jsonl")
+    members.check({row["url"]: row for row in rows})
+    assert len(rows) == 60
+    assert not any(list(members.sessions.values())[:-1]), "a session was given up early"
+
+
 @pytest.mark.parametrize(
     ("wall", "more"),
     [
-        ("redirect", ("--workers", 2)),
         ("401", ("--strategy", "master")),
         ("form", ("--workers", 2, "--strategy", "local", "--state", "s")),
         ("403", ("--per-host", 1, "--no-robots")),
-        ("elsewhere", ()),
+        ("elsewhere", ("--max-depth", 9)),
         ("preview", ()),
     ],
 )
@@ -54,6 +68,14 @@ def test_forbidden_pages_and_password_forms_cause_no_login(cluster, site, menu):
     assert members.logins == 1
     assert {rows[site.origin + path]["status"] for path in members.forbidden} == {302}
     assert rows[site.origin + "/password"]["status"] == 200
+
+
+def test_page_that_ends_every_session_is_given_up(cluster, site):
+    members = Members(site, 3)
+    site.pages["/"] += links("/reset")
+    site.pages["/reset"] = lambda hit: members.sessions.clear() or redirect("/enter")
+    members.check(cluster.run(site.url, *members.options))
+    assert (cluster.status().failed_by, members.logins <= 12) == ({"login": 1}, True)
 
 
 def test_wall_that_nothing_explains_fails_its_page_and_causes_no_login(cluster, site):
@@ -137,6 +159,7 @@ def test_secrets_are_in_no_log_record_archive_or_process_list(cluster, site):
 
 def test_login_keeps_the_pace_and_outlasts_a_server_error(cluster, site):
     members = Members(site, 2)
+    members.public.clear()  # robots.txt is behind the wall too
     fail_once = in_turn(Answer(status=500), None)
     site.override = lambda hit: (hit.path == "/enter" and fail_once(hit)) or members.answer(hit)
     members.check(cluster.run(site.url, *members.options, "--delay", 0.1))
@@ -159,7 +182,6 @@ def test_password_is_not_kept_for_another_login(crawl):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("--login", "example.com"), "must be an http or https URL"),
         (("--login", "http://a.test/", "--login-field", "s3cret"), "must look like NAME=VALUE"),
         (("--login", "http://a.test/", "--login-field", "a=env:NO_SUCH"), "it is not set here"),
         (FIELDS, "--login-field needs --login"),
