@@ -5,8 +5,10 @@ import math
 import random
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from crawler_project.rules.proxies import Proxy, pool_of
 from crawler_project.rules.proxy_health import Health
@@ -17,6 +19,8 @@ logger = logging.getLogger(__name__)
 _MANY_URLS = 3
 # When no other is left, a proxy that rests is tried early, but not more often than this.
 _EARLY_TRY_EVERY = 2.0
+# In a large pool, a request chooses among this many of those that were used longest ago.
+_CANDIDATES = 16
 _SHORTEST_TRIAL = 10.0
 _LOG_EVERY = 60.0
 
@@ -75,6 +79,7 @@ class ProxyPool:
         self._lock = threading.RLock()
         self._urls: tuple[str, ...] = ()
         self._members: dict[str, Member] = {}
+        self._by_last_use: OrderedDict[Member, None] = OrderedDict()
         # The id of each session's proxy.
         self._pins: dict[str, str] = {}
         # The seconds that the slowest of the recent answers took.
@@ -87,12 +92,12 @@ class ProxyPool:
                 old, new = self._members, list(pool_of(urls))
                 random.shuffle(new)  # or all workers would begin with the same one
                 self._members = {each[0]: old.get(each[0]) or Member(*each) for each in new}
-                self._urls = urls
+                self._by_last_use, self._urls = OrderedDict.fromkeys(self), urls
 
     def __iter__(self) -> Iterator[Member]:
         return iter(self._members.values())
 
-    def choose(self, without: Container[Member] = ()) -> Member | None:
+    def choose(self) -> Member | None:
         """Return the proxy for a new request, unless all rest.
 
         One that is not known to work gets one request at a time, because it may hang.
@@ -102,7 +107,10 @@ class ProxyPool:
             is_on_trial = each.is_in_doubt or not each.has_answered
             return is_on_trial and each.in_flight > 0, each.in_flight, each.used_at
 
-        return min(self._awake(without), key=load, default=None)
+        with self._lock:
+            now = time.monotonic()
+            awake = (each for each in self._by_last_use if each.health.rests_until <= now)
+            return min(islice(awake, _CANDIDATES), key=load, default=None)
 
     def likeliest(self, without: Container[Member]) -> Member | None:
         """Return the proxy that is most likely to work, unless all rest."""
@@ -136,6 +144,8 @@ class ProxyPool:
         with self._lock:
             member.in_flight += 1
             member.used_at = time.monotonic()
+            if member in self._by_last_use:  # or else it has just left the pool
+                self._by_last_use.move_to_end(member)
 
     def end(self, member: Member) -> None:
         with self._lock:

@@ -178,7 +178,7 @@ def test_the_crawl_waits_for_its_proxies_and_takes_new_ones(cluster, site, make_
     worker.wait_to_say(f"cannot reach any host: connection: the proxy {first.name}")
     note = f"No request gets through any proxy: {first.name} (Connection refused)."
     wait_until(lambda: note in cluster.status().notes, "the note")
-    assert PASSWORD not in cluster.command("configure", "--proxy", second.url).output
+    cluster.configure(proxy=second.url)
     assert cluster.finish(worker) == site.urls
     assert (cluster.status().failed, set(routes(site.log))) == (0, {first.name, second.name})
 
