@@ -11,6 +11,13 @@ RUN python3 -m venv /opt/crawler \
     && useradd --uid 1000 --create-home crawler \
     && install --directory --owner crawler --group crawler /data
 
+# A Debian package with a browser, for --render. docker-compose.render.yml names one.
+ARG BROWSER=
+RUN if [ -n "$BROWSER" ]; then \
+        apt-get update && apt-get install --yes --no-install-recommends "$BROWSER" \
+        && rm -r /var/lib/apt/lists/*; \
+    fi
+
 # The dependencies first, so that a change to the code does not install them again.
 ARG EXTRAS=all
 COPY LICENSE pyproject.toml requirements.txt setup.py /src/

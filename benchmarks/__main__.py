@@ -23,6 +23,8 @@ from benchmarks.parts import (
     memory,
     peers,
     redis_load,
+    render,
+    render_growth,
     traps,
     web,
 )
@@ -33,6 +35,8 @@ from benchmarks.rig.nginx import LOADS
 PARTS = {
     "peers": peers,
     "traps": traps,
+    "render": render,
+    "render_growth": render_growth,
     "web": web,
     "broad": broad,
     "distant": distant,
@@ -53,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
         "--repeats",
         type=int,
         metavar="N",
-        help="rounds of `peers`, `traps` and `distant` (default: 3; 1 with --quick)",
+        help="rounds of `peers`, `traps`, `render` and `distant` (default: 3; 1 with --quick)",
     )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
     add("--loads", nargs="+", choices=LOADS, help="the sites of `peers`")

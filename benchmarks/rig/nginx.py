@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ master_process off;
 pid nginx.pid;
 events {}
 http {
-    types { text/html html; }
+    types { text/html html; text/css css; text/javascript js; }
     default_type application/octet-stream;
     log_format hits '$msec $host $request_uri';
     access_log access.log hits;
@@ -72,12 +73,15 @@ _SERVER = """
 """
 
 
+def nginx(folder: Path, names: list[str]) -> AbstractContextManager[tuple[dict[str, str], Path]]:
+    return serving(folder, {name: ALL_LOADS[name] for name in names})
+
+
 @contextlib.contextmanager
-def nginx(folder: Path, names: list[str]) -> Iterator[tuple[dict[str, str], Path]]:
+def serving(folder: Path, loads: dict[str, Load]) -> Iterator[tuple[dict[str, str], Path]]:
     """Yield the origin of each load, and the path of the access log."""
     origins, servers = {}, ""
-    for name, port in zip(names, free_ports(ADDRESS, len(names)), strict=True):
-        load = ALL_LOADS[name]
+    for (name, load), port in zip(loads.items(), free_ports(ADDRESS, len(loads)), strict=True):
         if not (load.folder / "index.html").exists():
             raise missing(load.folder, load.package)
         scheme, ssl, gzip = ("https", " ssl", "on") if load.tls_and_gzip else ("http", "", "off")

@@ -40,6 +40,7 @@ class Process:
                 stderr=log,
                 start_new_session=True,
             )
+        self.pid = self._child.pid
 
     def __enter__(self) -> Self:
         return self

@@ -12,6 +12,7 @@ PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 REQUIREMENTS = {
     "stock": ["scrapy~=2.19.0", "scrapy-redis==0.9.1"],
     "crawlee": ["crawlee[parsel]==1.11.0"],
+    "crawlee-adaptive": ["crawlee[parsel,adaptive-crawler]==1.11.0"],
 }
 
 

@@ -35,6 +35,7 @@ _INHERITED_META = ("cookiejar", "dont_merge_cookies", "dont_obey_robotstxt", "do
 _NOT_FROM_THE_BROWSER = ("user-agent", "accept-encoding", "cookie", "sec-ch-", "if-", "host")
 # The share of `--memory` for shared files, and of `--timeout` for a request to another site.
 _CACHE_SHARE, _OTHER_SITES_TIMEOUT = 1 / 8, 1 / 3
+_POLLS_FROM = 8
 
 
 class PageNetwork:
@@ -54,13 +55,19 @@ class PageNetwork:
         self._cache = cache
         self._url = context.url_of(context.request)
         self._count = 0
-        self._under_way: set[Request] = set()
+        self._asked: Counter[str] = Counter()
+        # Each request under way, and whether it seems to be one of a page that polls.
+        self._under_way: dict[Request, bool] = {}
         self._waits = 0
         self._sockets: list[Socket] = []
 
     @property
     def is_held(self) -> bool:
-        return bool(self._waits) or not all(map(self._worker.slots.get, self._under_way))
+        """A page that polls faster than its host allows would otherwise be held for ever."""
+        waiting = [
+            polls for each, polls in self._under_way.items() if each not in self._worker.slots
+        ]
+        return bool(self._waits) or not all(waiting) or 0 < len(waiting) == len(self._under_way)
 
     @contextlib.contextmanager
     def _waiting(self) -> Iterator[None]:
@@ -157,13 +164,14 @@ class PageNetwork:
 
     async def _download(self, request: Request) -> Reply:
         self._worker.crawler.stats.inc_value("render/request_count")
-        self._under_way.add(request)
+        self._asked[endpoint := request.url.partition("?")[0]] += 1
+        self._under_way[request] = self._asked[endpoint] > _POLLS_FROM
         try:
             return reply_of(await self._worker.crawler.engine.download_async(request))
         except Exception as error:
             return reply_of(error)
         finally:
-            self._under_way.discard(request)
+            del self._under_way[request]
 
     def _note_miss(self, request: BrowserRequest, reason: str, details: str) -> None:
         text = f"{printable(request.url.partition('?')[0], 150)}: {printable(details)}"
