@@ -1,11 +1,12 @@
 """What is read from a rendered page."""
 
 import csv
+import re
 
 from warcio.archiveiterator import ArchiveIterator
 
 from tests.rendering.sites import SHELL, add_notes, data, headings_in, runs, script, titles_in
-from tests.support.cluster import read_lines
+from tests.support.cluster import ROOT, read_lines
 from tests.support.site import Answer, in_turn, links, redirect
 
 ALWAYS = "--render", "always", "--select", "h=h1"
@@ -13,13 +14,11 @@ ALWAYS = "--render", "always", "--select", "h=h1"
 
 def test_application_is_rendered_and_archived_and_its_script_fetched_once(cluster, site):
     titles = add_notes(site, 8)
-    rows = cluster.run(site.url, *ALWAYS, "--markdown", "md", "--warc", "warc", "--strict")
+    rows = cluster.run(site.url, *ALWAYS, "--warc", "warc", "--strict")
     assert titles_in(rows) == titles == {url: row["data"]["h"] for url, row in rows.items()}
     assert all(row["rendered"] for row in rows.values())
     assert site.repeats() == 0
     assert "rendered: 8 pages" in cluster.last.output
-    markdown = "".join(path.read_text() for path in (cluster.folder / "md").rglob("*.md"))
-    assert "The words of note 7." in markdown and "Turn JavaScript on" not in markdown
     with next((cluster.folder / "warc").iterdir()).open("rb") as file:
         archived = {
             record.rec_headers["WARC-Target-URI"]: record.content_stream().read().decode()
@@ -195,3 +194,13 @@ def test_page_that_stays_empty_says_why(cluster, site):
     site.pages["/api"] = data("back")
     cluster.command("retry-failed")
     assert headings_in(cluster.run(), site)["/down"] == "back"
+
+
+def test_example_in_the_docs(cluster, site):
+    add_notes(site, 2)
+    text = (ROOT / "docs/rendering.md").read_text()
+    (line,) = re.findall(r"^crawler run (.*)", text, re.MULTILINE)
+    cluster.run(*line.replace("https://example.com", site.url).split())
+    pages = [path.read_text() for path in (cluster.folder / "pages").rglob("*.md")]
+    assert "Turn JavaScript on" not in "".join(pages)
+    assert sorted(re.findall(r"words of note (\d)", "".join(pages))) == ["0", "1"]
