@@ -55,9 +55,10 @@ def _look_of_page(url: str, page: Page, leaves_for: str | None, login: str) -> L
     target = leaves_for and urls.parse(leaves_for, page.base)
     if target and (look := walls.look_of_status(url, 200, target, login)).asks_for_login:
         return look
-    if offers_logout(page):
-        return Look("member")
-    if (kind := login_form(page)) is None:
+    kind = login_form(page)
+    if offers_logout(page):  # some sites have that link on every page, their wall too
+        return Look("box") if kind == "form" else Look("member")
+    if kind is None:
         return Look("page")
     is_expected = walls.looks_like_login(url) or (login and walls.is_same_page(url, login))
     return Look("box") if kind == "box" or is_expected else Look("form", page.title or "")

@@ -190,9 +190,8 @@ def _notes(
         return
     if deferred := sum(snapshot.deferred for snapshot in snapshots):
         yield f"{deferred} requests have callbacks that threads cannot run. Start a Scrapy worker."
-    producer_until, warning = crawl.fields("producer:ends", "warning")
-    if warning:
-        yield warning
+    producer_until, *warnings = crawl.fields("producer:ends", "warning", "login_refusal")
+    yield from filter(None, warnings)
     feeds = [name.decode() for name in crawl.home.command("ZRANGEBYSCORE", "feeds", now, "+inf")]
     if rounds.FEED in feeds:
         yield "A new round is being started. If that was interrupted, repeat `crawler run --again`."

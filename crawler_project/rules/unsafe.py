@@ -29,6 +29,8 @@ _OBJECT = re.compile(
     r"|project|order|all|selected|confirm|do|my|me|bulk|from|cart|konto|compte|cuenta|conta)s?|\d+"
 )
 _SHORT_DELETE = frozenset({"del", "rm", "trash", "purge"})
+# In English the verb of a command comes first. "Confirm delete" is the exception.
+_ONLY_AT_THE_START = " remove", " erase", " destroy", " deactivate", " revoke"
 # Parameters that carry what a visitor typed, or where to go afterwards.
 _FREE_TEXT = re.compile(r"[qs]|search\w*|query|term|keywords?|tags?|next|redirect\w*|return\w*|id")
 _PAGE_NAME = frozenset({"title", "page", "topic", "name", "slug", "article"})
@@ -147,8 +149,8 @@ def _text_logs_out(url: str, name: str) -> bool:
 
 def _is_title(url: str, name: str) -> bool:
     """Whether the text names an article: the address looks like one's, or repeats the text."""
-    last = url.rstrip("/").rpartition("/")[2]
-    return _is_article(url) or (" " in name and "?" not in url and _name(unquote(last)) == name)
+    last = _name(unquote(url.rstrip("/").rpartition("/")[2]))
+    return _is_article(url) or (" " in name and f" {last}".endswith(f" {name}"))
 
 
 def is_unsafe_text(url: str, text: str) -> bool:
@@ -156,4 +158,6 @@ def is_unsafe_text(url: str, text: str) -> bool:
     name = plain(text)
     if _text_logs_out(url, name):
         return True
+    if name.endswith(_ONLY_AT_THE_START) and name.split()[0] not in DELETE:
+        return False
     return _words_beside(name, DELETE) is not None and not _is_title(url, name)

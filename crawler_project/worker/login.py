@@ -106,7 +106,7 @@ def _check_answer(form_page: Page, form: Submission, answer: Reply, url: str, re
         if each.status == 401 or (each is answer and (each.status or 0) >= 400):
             raise LoginRefused(f"it answered HTTP {each.status}")
     page = page_of(url, reply)
-    if page and login_form(page) and not offers_logout(page):
+    if page and login_form(page) and (offers_logout(form_page) or not offers_logout(page)):
         is_back = any(walls.is_same_page(url, each) for each in (form_page.url, form.url))
         if is_back or page.title == form_page.title or walls.looks_like_login(url):
             raise LoginRefused("it showed the login form again")

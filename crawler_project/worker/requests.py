@@ -25,8 +25,10 @@ _DEFAULTS = {"method": "GET", "encoding": "utf-8"}
 # Meta keys. The number of the session in which a request was sent; and, on a request that is made
 # for the session itself, the jars that it uses.
 SESSION, OWN_JARS = "_session", "_own_jars"
+# A meta key: the response's cookies are not stored.
+DROP_COOKIES = "_drop_cookies"
 # What one worker's downloader has noted is of no use to another. The task counts the retries.
-_NOT_STORED = ("download_latency", "retry_times", SESSION)
+_NOT_STORED = ("download_latency", "retry_times", SESSION, DROP_COOKIES)
 _PROXY_FROM_THE_ENVIRONMENT = ("_scheme_proxy", "_auth_proxy", "proxy")
 
 

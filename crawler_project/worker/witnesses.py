@@ -23,6 +23,8 @@ class Finding:
     state: Literal["alive", "ended", "unknown", "unreachable"]
     # The witness that showed the end, and how it looked before.
     witness: tuple[str, Look] | None = None
+    # Whether the witness may just have been deleted or changed, so that others are asked too.
+    is_doubtful: bool = False
 
 
 class Witnesses:
@@ -74,18 +76,22 @@ class Witnesses:
         self._has_members_pages |= any(look.kind == "member" for look in known.values())
         untried = {url: look for url, look in known.items() if url not in self._public}
         untried = dict(sorted(untried.items(), key=lambda each: each[1].kind != "member"))
+        doubtful = None
         for url, earlier in (untried | (self._latest if is_thorough else {})).items():
-            if finding := await self._ask(url, earlier):
+            finding = await self._ask(url, earlier)
+            if finding and finding.is_doubtful:
+                doubtful = doubtful or finding
+            elif finding:
                 return finding
-            if url in known:
+            elif url in known:
                 self._public.add(url)
         self._latest = {} if is_thorough else self._latest
-        return Finding("unknown")
+        return doubtful or Finding("unknown")
 
     async def _ask(self, url: str, earlier: Look) -> Finding | None:
         now = await self._look(url, earlier)
         if now and walls.has_lost_access(earlier, now):
-            return Finding("ended", (url, earlier))
+            return Finding("ended", (url, earlier), is_doubtful=not now.asks_for_login)
         logged_out = now and await self._look(url, earlier, (Jars(), {}))
         if not (now and logged_out):
             return Finding("unreachable")

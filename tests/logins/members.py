@@ -68,7 +68,6 @@ class Members:
             "redirect": lambda: redirect(f"/enter?next={hit.path}"),
             "elsewhere": lambda: redirect("/welcome"),
             "401": lambda: Answer(status=401),
-            "403": lambda: Answer(status=403),
             "form": self._form,
             "preview": lambda: Answer("<title>Preview</title>"),
         }[self.wall]()

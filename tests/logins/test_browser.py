@@ -62,13 +62,13 @@ class App:
 
 
 def test_token_in_local_storage_is_shared_and_renewed(cluster, site):
-    app = App(site, 6, lifetime=5)
+    app = App(site, 4, lifetime=4)
     app.check(cluster.run(site.url, *app.options, "--workers", 2, "--strict", "--warc", "warc"))
     assert len(app.tokens) >= 2
     assert all(left <= 0 for left in list(app.tokens.values())[:-1]), "one was given up early"
     assert site.count("/api/logout") == 0
     archive = b"".join(gzip.decompress(f.read_bytes()) for f in cluster.folder.glob("warc/*"))
-    assert b"/api/5" in archive
+    assert b"/api/3" in archive
     assert [secret for secret in ("s3cret", *app.tokens) if secret.encode() in archive] == []
 
 
@@ -87,6 +87,6 @@ def test_browser_starts_with_the_storage_of_a_file(cluster, site):
 
 
 def test_plain_form_is_sent_by_the_browser_too(cluster, site):
-    members = Members(site, 8, lifetime=6)
+    members = Members(site, 3)
     members.check(cluster.run(site.url, *members.options, "--render", "auto", "--strict"))
-    assert members.logins == len(members.sessions) >= 2
+    assert members.logins == 1

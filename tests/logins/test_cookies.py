@@ -87,8 +87,8 @@ def save(cluster, sid):
     return "--cookies", "cookies.txt"
 
 
-def test_pages_behind_an_ended_session_come_back_with_fresh_cookies(cluster, site, make_site):
-    members, later = Members(site, 20, lifetime=8), make_site("127.0.0.2").grow_tree(1)
+def test_pages_behind_an_ended_session_come_back_with_fresh_cookies(cluster, site):
+    members = Members(site, 20, lifetime=8)
     cluster.run(site.url, *save(cluster, members.open_session()))
     assert list(cluster.status().failed_by) == ["login"]
     assert "login-wall" in warnings(cluster)
@@ -97,8 +97,8 @@ def test_pages_behind_an_ended_session_come_back_with_fresh_cookies(cluster, sit
         assert crawl.retry_failed()
     members.check(cluster.run(*save(cluster, members.open_session())))
     assert warnings(cluster) == {}
-    cluster.run(later.url)
-    assert [hit.headers.get("cookie") for hit in later.hits] == [None]
+    with cluster.crawl() as crawl:
+        assert not SharedSession(crawl.home).keep_only(["127.0.0.2"]), "another site's is stored"
 
 
 def test_late_answer_to_the_old_session_does_not_overwrite_the_new(crawl):

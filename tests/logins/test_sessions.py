@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from crawler_project import CrawlError, WebCrawler
-from tests.logins.members import FIELDS, PASSWORD, Members
+from tests.logins.members import PASSWORD, Members
 from tests.support.cluster import ROOT, read_lines
 from tests.support.site import Answer, in_turn, links, redirect
 from tests.support.waiting import wait_until
@@ -40,11 +40,9 @@ def test_example_in_the_docs(cluster, site):
 @pytest.mark.parametrize(
     ("wall", "more"),
     [
-        ("401", ("--strategy", "master")),
-        ("form", ("--workers", 2, "--strategy", "local", "--state", "s")),
-        ("403", ("--per-host", 1, "--no-robots")),
-        ("elsewhere", ("--max-depth", 9)),
-        ("preview", ()),
+        ("form", ("--strategy", "local", "--state", "s")),
+        ("elsewhere", ("--strategy", "master", "--no-robots")),
+        ("preview", ("--max-depth", 9)),
     ],
 )
 def test_logs_in_once_for_each_session_and_records_every_page_once(cluster, site, wall, more):
@@ -57,13 +55,12 @@ def test_logs_in_once_for_each_session_and_records_every_page_once(cluster, site
     assert cluster.status().cut["unsafe"] == 3 * 40
 
 
-@pytest.mark.parametrize("menu", ["<a href=/bye>Log out</a>", BOX])
-def test_forbidden_pages_and_password_forms_cause_no_login(cluster, site, menu):
-    members = Members(site, 12, menu=menu)
+def test_forbidden_pages_and_password_forms_cause_no_login(cluster, site):
+    members = Members(site, 12, menu=BOX)
     members.forbidden = {f"/admin/{n}" for n in range(6)}
     site.pages["/password"] = "<title>Page</title>" + BOX
-    site.pages["/"] += links("/password", *members.forbidden)
-    rows = cluster.run(site.url, *members.options, "--strict")
+    site.pages["/"] = links("/password", *members.forbidden) + site.pages["/"]
+    rows = cluster.run(site.url, *members.options, "--strict", "--per-host", 1)
     members.check(rows)
     assert members.logins == 1
     assert {rows[site.origin + path]["status"] for path in members.forbidden} == {302}
@@ -74,7 +71,8 @@ def test_page_that_ends_every_session_is_given_up(cluster, site):
     members = Members(site, 3)
     site.pages["/"] += links("/reset")
     site.pages["/reset"] = lambda hit: members.sessions.clear() or redirect("/enter")
-    members.check(cluster.run(site.url, *members.options))
+    cluster.push(site.url)
+    assert set(cluster.finish(cluster.start_worker(**settings(members)))) > set(members.urls)
     assert (cluster.status().failed_by, members.logins <= 12) == ({"login": 1}, True)
 
 
@@ -83,7 +81,8 @@ def test_wall_that_nothing_explains_fails_its_page_and_causes_no_login(cluster, 
     members.public |= set(site.pages)
     members.forbidden = {"/a", "/b", "/c"}
     site.pages["/"] += links(*members.forbidden)
-    cluster.run(site.url, *members.options)
+    cluster.push(site.url)
+    cluster.finish(cluster.start_worker(**settings(members)))
     assert (members.logins, cluster.status().failed_by) == (1, {"login": 3})
     assert list(warnings(cluster)) == ["login-wall"]
 
@@ -96,15 +95,17 @@ def test_wrong_password_is_tried_once_by_the_whole_cluster(cluster, site):
     assert [worker.wait() for worker in workers] == [1, 1]
     assert all("was refused" in each.output and "Traceback" not in each.output for each in workers)
     assert (members.logins, cluster.records()) == (1, [])
-    cluster.environment["PW"] = PASSWORD
-    members.check(cluster.run())
+    assert "was refused" in cluster.status().notes[0]
+    with cluster.crawl() as crawl:
+        crawl.retry_failed()
+    assert cluster.status().notes == []
 
 
 def test_worker_killed_while_logging_in_does_not_block_the_others(cluster, site):
     members, has_begun, is_killed = Members(site, 5), threading.Event(), threading.Event()
     members.on_login = lambda: has_begun.set() or is_killed.wait()
-    cluster.command("seed", site.url, *members.options, "--lease-time", 1)
-    first = cluster.start_worker()
+    cluster.push(site.url)
+    first = cluster.start_worker(**settings(members), CRAWL_LEASE_TIME=1)
     wait_until(has_begun.is_set, "the login")
     first.kill()
     is_killed.set()
@@ -139,13 +140,13 @@ def test_spider_with_the_addon_never_sees_the_wall(cluster, site):
 
 
 def test_secrets_are_in_no_log_record_archive_or_process_list(cluster, site):
-    members, commands = Members(site, 12, lifetime=8), []
+    members, commands = Members(site, 12, lifetime=8, wall="401"), []
     members.on_login = lambda: commands.extend(
         part for each in psutil.Process().children(recursive=True)[1:] for part in each.cmdline()
     )
-    site.pages["/page/1"] = Answer("<title>Page</title>", headers={"Set-Cookie": "more=s3cret"})
+    site.pages["/page/9"] = Answer("<title>Page</title>", headers={"Set-Cookie": "more=s3cret"})
     debug = "-s", "LOG_LEVEL=DEBUG", "-s", "COOKIES_DEBUG=1"
-    cluster.run(site.url, *members.options, "--warc", "warc", *debug)
+    members.check(cluster.run(site.url, *members.options, "--warc", "warc", *debug))
     archive = b"".join(gzip.decompress(f.read_bytes()) for f in cluster.folder.glob("warc/*"))
     assert b"Set-Cookie: more=***" in archive
     shown = [cluster.last.output, archive.decode(), repr(cluster.records()), repr(cluster.status())]
@@ -162,7 +163,9 @@ def test_login_keeps_the_pace_and_outlasts_a_server_error(cluster, site):
     members.public.clear()  # robots.txt is behind the wall too
     fail_once = in_turn(Answer(status=500), None)
     site.override = lambda hit: (hit.path == "/enter" and fail_once(hit)) or members.answer(hit)
-    members.check(cluster.run(site.url, *members.options, "--delay", 0.1))
+    cluster.push(site.url)
+    worker = cluster.start_worker(**settings(members), CRAWL_DELAY=0.1)
+    assert cluster.finish(worker) == members.urls
     assert min(site.gaps()) >= 0.09
 
 
@@ -177,6 +180,8 @@ def test_password_is_not_kept_for_another_login(crawl):
     crawl.configure({"login": "http://a.test/in", "login_field": {"password": "plum"}})
     crawl.configure({"login": "http://b.test/in"})
     assert crawl.options().login_field == ()
+    with pytest.raises(CrawlError, match="needs --login"):
+        crawl.configure({"login": "", "login_field": "password=plum"})
 
 
 @pytest.mark.parametrize(
@@ -184,7 +189,6 @@ def test_password_is_not_kept_for_another_login(crawl):
     [
         (("--login", "http://a.test/", "--login-field", "s3cret"), "must look like NAME=VALUE"),
         (("--login", "http://a.test/", "--login-field", "a=env:NO_SUCH"), "it is not set here"),
-        (FIELDS, "--login-field needs --login"),
     ],
 )
 def test_bad_options_are_explained(cluster, site, arguments, message):

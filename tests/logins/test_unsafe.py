@@ -7,6 +7,7 @@ import pytest
 from crawler_project import WebCrawler
 from crawler_project.extract.link_texts import unsafe_links
 from crawler_project.extract.page import Page
+from crawler_project.frontier import rounds
 from crawler_project.rules import unsafe, urls
 from tests.support.site import links, redirect
 
@@ -58,7 +59,7 @@ def test_texts():
         "Log in|How to delete a file|Deleted scenes|Why you should log out|Remove a stain|Exit|"
         "Delete old branches in five easy steps|如何删除文件|ファイルを削除する方法|"
         "Salir de fiesta|"
-        "Как удалить файл|Wie Sie Ihr Konto löschen|Logging out"
+        "Как удалить файл|Wie Sie Ihr Konto löschen|Logging out|Secure erase"
     )
     assert [text for text in commands.split("|") if not is_cut(f"<a href=/x?y=1>{text}</a>")] == []
     assert [text for text in titles.split("|") if is_cut(f"<a href=/x?y=1>{text}</a>")] == []
@@ -69,6 +70,7 @@ def test_texts():
     [
         "<a href=/docs/sql-delete.html>DELETE</a>",
         "<a href=/help/accounts>Delete your account</a>",
+        "<a href=/doku.php?id=howto:delete_branches>Delete branches</a>",
         "<a href=/remove-red-eye>Remove red eye</a>",
         "<a href=/item/3>Plum</a><a href=/item/3 data-method=delete>Delete</a>",
     ],
@@ -94,5 +96,7 @@ def test_only_a_crawl_with_credentials_cuts_them(site, given):
 def test_new_round_with_credentials_leaves_out_what_the_last_one_fetched(cluster, site):
     site.pages["/"] = links("/logout")
     WebCrawler(2, redis_url=cluster.url).crawl(site.url)
-    cluster.run("--again", "--header", "Cookie: sid=1")
+    with cluster.crawl() as crawl:
+        rounds.begin_round(crawl)
+    WebCrawler(2, redis_url=cluster.url, header="Cookie: sid=1").crawl(site.url)
     assert (site.count("/"), site.count("/logout")) == (2, 1)

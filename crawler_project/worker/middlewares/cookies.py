@@ -14,7 +14,7 @@ from crawler_project.rules import credentials, urls
 from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Jar, Jars, jar_key, new_cookies
 from crawler_project.worker import differences
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
-from crawler_project.worker.requests import OWN_JARS, SESSION, Added
+from crawler_project.worker.requests import DROP_COOKIES, OWN_JARS, SESSION, Added
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +58,8 @@ class CookiesMiddleware(WorkerMiddleware, ScrapyCookies):
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
         values = dict.get(response.headers, b"Set-Cookie")
+        if values and request.meta.get(DROP_COOKIES):
+            return response
         if values and not request.meta.get("dont_merge_cookies") and (url := http_url(request)):
             headers = [value.decode("latin-1") for value in values]
             await self._store(request, url, headers)

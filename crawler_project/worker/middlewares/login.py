@@ -16,7 +16,7 @@ from crawler_project.worker import slots
 from crawler_project.worker.context import HandedBack, context_of, current_check, current_page
 from crawler_project.worker.middlewares.base import WorkerMiddleware, http_url
 from crawler_project.worker.replies import reply_of
-from crawler_project.worker.requests import OWN_JARS, SESSION
+from crawler_project.worker.requests import DROP_COOKIES, OWN_JARS, SESSION
 from crawler_project.worker.session import Verdict, session_of
 
 # For a download outside the queue: how often it has met a wall.
@@ -44,6 +44,7 @@ class LoginMiddleware(WorkerMiddleware):
         if url and not page and meta.get("redirect_times") and rules.is_unsafe(url):
             raise IgnoreRequest("The redirect leads to an address that logs out or deletes")
         meta.pop(SESSION, None)
+        meta.pop(DROP_COOKIES, None)
         is_apart = meta.get("dont_merge_cookies") or meta.get("cookiejar") is not None
         if is_apart or not (url and credentials.has_session(rules.options)):
             return None
@@ -53,7 +54,11 @@ class LoginMiddleware(WorkerMiddleware):
             meta["dont_cache"] = True
         if not (self._session.is_ready(url) or _is_the_browsers()):
             return self._wait(request, url)
-        meta[SESSION] = self._session.number
+        # A forbidden page may lead to the login page, which would begin a visitor's session.
+        is_login_page = (
+            page and rules.options.login and walls.is_same_page(url, rules.options.login)
+        )
+        meta[SESSION], meta[DROP_COOKIES] = self._session.number, bool(is_login_page)
         return None
 
     async def _wait(self, request: Request, url: str) -> None:
@@ -130,7 +135,8 @@ class LoginMiddleware(WorkerMiddleware):
             wait = retry.backoff(count) if verdict == "unreachable" else 0
             raise self._hand_back(request, Retry(task, wait))
         if page and _is_behind_wall(look, verdict):
-            page.meet_wall(describe(look), is_lost=verdict != "unknown" or look.kind == "wall")
+            is_lost = verdict != "unknown" or look.kind == "wall" or page.task.is_seed
+            page.meet_wall(describe(look), is_lost)
         elif not look.asks_for_login or verdict == "alive":
             self._note_witness(request, response, url, look)
         return response
