@@ -17,7 +17,7 @@ async function logIn() {
 async function draw() {
   if (location.hash == "#/in") {
     root.innerHTML = "<input placeholder=Name><input type=password>"
-      + "<button onclick=logIn()>Go</button>";
+      + "<button onclick=logIn()>Go</button><a href=#/in>Help</a>";
     return;
   }
   const n = Number(location.hash.slice(2));
