@@ -28,7 +28,7 @@ def test_workers_share_what_they_learn_and_render_only_what_needs_it(cluster, si
     site.pages = {path: f"{html}{TEXT}{APP}" for path, html in site.pages.items()}
     needing = [f"/page/{n}" for n in (7, 50, 99, 110, 118)]
     for path in needing:
-        site.pages[path] += "<div id=price></div>"
+        site.pages[path] = "<div id=price></div>" + site.pages[path]
     site.pages["/app.js"] = script(
         f"document.body.insertAdjacentHTML('beforeend', '{banner}');"
         "if (window.price) price.textContent = '12.50'"
