@@ -1,7 +1,16 @@
-"""What the trap guard adds to the CPU of a page, from pairs of runs with it and without."""
+"""What the trap guard adds to the CPU of a page, from pairs of runs with it and without.
 
-from dataclasses import replace
+The difference is small beside the drift of a machine's speed. So the two workers of a pair run
+at the same time on one core, where that drift is the same for both.
+"""
+
+import contextlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.markdown import spread, table
 from benchmarks.parts.peers import crawl, tiny_and_whole
@@ -11,29 +20,44 @@ from benchmarks.rig.nginx import ALL_LOADS, nginx
 from benchmarks.rig.redis_server import redis_server
 
 _LOADS = ["postgresql", "python", "queries"]
-# The difference is small beside the machine's noise, so this takes more rounds than `peers`.
-_PAIRS_PER_ROUND = 3
+
+
+class _Side(NamedTuple):
+    """One of a pair, with a web server and a Redis of its own."""
+
+    job: Job
+    origins: dict[str, str]
+    log: Path
 
 
 def measure(plan: Plan) -> Result:
-    rows = {}
+    rows: dict[str, dict[str, list[float]]] = {}
     loads = plan.size(_LOADS, _LOADS[:1])
-    with nginx(plan.scratch, loads) as (origins, log), redis_server(plan.scratch) as redis:
-        for load, origin in origins.items():
-            tiny, whole = tiny_and_whole(Job(plan.scratch, redis, []), origin)
-            start_up = median(crawl("shared", tiny, log)["cpu"] for _ in range(3))
-            cpu_ms: dict[bool, list[float]] = {False: [], True: []}
-            for pair in range(plan.repeats * _PAIRS_PER_ROUND):
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        sides = []
+        for name in ("off", "on"):
+            (folder := plan.scratch / name).mkdir()
+            job = Job(
+                folder, stack.enter_context(redis_server(folder)), [], trap_guard=name == "on"
+            )
+            sides.append(_Side(job, *stack.enter_context(nginx(folder, loads))))
+        for load in loads:
+            row = rows[load] = {"off": [], "on": []}
+            for pair in range(plan.repeats):
                 say(f"traps, pair {pair + 1}: {load}")
-                paths = {}
-                for is_on in (False, True)[:: -1 if pair % 2 else 1]:
-                    run = crawl("shared", replace(whole, trap_guard=is_on), log)
-                    paths[is_on] = run["paths"]
-                    cpu_ms[is_on].append((run["cpu"] - start_up) / len(run["paths"]) * 1000)
-                if paths[True] != paths[False]:
+                (off, paths), (on, guarded_paths) = pool.map(partial(_cpu_per_page, load), sides)
+                if guarded_paths != paths:
                     raise BenchError(f"The guard changed which pages of {load} were fetched.")
-            rows[load] = {"off": cpu_ms[False], "on": cpu_ms[True]}
+                row["off"].append(off)
+                row["on"].append(on)
     return {"rows": rows}
+
+
+def _cpu_per_page(load: str, side: _Side) -> tuple[float, Result]:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # of this thread and what it starts
+    jobs = tiny_and_whole(side.job, side.origins[load])
+    tiny, whole = (crawl("shared", job, side.log) for job in jobs)
+    return (whole["cpu"] - tiny["cpu"]) / len(whole["paths"]) * 1000, whole["paths"]
 
 
 def render(result: Result) -> str:
