@@ -63,13 +63,14 @@ def observation_of(
     target = record.redirect_to
     if target and target in rules.scope and urls.host_of(target) != host:
         return None  # what the target shows is scored on its own host only
-    has_variants = "?" in task.url or any("?" in t.url or t.url.startswith(task.url) for t in found)
-    if not rules.trap_cache.wants_to_observe(host, has_variants):
+    has_queries = "?" in task.url or any("?" in each.url for each in found)
+    has_subpages = any(each.url.startswith(task.url) for each in found)
+    if not (rules.trap_cache.wants_to_observe(host, has_queries) or has_subpages):
         return None
     layout = replace(rules.trap_cache.layout(host))
     seen = observe(_link_of(task), record, reply, page, layout, traps.hash_of(host))
     rules.trap_cache.note_layout(host, layout)
-    if seen and not any(each.url.startswith(task.url) for each in found):
+    if seen and not has_subpages:
         seen.own_mark = 0
     if seen and urls.host_of(task.referrer or task.url) != host:
         seen.credits = []

@@ -6,8 +6,9 @@ from crawler_project.model.sized_cache import SizedCache
 from crawler_project.model.traps import Layout
 from crawler_project.rules.traps import Scores
 
-# On a host with no suspect pattern, this many pages are observed, and then one in so many.
-FIRST_PAGES, ONE_IN = 24, 16
+# A host is *in doubt* while a pattern is suspect, or its latest observed page was barren. On any
+# other, this many pages are observed at first, more of those with queries, and then one in so many.
+FIRST_PAGES, FIRST_WITH_QUERIES, ONE_IN = 12, 64, 32
 
 _MOST_HOSTS = 16384
 _SCORES_SIZE, _LAYOUTS_SIZE = 4 * 2**20, 4 * 2**20
@@ -22,7 +23,7 @@ class TrapCache:
         self._pages: Counter[str] = Counter()
 
     def scores(self, host: str) -> Scores | None:
-        """Return the scores that the store last gave. A host with no suspect pattern has none."""
+        """Return the scores that the store last gave. Only a host in doubt has any."""
         return self._scores.get(host) if self.has_suspects else None
 
     def note_scores(self, host: str, scores: Scores) -> None:
@@ -31,12 +32,13 @@ class TrapCache:
             self._scores.put(host, scores, size, _SCORES_SIZE)
             self.has_suspects = True
 
-    def wants_to_observe(self, host: str, has_variants: bool) -> bool:
-        """Count a page. Reading its text costs time, so a plain, sound host is only sampled."""
+    def wants_to_observe(self, host: str, has_queries: bool) -> bool:
+        """Count a page. Reading its text costs time, so a host not in doubt is only sampled."""
         if len(self._pages) > _MOST_HOSTS:
             self._pages = Counter()
         count = self._pages[host] = self._pages[host] + 1
-        return has_variants or count <= FIRST_PAGES or not count % ONE_IN or bool(self.scores(host))
+        first = FIRST_WITH_QUERIES if has_queries else FIRST_PAGES
+        return count <= first or not count % ONE_IN or bool(self.scores(host))
 
     def layout(self, host: str) -> Layout:
         """Return what the host's previous page showed."""

@@ -51,7 +51,8 @@ class MemoryTraps:
         host = self._hosts[name]
         released = self._observe(host, outcome.observation) if outcome.observation else []
         is_suspect = any(score.barren >= traps.SUSPECT for score in host.scores.values())
-        self._cache.note_scores(name, dict(host.scores) if is_suspect else {})
+        is_in_doubt = is_suspect or host.scores.get(HOST, Score()).barren
+        self._cache.note_scores(name, dict(host.scores) if is_in_doubt else {})
         return released
 
     def _add(self, mark: int) -> bool:

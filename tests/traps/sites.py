@@ -103,6 +103,15 @@ def filters_in_the_path(path, query):
     return page("Shop", links(*targets, *[f"?page={number + 1}"] * has_more), cards)
 
 
+@endless(numbered("/item/{}", 200) + numbered("/news?id={}", 300)[1:], 1400)
+def filters_that_begin_when_the_host_is_only_sampled(path, query):
+    if path.startswith(("/shop", "/item/")):
+        return filters_in_the_path(path, query)
+    number = int(query.get("id", 0))
+    below = [f"/news?id={n}" for n in range(number * 4 + 1, min(number * 4 + 5, 300))]
+    return article(number) + links(*below, *["/shop/"] * (number == 299))
+
+
 @endless(numbered("/item/{}", 100), 600)
 def filters_in_one_list(path, query):
     if path != "/":

@@ -2,7 +2,7 @@
 -- It goes just before their commits, so a repeat finds their leases gone and changes nothing.
 --   ARGV    crawl id, count, then for each: token, host, and the fields of `Observation`;
 --           then the hosts whose scores the worker wants
---   Result  for each of those: its name, and its scores if one is suspect or else nothing
+--   Result  for each of those: its name, and its scores if it is in doubt or else nothing
 --include traps
 
 even_when_full()
@@ -47,13 +47,14 @@ end
 local result = {}
 while more() do
   local name = text()
-  local scores, is_suspect = text_of(scores_of(name)), false
+  local scores = text_of(scores_of(name))
+  local is_in_doubt = string.find(scores, '\n$HOST [1-9]')
   for barren in string.gmatch(scores, '\n%S+ (%d%d+)') do
-    is_suspect = barren + 0 >= $SUSPECT
-    if is_suspect then break end
+    if is_in_doubt then break end
+    is_in_doubt = barren + 0 >= $SUSPECT
   end
   result[#result + 1] = name
-  result[#result + 1] = is_suspect and scores or ''
+  result[#result + 1] = is_in_doubt and scores or ''
 end
 save()
 return result
