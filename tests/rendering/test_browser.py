@@ -65,6 +65,24 @@ def test_missing_browser_gets_one_line_and_costs_no_page(cluster, site, tmp_path
     assert (cluster.status().queued, cluster.records()) == (1, [])
 
 
+def test_browser_that_does_not_start_is_quoted(cluster, site, tmp_path):
+    add_notes(site, 1)
+    broken = tmp_path / "browser"
+    broken.write_text("#!/bin/sh\necho '[7:7:1229/0949:FATAL:main.cc:3] No room.' >&2; exit 1\n")
+    broken.chmod(0o700)
+    cluster.environment["CRAWL_BROWSER"] = str(broken)
+    output = cluster.command("run", site.url, "--render", "auto", exits=1).output
+    assert "The browser does not start (No room.)" in output
+
+
+def test_browser_starts_with_a_long_temporary_folder(cluster, site, tmp_path):
+    titles = add_notes(site, 1)
+    (folder := tmp_path / ("long" * 20)).mkdir()
+    cluster.environment["TMPDIR"] = str(folder)
+    rows = cluster.run(site.url, "--render", "always")
+    assert {url: row["title"] for url, row in rows.items()} == titles
+
+
 def test_threads_refuse_to_render(cluster, site):
     with pytest.raises(UsageError, match="render"):
         WebCrawler(render="auto")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import shutil
 from collections.abc import Callable
 from functools import cache
@@ -39,6 +40,7 @@ _FLAGS = (
     "--disable-gpu",
 )
 _PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "TZ", "LD_LIBRARY_PATH", "FONTCONFIG_PATH")
+_LONGEST_TMPDIR = 58  # Chromium makes a socket there, and does not start if its path is too long
 _ANSWER_WITHIN, _CLOSE_WITHIN = 10.0, 5.0
 _HOW_TO_INSTALL = (
     "Install Chromium (apt install chromium, or: playwright install --with-deps chromium), "
@@ -121,6 +123,14 @@ def _find(program: str) -> str | None:
     raise CrawlError(f"CRAWL_BROWSER names {printable(program)}, which is not a program.")
 
 
+def _environment() -> dict[str, str]:
+    """Return little of the worker's environment, which may have passwords and proxies."""
+    passed = {k: v for k, v in os.environ.items() if k in _PASSED_ON or k.startswith("XDG_")}
+    if len(os.fsencode(passed.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        del passed["TMPDIR"]
+    return passed
+
+
 async def _launch(playwright: Playwright, path: str | None) -> Browser:
     async def launch(sandbox: bool) -> Browser:
         return await playwright.chromium.launch(
@@ -129,8 +139,7 @@ async def _launch(playwright: Playwright, path: str | None) -> Browser:
             chromium_sandbox=sandbox,
             handle_sigint=False,
             handle_sigterm=False,
-            # The worker's environment may have passwords and proxies.
-            env={k: v for k, v in os.environ.items() if k in _PASSED_ON or k.startswith("XDG_")},
+            env={**_environment()},
         )
 
     why = "the worker runs as root"
@@ -146,7 +155,8 @@ async def _launch(playwright: Playwright, path: str | None) -> Browser:
     except Error as error:
         if path is None and "Executable doesn't exist" in error.message:
             raise CrawlError(f"--render needs a browser. {_HOW_TO_INSTALL}") from None
-        cause = printable(error.message.partition("\n")[0])
+        fatal = re.search(r":FATAL:[^]]*\] (.*)", error.message)
+        cause = printable(fatal[1] if fatal else error.message.partition("\n")[0])
         raise CrawlError(f"The browser does not start ({cause}). {_HOW_TO_INSTALL}") from None
     _say_once(f"The browser runs without its sandbox, because {why}.")
     return browser
