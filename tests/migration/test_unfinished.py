@@ -236,6 +236,7 @@ def test_crawl_is_not_migrated_under_a_running_process(
     else:
         process = old.start_command("produce", "--template", site.url + "{id}", "--ids", "1-3")
         wait_until(lambda: client.exists(old_key("queue")), "the tasks")
+        wait_until(lambda: not client.exists(old_key("feeds")), "the end of the range")
     keys = sorted(old_keys(redis_server))
 
     assert "Stop them" in cluster.command("status", exits=1).stderr
