@@ -74,6 +74,8 @@ class Pace:
     fastest: int = 0
     # While this is above 0, the gap is dropped. Accepted requests add to it, and refusals cost.
     credit: int = 0
+    # The latest gap that was refused before it had begun to shrink. It is not guessed again.
+    too_short: int = 0
 
     def current_gap(self) -> int:
         """Return the time from one request to the next."""
@@ -154,7 +156,11 @@ class Pace:
         is_repeat = is_repeat and (refused_gap > 0 or accepted <= STEADY_ENOUGH)
         # Any other may accept less than the average, which has been enough.
         by_average = is_run or is_repeat or not refused_gap
-        gap = MARGIN * (average if by_average else math.sqrt(average * refused_gap))
+        if accepted <= steady:
+            self.too_short = refused_gap
+        refused = max(refused_gap, min(self.too_short, average))
+        enough = min(average, self.average) if is_repeat else average
+        gap = MARGIN * (enough if by_average else math.sqrt(average * refused))
         most = max(STEADY_ENOUGH, STEADY_FOR / max(gap, 1))
         if accepted < LEAST_STEADY:
             # Once a limit is known, this may be only the rest of the burst that met it.

@@ -1,6 +1,7 @@
 """A host that answers 429 is paced at the rate that it accepts, in Redis and in memory."""
 
 import contextlib
+import functools
 import itertools
 import random
 
@@ -59,6 +60,14 @@ def test_limit_is_learnt(memory, limit, arguments, pages, least_seconds, retry_a
     assert (account.failed, len(account.served)) == ([], pages)
     assert account.refused <= 30
     assert account.seconds < 1.7 * least_seconds
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_uneven_answers_do_not_make_it_relearn_a_sliding_window(memory, seed):
+    memory.add_pages(400)
+    latency = functools.partial(random.Random(seed).uniform, 0.005, 0.06)
+    account = limits.crawl(memory, sliding_window(10, 1), latency=latency, step_ms=7)
+    assert account.refused <= 15 and account.seconds < 58
 
 
 def test_redis_and_memory_learn_the_same(redis):

@@ -7,7 +7,10 @@ local function learn_gap(pace)
   local is_repeat = math.abs(average - pace.average) < $SAME_AVERAGE * average
     and (refused_gap > 0 or accepted <= $STEADY_ENOUGH)
   local by_average = is_run or is_repeat or refused_gap == 0
-  local gap = $MARGIN * (by_average and average or math.sqrt(average * refused_gap))
+  if accepted <= steady then pace.too_short = refused_gap end
+  local refused = math.max(refused_gap, math.min(pace.too_short, average))
+  local enough = is_repeat and math.min(average, pace.average) or average
+  local gap = $MARGIN * (by_average and enough or math.sqrt(average * refused))
   local most = math.max($STEADY_ENOUGH, $STEADY_FOR / math.max(gap, 1))
   if accepted < $LEAST_STEADY then
     gap = math.max(pace.gap, steady > $LEAST_STEADY and math.min(gap, pace.gap * 1.5) or gap)

@@ -4,7 +4,8 @@
 
 local function pace_fields()
   return { 'gap', 'steady', 'average', 'accepted', 'elapsed', 'refusals', 'refused_at',
-    'refused_gap', 'ended_at', 'held', 'has_fresh', 'length', 'duration', 'fastest', 'credit' }
+    'refused_gap', 'ended_at', 'held', 'has_fresh', 'length', 'duration', 'fastest', 'credit',
+    'too_short' }
 end
 
 local function read_pace(stored)
