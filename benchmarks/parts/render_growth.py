@@ -42,7 +42,7 @@ def measure(plan: Plan) -> Result:
             for page in (pages + width // 2, pages + width):
                 reach(page)
                 say(f"render_growth: killing the browser at page {page}")
-                psutil.Process(worker.pid).children()[0].children()[0].kill()
+                _kill_browser(worker)
             finish([worker], _PATIENCE)
         titles = Counter(record.title for record in read_records(crawl))
     step = width // _SAMPLE_EVERY
@@ -58,6 +58,14 @@ def measure(plan: Plan) -> Result:
 def _worker(plan: Plan, redis: RedisServer, origin: str) -> Process:
     redis.client.rpush("site:start_urls", origin + "/index.html")
     return start_worker(Job(plan.scratch, redis, [], concurrency=64))
+
+
+def _kill_browser(worker: Process) -> None:
+    """The child of Playwright's driver may be only a script that starts the browser."""
+    (driver,) = psutil.Process(worker.pid).children()
+    for process in driver.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _memory(worker: Process) -> int:

@@ -4,7 +4,7 @@ import re
 
 from crawler_project.model.browser import BrowserRequest
 from crawler_project.model.http import Reply
-from crawler_project.rules import redirects, urls, walls
+from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.domains import domain_of
 
@@ -53,15 +53,15 @@ def gets_credentials(request: BrowserRequest, rules: Rules) -> bool:
     )
 
 
-def is_refused_data(request: BrowserRequest, reply: Reply, page_url: str) -> bool:
-    """Whether the page's own site wants a login for the page's data."""
-    if request.kind not in _DATA or not reply.status or not is_same_site(request.url, page_url):
-        return False
-    target = redirects.location(request.url, reply)
-    return (
-        reply.status == 403
-        or walls.look_of_status(request.url, reply.status, target).kind == "wall"
-    )
+def is_own_data(request: BrowserRequest, page_url: str) -> bool:
+    return request.kind in _DATA and is_same_site(request.url, page_url)
+
+
+def forbids_scripts(reply: Reply) -> bool:
+    """Whether the page is in a sandbox without scripts, as uploaded files often are."""
+    policies = ";".join(reply.values("content-security-policy")).lower()
+    directives = (each.split() for each in re.split("[;,]", policies))
+    return any(words[:1] == ["sandbox"] and "allow-scripts" not in words for words in directives)
 
 
 def brings_content(request: BrowserRequest) -> bool:

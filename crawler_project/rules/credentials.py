@@ -39,6 +39,14 @@ def login_values(options: Options, environment: Mapping[str, str]) -> dict[str, 
     return values
 
 
+def form_fitness(passwords: int, given: int, typed: int) -> tuple[bool, int, int]:
+    """Rank a form by its counts of fields.
+
+    The login form has one password field and the given names, and little else to type.
+    """
+    return passwords == 1, given, -typed
+
+
 def check_login(options: Options) -> None:
     if options.login_field and not options.login:
         raise UsageError("--login-field needs --login with the address of the form.")

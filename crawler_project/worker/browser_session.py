@@ -1,5 +1,6 @@
 """The session's own work in the browser: logging in, and looking at a witness."""
 
+import json
 from collections.abc import Mapping
 from urllib.parse import unquote_plus
 
@@ -11,11 +12,12 @@ from crawler_project.extract.page import Page
 from crawler_project.fetch.browser.pool import BrowserPool
 from crawler_project.model.browser import BadForm, BrowserRequest, Resource, Storage
 from crawler_project.model.http import FetchError, Reply, Socket
+from crawler_project.processing.data_walls import is_refused_data
 from crawler_project.processing.walls import look_of_rendered
 from crawler_project.rules import browser_requests, retry, unsafe, urls, walls
 from crawler_project.rules.cookies import Cookie, Jars, jar_key
 from crawler_project.rules.walls import Look
-from crawler_project.worker import own_requests
+from crawler_project.worker import login, own_requests
 from crawler_project.worker.login import LoggedIn, LoginFailed, LoginRefused, NoForm
 from crawler_project.worker.middlewares.render import RenderMiddleware
 from crawler_project.worker.page_network import headers_of, resource_of
@@ -46,7 +48,7 @@ class _OwnNetwork:
         return bool(browser_requests.refusal(request, self._worker.rules))
 
     def _note(self, request: BrowserRequest, reply: Reply) -> None:
-        self.was_refused |= browser_requests.is_refused_data(request, reply, self._url)
+        self.was_refused |= is_refused_data(request, reply, self._url)
 
     async def load(self, request: BrowserRequest) -> Resource | None:
         is_needed = browser_requests.brings_content(request) or request.kind == "Stylesheet"
@@ -85,37 +87,78 @@ class _OwnNetwork:
 class _LoginNetwork(_OwnNetwork):
     """Lets a form be sent, and notes what the site says to it."""
 
-    def __init__(self, worker: Worker, url: str, jars: Jars, values: Mapping[str, str]) -> None:
+    def __init__(self, worker: Worker, url: str, jars: Jars) -> None:
         super().__init__(worker, url, jars, {})
-        # Why the login could not get through, if it could not.
-        self.failure: LoginFailed | None = None
-        # The status with which the site turned down what was sent.
-        self.refusal = 0
-        self._secrets = [
-            value
-            for name, value in values.items()
-            if "pass" in name.lower() and len(value) >= _SHORTEST_SECRET
-        ]
+        # Why the form was not sent, if the crawl kept it back.
+        self.objection: LoginFailed | None = None
+        # The cookies when the password was typed.
+        self.cookies_before: login.Cookies = frozenset()
+        # Whether the page that is shown answered a POST, so that no link would bring it.
+        self.shows_answer = False
+        self._password = ""
+        # Since the password was typed: the pages and the requests that carry it, and other POSTs.
+        self._answers: list[tuple[BrowserRequest, Reply]] = []
+        self._other_posts: list[tuple[BrowserRequest, Reply]] = []
+
+    def note_password(self, password: str) -> None:
+        self._password, self._answers = password, []
+        self.cookies_before = login.cookies_in(self._jars)
 
     def _refuses(self, request: BrowserRequest) -> bool:
         if not urls.is_http(request.url) or unsafe.logs_out(request.url, ""):
             return True
-        query = unquote_plus(request.url.partition("?")[2])
-        if any(f"={secret}&" in f"{query}&" for secret in self._secrets):
-            self.failure = LoginFailed("its form would put the password in an address")
+        query, password = unquote_plus(request.url.partition("?")[2]), self._password
+        if len(password) >= _SHORTEST_SECRET and f"={password}&" in f"{query}&":
+            self.objection = LoginFailed("its form would put the password in an address")
         elif request.body and self._url.startswith("https:") > request.url.startswith("https:"):
-            self.failure = LoginFailed("its form would send the password without TLS")
+            self.objection = LoginFailed("its form would send the password without TLS")
         else:
             return False
         return True
 
+    def _carries_password(self, request: BrowserRequest) -> bool:
+        body, password = request.body.decode(errors="replace"), self._password
+        in_json = json.dumps(password, ensure_ascii=False)
+        return password in body or password in unquote_plus(body) or in_json in body
+
     def _note(self, request: BrowserRequest, reply: Reply) -> None:
-        is_own = request.kind == "Document" or browser_requests.is_same_site(request.url, self._url)
-        if is_own and (reply.error or retry.is_transient(reply)):
-            why = f"{printable(request.url.partition('?')[0])} gave {retry.describe(reply)}"
-            self.failure = self.failure or LoginFailed(printable(why), retry.is_transient(reply))
-        elif is_own and request.method == "POST" and (reply.status or 0) >= 400:
-            self.refusal = reply.status or 0
+        is_own = browser_requests.is_same_site(request.url, self._url)
+        if request.kind == "Document":
+            self.shows_answer = request.method == "POST"
+            self._answers.append((request, reply))
+        elif self._carries_password(request) if self._password else is_own:
+            self._answers.append((request, reply))
+        elif is_own and request.method == "POST":
+            self._other_posts.append((request, reply))
+
+    def _evidence(self, shows_form: bool) -> list[tuple[BrowserRequest, Reply]]:
+        """Return the requests that tell how the login went, and not what else the page does.
+
+        A script may hash the password. Then any POST may be the login, if the form has stayed.
+        """
+        if self._answers or not shows_form:
+            return self._answers
+        answered = [each for each in self._other_posts if not _has_failed(each[1])]
+        return answered or self._other_posts
+
+    def failure(self, shows_form: bool = False) -> LoginFailed | None:
+        """Return why the login could not get through, if it could not."""
+        for request, reply in self._evidence(shows_form):
+            if _has_failed(reply) and not self.objection:
+                why = f"{request.url.partition('?')[0]} gave {retry.describe(reply)}"
+                return LoginFailed(printable(why), retry.is_transient(reply))
+        return self.objection
+
+    def refusal(self, shows_form: bool) -> int | None:
+        """Return the status with which the site turned down what was sent."""
+        for request, reply in self._evidence(shows_form):
+            if request.method == "POST" and (reply.status or 0) >= 400 and not _has_failed(reply):
+                return reply.status
+        return None
+
+
+def _has_failed(reply: Reply) -> bool:
+    return bool(reply.error) or retry.is_transient(reply)
 
 
 def _pool(worker: Worker) -> BrowserPool:
@@ -127,32 +170,35 @@ def _pool(worker: Worker) -> BrowserPool:
 
 async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars: Jars) -> LoggedIn:
     """Like `login.submit_form`, in the browser."""
-    options, network = worker.rules.options, _LoginNetwork(worker, url, jars, values)
+    options, network = worker.rules.options, _LoginNetwork(worker, url, jars)
     try:
         async with _pool(worker).tab(options.user_agent, is_private=True) as tab:
-            result = await tab.log_in(url, values, network, options)
+            result = await tab.log_in(url, values, network.note_password, network, options)
     except BadForm as error:
         raise LoginFailed(str(error)) from None
     except (Error, FetchError, TimeoutError) as error:
         # Playwright's message may quote what was typed.
         why = error.details if isinstance(error, FetchError) else "the browser failed on it"
-        raise network.failure or LoginFailed(why, is_transient=True) from None
+        raise network.failure() or LoginFailed(why, is_transient=True) from None
     if result is None:
-        raise network.failure or NoForm(f"{printable(url)} shows no password form")
+        raise network.failure() or NoForm(f"{printable(url)} shows no password form")
     shown = result.rendered
     page = Page(urls.resolve(shown.url) or url, shown.html.encode(), "text/html; charset=utf-8")
-    is_sent_back = result.shows_password_field and not offers_logout(page)
-    if is_sent_back and network.failure and not network.refusal:
-        raise network.failure
     landing = page.url + urls.route_of(shown.url)
-    if is_sent_back and (result.is_same_page or network.refusal or walls.looks_like_login(landing)):
-        raise LoginRefused("it showed the login form again")
+    if not offers_logout(page):
+        shows_form = result.shows_password_field
+        if status := network.refusal(shows_form):
+            raise LoginRefused(f"it answered HTTP {status}")
+        if failure := network.failure(shows_form):
+            raise failure
+        is_back = result.is_same_page or network.shows_answer
+        if shows_form and (is_back or walls.looks_like_login(landing)):
+            raise LoginRefused("it showed the login form again")
+        if not result.storage:
+            login.check_session(url, page, network.cookies_before, jars)
     look = look_of_rendered(landing, shown, was_refused=False)
-    if look.kind != "member" and network.failure and network.failure.is_transient:
-        raise network.failure
-    if look.kind != "member" and network.refusal and result.is_same_page:
-        raise LoginRefused(f"it answered HTTP {network.refusal}")
-    return LoggedIn((landing, look) if look.is_good else None, result.storage)
+    is_witness = look.is_good and not network.shows_answer
+    return LoggedIn((landing, look) if is_witness else None, result.storage)
 
 
 async def look_at(

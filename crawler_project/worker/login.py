@@ -19,6 +19,9 @@ from crawler_project.worker.worker import Worker
 # A name, then a password, and one to spare.
 _MOST_FORMS = 3
 
+# Names and values.
+Cookies = frozenset[tuple[str, str]]
+
 
 class LoginFailed(Exception):
     """No password was refused, so another try does no harm."""
@@ -59,10 +62,12 @@ async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars:
             break
         if (is_secure or url.startswith("https:")) and not form.url.startswith("https:"):
             raise LoginFailed("its form would send the password without TLS")
+        cookies_before = cookies_in(jars)
         answer = await _post(worker, form, url, jars)
         url, reply = await _follow(worker, form.url, answer, jars, form)
         if form.has_password:
             _check_answer(page, form, answer, url, reply)
+            check_session(page.url, page_of(url, reply), cookies_before, jars)
             look = look_of(url, reply)
             return LoggedIn((url, look) if reply is not answer and look.is_good else None)
     advice = ". If a script draws it, add --render auto" if reply.status == 200 else ""
@@ -110,3 +115,22 @@ def _check_answer(form_page: Page, form: Submission, answer: Reply, url: str, re
         is_back = any(walls.is_same_page(url, each) for each in (form_page.url, form.url))
         if is_back or page.title == form_page.title or walls.looks_like_login(url):
             raise LoginRefused("it showed the login form again")
+
+
+def cookies_in(jars: Jars) -> Cookies:
+    return frozenset(
+        (cookie.name, cookie.value)
+        for jar in jars.by_key().values()
+        for cookie in jar.cookies
+        if not 0 < cookie.expires <= jars.now()
+    )
+
+
+def check_session(form_url: str, landing: Page | None, before: Cookies, jars: Jars) -> None:
+    """Some sites answer a wrong password with a page that has no form. It gives no session."""
+    if (cookies := cookies_in(jars)) - before or (landing and offers_logout(landing)):
+        return
+    if not cookies:
+        raise LoginRefused("it set no cookie")
+    if landing and any(walls.is_same_page(link, form_url) for link in landing.links):
+        raise LoginRefused("it set no new cookie, and its answer links to the login again")

@@ -17,6 +17,7 @@ from crawler_project.errors import printable
 from crawler_project.frontier.cookies import ANY_SESSION
 from crawler_project.model.browser import BrowserRequest, Resource, Storage
 from crawler_project.model.http import Reply, Socket
+from crawler_project.processing.data_walls import is_refused_data
 from crawler_project.rules import browser_requests, credentials, retry, urls
 from crawler_project.rules.cookies import Cookie, jar_key
 from crawler_project.worker.context import RequestContext
@@ -130,7 +131,7 @@ class PageNetwork:
                 with self._waiting():
                     await asyncio.sleep(retry.backoff(failures + 1))
                 reply = await self._download(self._request_for(asked, is_own, meta))
-        self.was_refused |= browser_requests.is_refused_data(asked, reply, self._url)
+        self.was_refused |= is_refused_data(asked, reply, self._url)
         if retry.is_transient(reply):
             self._cache.note_failure(asked.url)
             self.is_transient |= is_needed

@@ -3,9 +3,15 @@
 import gzip
 import json
 import secrets
+from urllib.parse import parse_qsl
 
+import pytest
+
+from crawler_project.model.browser import BrowserRequest
+from crawler_project.model.http import Reply
+from crawler_project.processing.data_walls import is_refused_data
 from tests.logins.members import FIELDS, PASSWORD, Members
-from tests.support.site import Answer
+from tests.support.site import Answer, redirect
 
 SCRIPT = """
 const headers = () => ({"X-Auth-Token": localStorage.token ?? ""});
@@ -90,3 +96,64 @@ def test_plain_form_is_sent_by_the_browser_too(cluster, site):
     members = Members(site, 3)
     members.check(cluster.run(site.url, *members.options, "--render", "auto", "--strict"))
     assert members.logins == 1
+
+
+USER_AND_PASSWORD = "<input name=user><input type=password name=password>"
+SIDE_REQUESTS = "<script>for (const n of [403, 503]) fetch(`/side/${n}`, {method: 'POST'})</script>"
+
+
+def serve_login(site, html):
+    """The page for members has no link to log out."""
+    inside = "<title>In</title><script>fetch('/side/503', {method: 'POST'})</script>" + "Hi. " * 99
+
+    def log_in(hit):
+        is_right = dict(parse_qsl(hit.body.decode())).get("password") == PASSWORD
+        return redirect("/", **{"Set-Cookie": "sid=1"}) if is_right else html
+
+    site.pages |= {
+        "/": lambda hit: inside if "cookie" in hit.headers else Answer(status=401),
+        "/enter": html,
+        "/send": log_in,
+        "/side/403": Answer(status=403),
+        "/side/503": Answer(status=503),
+    }
+    return site.url, "--render", "auto", "--retries", 1, "--login", site.origin + "/enter"
+
+
+def sent_forms(site):
+    return [(hit.path, dict(parse_qsl(hit.body.decode()))) for hit in site.log if hit.body]
+
+
+def test_awkward_form_in_a_frame_is_sent_as_a_person_would(cluster, site):
+    site.pages["/forms"] = f"""
+        <form method=post action=/register>{USER_AND_PASSWORD}<input name=email></form>
+        <form method=post action=/send target=_top>{USER_AND_PASSWORD}
+          <input type=hidden name=lang value=en><input type=radio name=realm value=local checked>
+          <input type=radio name=realm value=ldap hidden><button>Go</button></form>
+        <div style="position: fixed; inset: 0">We use cookies</div>{SIDE_REQUESTS}"""
+    options = serve_login(site, "<iframe src=/forms width=600 height=400></iframe>")
+    more = "--login-field", "lang=de", "--login-field", "realm=ldap"
+    assert cluster.run(*options, *FIELDS, *more)[site.url]["title"] == "In"
+    wanted = {"user": "plum", "password": PASSWORD, "lang": "de", "realm": "ldap"}
+    assert sent_forms(site) == [("/send", wanted)]
+
+
+def test_requests_that_fail_beside_it_do_not_repeat_a_wrong_password(cluster, site):
+    cluster.environment["PW"] = "wrong"
+    form = f"<form method=post action=/send>{USER_AND_PASSWORD}<button>Go</button></form>"
+    cluster.run(*serve_login(site, form + SIDE_REQUESTS), *FIELDS, exits=1)
+    assert ("form again" in cluster.last.output, len(sent_forms(site))) == (True, 1)
+
+
+def test_password_never_goes_into_an_address(cluster, site):
+    form = "<form action=/send><input type=password name=code><button>Go</button></form>"
+    cluster.run(*serve_login(site, form), "--login-field", "code=env:PW", exits=1)
+    assert "would put the password in an address" in cluster.last.output
+    assert not any(path.startswith("/send") for path in site.paths)
+
+
+@pytest.mark.parametrize(("html", "is_wall"), [(USER_AND_PASSWORD, True), ("<p>A note", False)])
+def test_login_form_in_place_of_a_pages_data_is_a_wall(html, is_wall):
+    request = BrowserRequest("https://a.test/part/1", "Fetch", "https://a.test/")
+    reply = Reply(200, [("content-type", "text/html")], body=html.encode())
+    assert is_refused_data(request, reply, "https://a.test/") is is_wall

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from crawler_project import CrawlError, WebCrawler
-from tests.logins.members import PASSWORD, Members
+from tests.logins.members import FIELDS, PASSWORD, Members
 from tests.support.cluster import ROOT, read_lines
 from tests.support.site import Answer, in_turn, links, redirect
 from tests.support.waiting import wait_until
@@ -99,6 +99,16 @@ def test_wrong_password_is_tried_once_by_the_whole_cluster(cluster, site):
     with cluster.crawl() as crawl:
         crawl.retry_failed()
     assert cluster.status().notes == []
+
+
+@pytest.mark.parametrize("cookie", ["", "visitor=1"])
+def test_wrong_password_is_noticed_though_the_answer_has_no_form(cluster, site, cookie):
+    form = "<form method=post action=/send><input name=user><input type=password name=password>"
+    site.pages["/"] = "<title>Welcome</title><a href=/enter>Members</a>"
+    site.pages["/enter"] = Answer(form, headers={"Set-Cookie": cookie})
+    site.pages["/send"] = redirect("/")
+    cluster.run(site.url, "--login", site.origin + "/enter", *FIELDS, exits=1)
+    assert ("was refused" in cluster.last.output, site.count("/send")) == (True, 1)
 
 
 def test_worker_killed_while_logging_in_does_not_block_the_others(cluster, site):

@@ -25,13 +25,16 @@ def test_no_page_is_lost_or_doubled_when_the_browser_and_its_driver_are_killed(c
     titles = add_notes(site, 24)
     cluster.push(site.url)
     worker = cluster.start_worker(CRAWL_RENDER="always", CRAWL_BROWSER_TABS=2)
-    for notes, generation in ((2, 1), (12, 0)):
+    for notes, kills_driver in ((2, False), (12, True)):
         wait_until(lambda n=notes: sum(hit.path.startswith("/api/") for hit in site.hits) >= n)
         (driver,) = psutil.Process(worker.pid).children()
-        [driver, *driver.children()][generation].kill()
+        for process in [driver] if kills_driver else driver.children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
     assert cluster.finish(worker) == sorted(titles)
     assert {record.url: record.title for record in cluster.records()} == titles
     assert worker.output.count("Replacing the browser, because it has died.") == 2
+    assert "Traceback" not in worker.output, worker.output
 
 
 def test_browser_is_gone_when_its_worker_is_killed(cluster, site):

@@ -65,6 +65,17 @@ def test_page_is_read_when_it_has_settled(cluster, site):
             "Some words. " * 20,
         ),
         "/long-poll": runs("show('long-poll'); fetch('/never')", "Some words. " * 20),
+        "/sleeps": runs(
+            "const sleep = ms => new Promise(wake => setTimeout(wake, ms));"
+            "sleep(10).then(() => sleep(1600)).then(() => show('sleeps'))",
+            "Some words. " * 20,
+        ),
+        "/code": runs("setTimeout(`show('code')`, 500)", "Some words. " * 20),
+        "/interval": runs("setInterval(() => show('interval'), 400)", "Some words. " * 20),
+        "/spinner": runs(
+            "root.innerHTML = '<p>Loading…'; setInterval(() => show('spinner'), 1500)",
+            "Some words. " * 20,
+        ),
         "/gate": lambda hit: runs(
             "show('gate')"
             if hit.headers.get("cookie") == "passed=1"
@@ -127,6 +138,26 @@ def test_shadow_roots_frames_and_lists_that_grow_are_read(cluster, site, make_si
     headings = headings_in({url: row for url, row in rows.items() if "data" in row}, site)
     assert (headings["/shadow"], headings["/frames"]) == ("In a slot", "In a frame")
     assert site.count("/from/script") == site.count("/from/window") == 1
+
+
+def test_pages_with_odd_scripts_and_markup_are_read(cluster, site):
+    words = "Some words. " * 20
+    own_names = "<script>function Node() {}; var URL = '/api'</script>"
+    pages = {
+        "/names": f"{own_names}<form><input name=childNodes></form><iframe src=/part></iframe>",
+        "/frameset": "<frameset><frame src=/part></frameset>",
+        "/back": runs("show('here'); history.back()", words),
+        "/blank": runs("show('here'); setTimeout(() => { location = 'about:blank' }, 50)", words),
+        "/sandbox": Answer(
+            runs("show('ran')", "<h1>here</h1>"), headers={"Content-Security-Policy": "sandbox"}
+        ),
+        "/part": f"{own_names}<h1>here</h1><a href=/>start</a>",
+        "/stuck": "<h1>here</h1><p aria-busy=true>.",
+    }
+    site.pages = pages | {"/": f"<h1>here</h1>{links(*pages)}"}
+    rows = cluster.run(site.url, *ALWAYS, "--strict")
+    assert headings_in(rows, site) == dict.fromkeys(site.pages, "here")
+    assert cluster.status().browser["unsettled"] == 1
 
 
 SPIDER = """

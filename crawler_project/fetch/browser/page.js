@@ -6,11 +6,19 @@
   const LONGEST_TIMER_MS = 5000;
   // A timer that is set again and again is awaited for this long without any new content.
   const REPEATING_MS = 1500;
+  // An interval of up to this length gets its turn after each change and each scroll.
+  const LONGEST_INTERVAL_MS = 500;
   const SCROLLS_AT_ONCE = 10;
   const SMALLEST_FRAME = 40;
   const OVERLAYS = 'dialog,[role*=dialog],[id*=cookie i],[class*=cookie i],[id*=consent i]';
+  const SPINNERS = '[aria-busy=true],[role=progressbar]:not([aria-valuenow]),[class*=spinner i],[class*=skeleton i]';
+  const LOADING = /^\s*(loading|please wait|wird geladen|lädt|chargement|cargando|carregando|caricamento|laden|загрузка|加载中|読み込み中)[\s.…]*$/i;
 
-  const { setTimeout, clearTimeout, requestAnimationFrame, MutationObserver } = window;
+  // A page's scripts may give these names to things of their own.
+  const {
+    setTimeout, clearTimeout, requestAnimationFrame, getComputedStyle,
+    Map, Math, MutationObserver, Node, NodeFilter, Number, Object, Promise, Reflect, URL,
+  } = window;
   const requestedUrl = location.href;
   const now = performance.now.bind(performance);
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -61,26 +69,53 @@
     return true;
   }
 
+  // Whether a person would see that there is more to come.
+  function saysLoading() {
+    const isInView = (each) => {
+      const { top, bottom, height } = each.getBoundingClientRect();
+      return height > 0 && bottom > 0 && top < window.innerHeight
+        && each.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+    };
+    if (all(SPINNERS).some(isInView)) return true;
+    const saysSo = (each) => !each.firstElementChild && each.textContent.length < 40 && LOADING.test(each.textContent);
+    return all('div,span,p').some((each) => saysSo(each) && !each.closest('a,button,code,pre') && isInView(each));
+  }
+
   // Timers.
 
   const awaited = new Set();
   // For each kind of timer: the delays that were awaited since the last new content.
   const waitedFor = new Map();
+  const intervals = new Map();
+  const { toString } = Function.prototype;
+
+  // A callback that resolves a promise has no source, so only its delay tells it from others.
+  function kindOf(callback, ms) {
+    const source = toString.call(callback).slice(0, 100);
+    return source.includes('[native code]') ? Math.round(Math.log2(ms)) : source;
+  }
 
   wrap(window, 'setTimeout', (set, _, [callback, delay, ...rest]) => {
-    if (typeof callback !== 'function' || delay > LONGEST_TIMER_MS) return set(callback, delay, ...rest);
+    if (delay > LONGEST_TIMER_MS) return set(callback, delay, ...rest);
     const ms = Math.max(Number(delay) || 0, 10);
-    const kind = Function.prototype.toString.call(callback).slice(0, 100);
+    const isCode = typeof callback !== 'function';
+    const kind = isCode ? `${callback}` : kindOf(callback, ms);
     const id = set(() => {
       if (awaited.delete(id)) waitedFor.set(kind, (waitedFor.get(kind) ?? 0) + ms);
-      callback.apply(window, rest);
+      if (isCode) set(callback); else callback.apply(window, rest);
     }, delay);
     if (!waitedFor.has(kind) || waitedFor.get(kind) + ms <= REPEATING_MS) awaited.add(id);
+    return id;
+  });
+  wrap(window, 'setInterval', (set, _, args) => {
+    const id = set(...args);
+    if (args[1] <= LONGEST_INTERVAL_MS) intervals.set(id, Number(args[1]));
     return id;
   });
   for (const name of ['clearTimeout', 'clearInterval']) {
     wrap(window, name, (_, __, [id]) => {
       awaited.delete(id);
+      intervals.delete(id);
       clearTimeout(id);
     });
   }
@@ -88,6 +123,7 @@
   // Scrolling.
 
   let watchesScrolling = false;
+  let movedAt = 0;
   const scrolled = new WeakMap();
 
   wrap(EventTarget.prototype, 'addEventListener', (add, target, args) => {
@@ -109,6 +145,7 @@
     if (reached >= end - 1) return false;
     const top = Math.min(reached + box.clientHeight * 0.9, end);
     scrolled.set(box, top);
+    movedAt = now();
     box.scrollTo({ top, behavior: 'instant' });
     return true;
   }
@@ -119,19 +156,28 @@
     if (url && URL.canParse(url, document.baseURI)) links.set(new URL(url, document.baseURI).href, '');
     return null;
   });
+  for (const name of ['back', 'forward', 'go']) wrap(History.prototype, name, () => {});
+  if (window === window.top) {
+    window.navigation?.addEventListener('navigate', (event) => {
+      if (!event.destination.url.startsWith('http')) event.preventDefault();
+    });
+  }
   for (const name of ['RTCPeerConnection', 'webkitRTCPeerConnection', 'WebTransport']) delete window[name];
 
   // Reading the page.
 
   function shownChildren(node) {
     if (node.localName === 'slot' && node.assignedNodes?.().length) return node.assignedNodes();
-    return (shadowOf(node) ?? node).childNodes;
+    // A form's fields hide its properties of the same name.
+    return Reflect.get(Node.prototype, 'childNodes', shadowOf(node) ?? node);
   }
 
   // Copies what is shown into a document that runs and loads nothing. After each element of
   // `marks` comes a comment with its mark.
   function copy(node, inert, marks) {
-    const own = inert.importNode(node, node.localName === 'template');
+    const own = node.localName === 'frameset'
+      ? inert.createElement(node === document.body ? 'body' : 'div')
+      : inert.importNode(node, node.localName === 'template');
     if (node.nodeType !== Node.ELEMENT_NODE) return own;
     for (const child of shownChildren(node)) {
       own.append(copy(child, inert, marks));
@@ -193,14 +239,21 @@
       const began = now();
       let hasChanged = false;
       let isQuiet = false;
+      let isLoading = false;
       do {
         await sleep(QUIET_MS / 2);
         hasChanged = hasNewContent() || hasChanged;
         isQuiet = document.readyState === 'complete' && !awaited.size
-          && now() - Math.max(changedAt, began) >= QUIET_MS;
+          && now() - Math.max(changedAt, began) >= QUIET_MS
+          && now() - Math.max(changedAt, movedAt) >= Math.max(0, ...intervals.values()) + QUIET_MS;
+        isLoading = isQuiet && saysLoading();
+        if (isLoading && now() - changedAt < LONGEST_TIMER_MS) {
+          isQuiet = false;
+          await sleep(QUIET_MS * 2);
+        }
       } while (!isQuiet && now() - began < most);
       const isEmpty = !links.size && !shadowRoots.size && (document.body?.innerText ?? '').trim().length < 40;
-      return { hasChanged, isQuiet, isEmpty };
+      return { hasChanged, isQuiet, isEmpty, saysLoading: isLoading };
     },
 
     // Scrolls on, until there is new content or nothing left. Returns whether anything moved.

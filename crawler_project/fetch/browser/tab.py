@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, Self
@@ -76,10 +76,15 @@ class Tab:
             return await visit.render(url)
 
     async def log_in(
-        self, url: str, values: Mapping[str, str], network: Network, options: Options
+        self,
+        url: str,
+        values: Mapping[str, str],
+        on_password: Callable[[str], None],
+        network: Network,
+        options: Options,
     ) -> AfterLogin | None:
         async with self._visit(None, network, options, set()) as visit:
-            return await visit.log_in(url, values)
+            return await visit.log_in(url, values, on_password)
 
     @contextlib.asynccontextmanager
     async def _visit(

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from playwright.async_api import Error, Frame, Page
@@ -12,6 +12,7 @@ from crawler_project.fetch.browser.network import Network
 from crawler_project.fetch.browser.traffic import Traffic
 from crawler_project.model.browser import AfterLogin, Rendered
 from crawler_project.model.http import FetchError
+from crawler_project.rules import urls
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ _TICK, _ROUND_MS = 0.1, 500
 _PATIENCE, _TO_READ = 1 / 3, 1 / 3
 # A login may ask for a name, and then for a password. A form that stays for so long was refused.
 _MOST_FORMS, _FORM_STAYS = 3, 2.0
+_UNREADABLE = "its scripts keep it from being read"
 
 
 class Visit:
@@ -49,14 +51,20 @@ class Visit:
         self._unanswered = unanswered
         self._is_empty = True
         self._is_settled = True
+        self._says_loading = False
 
     async def render(self, url: str) -> Rendered:
         """Raise FetchError if the page does not answer in time, or is too large."""
         return await self._within_time(self._render(url))
 
-    async def log_in(self, url: str, values: Mapping[str, str]) -> AfterLogin | None:
-        """Fill in and send the page's form. Return None if it asks for no password."""
-        return await self._within_time(self._log_in(url, values))
+    async def log_in(
+        self, url: str, values: Mapping[str, str], on_password: Callable[[str], None]
+    ) -> AfterLogin | None:
+        """Fill in and send the page's form. Return None if it asks for no password.
+
+        `on_password` gets the password once it is typed, and before it is sent.
+        """
+        return await self._within_time(self._log_in(url, values, on_password))
 
     async def _within_time(self, steps: Coroutine[Any, Any, T]) -> T:
         work, traffic = asyncio.create_task(steps), self._traffic
@@ -78,22 +86,29 @@ class Visit:
         await self._scroll()
         self._unanswered -= self._traffic.answered
         html, shown_url, overlay_text = await self._read(self._page.main_frame)
+        if not urls.is_http(shown_url):
+            raise FetchError("render", "its scripts left it for an empty page")
         if len(html) > self._max_size:
             raise FetchError("render", f"it grew to over {self._max_size} bytes (--max-size)")
-        return Rendered(shown_url, html, overlay_text, self._traffic.leaves_for, self._is_settled)
+        is_settled = self._is_settled and not self._says_loading
+        return Rendered(shown_url, html, overlay_text, self._traffic.leaves_for, is_settled)
 
-    async def _log_in(self, url: str, values: Mapping[str, str]) -> AfterLogin | None:
+    async def _log_in(
+        self, url: str, values: Mapping[str, str], on_password: Callable[[str], None]
+    ) -> AfterLogin | None:
         page = self._page
         await page.goto(url, wait_until="commit", timeout=0)
         await self._settle()
         for step in range(_MOST_FORMS):
-            has_password, form_url = await form.shows_password_field(page), page.url
-            if (field := await form.fill_in(page, values, is_first=not step)) is None:
+            form_url = page.url
+            if (filled := await form.fill_in(page, values, is_first=not step)) is None:
                 break
+            if filled.password:
+                on_password(filled.password)
             self._traffic.clock = 0.0
-            await form.submit(field)
+            await form.submit(filled.last_field)
             await self._settle()
-            if has_password:
+            if filled.password:
                 return await self._after_login(form_url)
         return None
 
@@ -133,6 +148,7 @@ class Visit:
             is_loading = (new or self._awaited()) and idle_rounds < _MOST_IDLE_ROUNDS
             is_quiet = states and all(state["isQuiet"] for state in states)
             if is_quiet and not is_loading and traffic.clock - changed_at >= least:
+                self._says_loading = states[0]["saysLoading"]
                 break
         return has_grown
 
@@ -168,6 +184,8 @@ class Visit:
             return []  # it is loading itself again
         if isinstance(own, BaseException):
             raise own
+        if own is None:
+            raise FetchError("render", _UNREADABLE)
         return [own, *(each for each in others if each and not isinstance(each, BaseException))]
 
     async def _read(self, frame: Frame) -> list[str]:
@@ -180,7 +198,7 @@ class Visit:
         match texts:
             case [str(), str(), str()]:
                 return list(texts)
-        raise FetchError("render", "its scripts keep it from being read")
+        raise FetchError("render", _UNREADABLE)
 
 
 async def _call(frame: Frame, method: str, argument: Any) -> Any:

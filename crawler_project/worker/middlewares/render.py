@@ -10,6 +10,7 @@ from crawler_project.errors import CrawlError, require
 from crawler_project.extract import scripts
 from crawler_project.extract.page import Page, is_html
 from crawler_project.rules import tasks, urls
+from crawler_project.rules.browser_requests import forbids_scripts
 from crawler_project.worker.context import Cancellable, RequestContext, context_of
 from crawler_project.worker.middlewares.base import WorkerMiddleware
 
@@ -66,7 +67,7 @@ def _page_to_render(context: RequestContext, response: Response) -> Page | None:
     is_wanted = context.is_inside or tasks.is_spiders_own(task)
     if task.sitemap or task.role or not (is_wanted and urls.is_http(url)):
         return None
-    if not is_html(reply.header("content-type"), reply.body):
+    if not is_html(reply.header("content-type"), reply.body) or forbids_scripts(reply):
         return None
     page = context.parse(url, reply)
     is_needless = context.rules.options.render == "auto" and not scripts.has_scripts(page)
