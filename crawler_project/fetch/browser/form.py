@@ -17,7 +17,7 @@ from crawler_project.rules.credentials import form_fitness
 _PASSWORD = "input[type=password i]:visible"
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i]):visible"
 # These count though they are not visible: styles often draw a label in place of the box.
-_UNTYPED = "input:is([type=hidden i], [type=radio i], [type=checkbox i])"
+_CHOICE = "input:is([type=radio i], [type=checkbox i])"
 _SUBMIT = ":is(button:not([type=button i], [type=reset i]), input[type=submit i]):visible"
 _BUTTON = ":is(button, [role=button], input[type=button i]):visible"
 # The form of a field, or else the nearest element around it that has a button.
@@ -83,10 +83,11 @@ async def _field(area: Locator, name: str) -> Locator | None:
     """The result has several elements if it is a group of radio buttons."""
     quoted = json.dumps(name, ensure_ascii=False)
     for found in (
+        area.locator(f"{_CHOICE}[name={quoted}]"),
         area.locator(f":is(input, select, textarea):is([name={quoted}], [id={quoted}]):visible"),
         area.get_by_label(name, exact=True).and_(area.locator("input:visible")),
         area.get_by_placeholder(name, exact=True).and_(area.locator("input:visible")),
-        area.locator(f"{_UNTYPED}[name={quoted}]"),
+        area.locator(f"input[type=hidden i][name={quoted}]"),
     ):
         if await found.count():
             return found
