@@ -22,6 +22,12 @@ COMMANDS = """
 /post.php?post=3&action=trash /index.php?title=Main_Page&action=delete /beitrag/3/loeschen
 /cart/remove-thing?x=3 /unsubscribe?u=3 /vote?id=3&sesskey=abc /doku.php?do=revert&sectok=abc
 /files/delete/report.pdf /files/report.pdf?action=delete /item/3/delete.html /help/delete/7
+/?q=user/logout /?q=node/5/delete /?q=logout /index.php?s=/user/logout /drupal/?q=user%2Flogout
+/deletepost.php?id=7 /deleteuser?id=3 /deletewidget/3 /deletedoc.php /postdelete.php /removeitem
+/post.php?delid=7 /post.php?del_id=7 /?action=deluser /?do=deleteall /del.php?id=7 /user_del.php
+/dologout /userlogout.php /logoutall /?action=ssologout /j_spring_security_logout /posts/7/trash
+/articles/delete/my-post /category/delete/shoes /blog/delete-post/hello /news/remove/hello.html
+/admin_user_group_delete.php?id=3
 """
 ARTICLES = """
 / /login /posts/1/ /blog/how-to-delete-your-account /blog/delete-files /remove-red-eye /catalogout
@@ -32,6 +38,10 @@ ARTICLES = """
 /questions/123/remove-duplicates-from-list /mail/trash /costa-del-sol /blog/ /exit-polls /removal
 /manual/function.remove.html /hilfe/konto-löschen /index.php?title=How_to_delete
 /posts/12/delete-old-git-branches-quickly
+/?q=delete /search?q=logout /?q=blog/delete-files /?q=how+to+insert/delete /?q=node/5 /deleted
+/deletedposts /deleterious /removers /destroyer /?delivery=1 /?city=delhi /?model=3 /?name=del_rey
+/catalogoffers /designoutlet /blogout /docs/delete/index.html /docs/15/sql-delete.html /undelete
+/mail/trash?page=2 /docs/removeprefix /library/removeprefix.html /wiki/Single_logout_in_SAML
 """
 
 
@@ -53,13 +63,24 @@ def test_texts():
         "Delete|Delete this post|[remove]|Beitrag löschen|Supprimer le compte|"
         "Удалить запись|删除帖子|"
         "投稿を削除する|삭제하기|Move to Trash|"
-        "<img alt=Delete>|<i title='Log out'></i>|<b>Log</b> out"
+        "<img alt=Delete>|<i title='Log out'></i>|<b>Log</b> out|<u>D</u>elete|"
+        "Permanently delete this post|Yes, delete it|Click here to delete|Trash|Ab&shy;melden|"
+        'Delete "My first blog post"|Delete post “How to cook a plum”|Delete: What is a plum|'
+        "„Wie man eine Pflaume kocht“ löschen|Delete this post and all of its comments|"
+        "Delete item 1 from the list|Supprimer un compte|Eliminar una cuenta|Dele&#8203;te|"
+        "Log out ann.smith@example.com|Sign out and use a different account|Not Ann? Log out|"
+        "Sair da conta|Salir de la cuenta|Esci dall'account|Salir (ann)|Выход (ann)|"
+        "<i class=material-icons>power_settings_new</i>|<i class='fa fa-trash'></i>|"
+        f'Delete "{"long " * 30}"'
     )
     titles = (
         "Log in|How to delete a file|Deleted scenes|Why you should log out|Remove a stain|Exit|"
         "Delete old branches in five easy steps|如何删除文件|ファイルを削除する方法|"
         "Salir de fiesta|"
-        "Как удалить файл|Wie Sie Ihr Konto löschen|Logging out|Secure erase"
+        "Как удалить файл|Wie Sie Ihr Konto löschen|Logging out|Secure erase|"
+        "How to delete a post|How to log out of a site|Trash talk|Del Rey (singer)|Sair de casa|"
+        "To delete or not to delete|Please do not delete this post|Review: Delete by Ann B. Smith|"
+        "<i class=material-icons>remove_red_eye</i>|<i class='fa fa-home'></i>"
     )
     assert [text for text in commands.split("|") if not is_cut(f"<a href=/x?y=1>{text}</a>")] == []
     assert [text for text in titles.split("|") if is_cut(f"<a href=/x?y=1>{text}</a>")] == []
@@ -73,10 +94,27 @@ def test_texts():
         "<a href=/doku.php?id=howto:delete_branches>Delete branches</a>",
         "<a href=/remove-red-eye>Remove red eye</a>",
         "<a href=/item/3>Plum</a><a href=/item/3 data-method=delete>Delete</a>",
+        "<a href=/topics/auth/>logout()</a>",
+        "<a href=/>Home</a><a href=# onclick=leave()>Log out</a>",
+        "<a href='/?q=blog/tidy-up'>Delete files</a>",
     ],
 )
 def test_title_of_an_article_is_no_command(html):
     assert not is_cut(html)
+
+
+@pytest.mark.parametrize(
+    ("text", "other"),
+    [
+        ("Log out", "<i class=material-icons>power_settings_new</i>"),
+        ("Log out", "Ann"),
+        ("Delete", "<i class=material-icons>close</i>"),
+        ("Delete", "<img alt='A red cross'>"),
+        ("Delete", "&times;"),
+    ],
+)
+def test_second_link_to_the_same_address_does_not_make_it_safe(text, other):
+    assert is_cut(f"<a href=/x>{text}</a><a href=/x>{other}</a>")
 
 
 @pytest.mark.parametrize("given", ["nothing", "language", "header", "userinfo"])
