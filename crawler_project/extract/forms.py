@@ -1,5 +1,6 @@
 """Login forms: finding one on a page, and filling it in."""
 
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,13 +13,22 @@ from selectolax.lexbor import LexborNode
 from crawler_project.errors import printable
 from crawler_project.extract.page import Page
 from crawler_project.model.browser import BadForm
-from crawler_project.rules import urls
+from crawler_project.rules import urls, walls
 
 _PASSWORD = "input[type=password i]"
 _AROUND = frozenset({"aside", "nav", "header", "footer", "dialog"})
 _NOT_CONTENT = _AROUND | {"form", "a", "script", "style", "noscript", "template"}
 # A page with more letters than this beside its form and its navigation has content of its own.
 _MOST_LETTERS = 600
+# A login page may have a legal notice of this length, but it has few links.
+_LONGEST_NOTICE, _FEW_LINKS = 5000, 10
+_NOTICE = re.compile(r"authori[sz]ed (?:use|access|person)|by (?:logging|signing) [io]n", re.I)
+_TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
+_USER_NAME = re.compile(r"user|login|mail|identifier|account|^(?:name|uid)$", re.IGNORECASE)
+_LOGIN_FIELD = re.compile(
+    rb"""<(?:input|INPUT)\s(?i:[^<>]*?(?:user|login|mail|identifier|account|"""
+    rb"""password|=["']?(?:name|uid)\b))"""
+)
 
 
 @dataclass(frozen=True)
@@ -37,33 +47,78 @@ def _ancestors(node: LexborNode) -> list[LexborNode]:
     return found
 
 
+def may_have_login_form(body: bytes) -> bool:
+    """A cheap test, to run before `login_form`."""
+    return b"assword" in body or bool(_LOGIN_FIELD.search(body))
+
+
 def login_form(page: Page) -> Literal["form", "box"] | None:
     """Return "form" if the page is a login form, and "box" if it has one beside its content.
 
-    A form that sets a password, as its several password fields show, is neither.
+    A form that asks for the name first counts. One that sets a password, as its several password
+    fields show, does not.
     """
-    places = []
-    for field in page.css(_PASSWORD):
-        around = _ancestors(field)
-        form = next((node for node in around if node.tag == "form"), None)
-        is_new = field.attrs.get("autocomplete") == "new-password"
-        if not is_new and (form is None or len(form.css(_PASSWORD)) == 1):
-            places.append(_AROUND.isdisjoint(node.tag for node in around))
-    if not places:
+    fields = [field for field in page.css(_PASSWORD) if _asks_for_password(field)]
+    fields += [form for form in page.css("form") if _asks_for_name(form, page)]
+    if not fields:
         return None
-    body = page.tree.body
-    return "form" if any(places) and body and not _has_content(body) else "box"
+    is_central = any(_AROUND.isdisjoint(node.tag for node in _ancestors(each)) for each in fields)
+    return "form" if is_central and not _has_content(page) else "box"
 
 
-def _has_content(body: LexborNode) -> bool:
-    letters, left = 0, [body]
-    while left and letters <= _MOST_LETTERS:
+def _asks_for_password(field: LexborNode) -> bool:
+    form = next((node for node in _ancestors(field) if node.tag == "form"), None)
+    is_new = field.attrs.get("autocomplete") == "new-password"
+    return not is_new and (form is None or len(form.css(_PASSWORD)) == 1)
+
+
+def _asks_for_name(form: LexborNode, page: Page) -> bool:
+    """A newsletter's form has one such field too, so something must say that this is a login."""
+    typed = form.css(_TYPED)
+    if len(typed) != 1:
+        return False
+    names = [typed[0].attrs.get(key) or "" for key in ("autocomplete", "type", "name", "id")]
+    if not any(map(_USER_NAME.search, names)) or form.css_first(f"{_PASSWORD}, textarea"):
+        return False
+    buttons = form.css("button, input[type=submit i]")
+    return (
+        "username" in names[0]
+        or walls.looks_like_login(form.attrs.get("action") or "")
+        or any(walls.says_log_in(each.text() or each.attrs.get("value") or "") for each in buttons)
+        or _is_titled_login(page)
+    )
+
+
+def _is_titled_login(page: Page) -> bool:
+    return any(map(walls.says_log_in, (page.title or "", *(h.text() for h in page.css("h1")[:3]))))
+
+
+def _has_content(page: Page) -> bool:
+    """Whether the page has more to read than a login page has."""
+    texts = _content_texts(page)
+    letters = sum(map(len, texts))
+    if letters <= _MOST_LETTERS:
+        return False
+    if letters > _LONGEST_NOTICE:
+        return True
+    if _is_titled_login(page):
+        return False
+    is_notice = not page.css("h1, h2, article") or _NOTICE.search(" ".join(texts))
+    return not (is_notice and len(page.links) <= _FEW_LINKS)
+
+
+def _content_texts(page: Page) -> list[str]:
+    """Return the texts outside forms and navigation, until they are longer than any notice."""
+    texts: list[str] = []
+    letters, left = 0, [page.tree.body] if page.tree.body else []
+    while left and letters <= _LONGEST_NOTICE:
         for node in left.pop().iter(include_text=True):
             if node.is_text_node:
-                letters += len((node.text_content or "").strip())
+                texts.append((node.text_content or "").strip())
+                letters += len(texts[-1])
             elif node.tag not in _NOT_CONTENT:
                 left.append(node)
-    return letters > _MOST_LETTERS
+    return texts
 
 
 def fill_in(page: Page, values: Mapping[str, str]) -> Submission | None:

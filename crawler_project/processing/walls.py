@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from crawler_project.extract import scripts
-from crawler_project.extract.forms import login_form
+from crawler_project.extract.forms import login_form, may_have_login_form
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page, is_html
+from crawler_project.extract.script_redirects import may_redirect, script_redirect
 from crawler_project.fetch import decoding
 from crawler_project.model.browser import Rendered
 from crawler_project.model.http import FetchError, Reply
@@ -39,7 +40,8 @@ def look_of(url: str, reply: Reply, login: str = "") -> Look:
         return walls.look_of_status(url, reply.status, redirects.location(url, reply), login)
     if (page := page_of(url, reply)) is None:
         return Look("page", "file")
-    return _look_of_page(url, page, page.declared.refresh_to, login)
+    leaves_for = page.declared.refresh_to or script_redirect(page)
+    return _look_of_page(url, page, leaves_for, login)
 
 
 def look_of_rendered(url: str, rendered: Rendered, was_refused: bool, login: str = "") -> Look:
@@ -51,10 +53,15 @@ def look_of_rendered(url: str, rendered: Rendered, was_refused: bool, login: str
     return replace(look, is_rendered=True)
 
 
+def _redirect_to_login(url: str, page: Page, to: str | None, login: str = "") -> Look | None:
+    target = to and urls.parse(to, page.base)
+    look = walls.look_of_status(url, 200, target, login)
+    return look if look.asks_for_login else None
+
+
 def _look_of_page(url: str, page: Page, leaves_for: str | None, login: str) -> Look:
-    target = leaves_for and urls.parse(leaves_for, page.base)
-    if target and (look := walls.look_of_status(url, 200, target, login)).asks_for_login:
-        return look
+    if wall := _redirect_to_login(url, page, leaves_for, login):
+        return wall
     kind = login_form(page)
     if offers_logout(page):  # some sites have that link on every page, their wall too
         return Look("box") if kind == "form" else Look("member")
@@ -78,7 +85,12 @@ def wall_in(task: Task, record: Record, page: Page | None, body: bytes) -> str:
         and (look := walls.look_of_status(task.url, 200, record.refresh_to)).asks_for_login
     ):
         return describe(look)
-    if page is None or not (task.chain or b"assword" in body):
+    if page is None:
+        return ""
+    leaves_for = script_redirect(page) if may_redirect(body) else None
+    if wall := _redirect_to_login(task.url, page, leaves_for):
+        return describe(wall)
+    if not (task.chain or may_have_login_form(body)):
         return ""
     if walls.looks_like_login(task.url):
         was_sent = task.is_seed and task.chain and not walls.looks_like_login(task.chain[0])

@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import parse_qsl
 
 from crawler_project.rules import urls
+from crawler_project.rules.action_words import LOG_IN, PROSE, plain
 
 # A page that has met a wall in this many sessions is given up. It may be what ends them.
 MOST_WALLS = 5
@@ -28,6 +29,9 @@ _SIGN_ON_WORD = re.compile(
 )
 _COMMAND_KEYS = ("do", "action", "mode", "title", "page", "route")
 _FIRST_BLIND_LOGIN_AFTER = 60.0
+# Between the name of a page and that of its site.
+_TITLE_SEPARATOR = re.compile(r"[|:·•»\u2013\u2014\u2039\u203a]| - ")
+_MOST_TITLE_WORDS = 6
 
 Kind = Literal["member", "page", "partial", "box", "form", "wall", "refusal", "other"]
 
@@ -41,7 +45,7 @@ class Look:
     partial   a rendered page that was refused some of its data
     box       a page with a login form beside its content
     form      a login form in place of a page
-    wall      a 401, or a redirect to a login page
+    wall      a 401, or a redirect to a login page, by a script too
     refusal   a 403, a 404 or another redirect, which some sites use as their wall
     other     it says nothing about the session, as a 500 does
     """
@@ -75,6 +79,16 @@ def looks_like_login(url: str) -> bool:
     commands = (value for key, value in parse_qsl(query) if key in _COMMAND_KEYS)
     is_named = any(map(_LOGIN_WORD.search, (location, *commands)))
     return is_named or bool(_SIGN_ON_WORD.search(url))
+
+
+def says_log_in(text: str) -> bool:
+    """Whether a title, a heading or a button asks for a login, as "Sign in to Acme" does."""
+    for part in map(plain, _TITLE_SEPARATOR.split(text[:200])):
+        words = part.split()
+        is_short = len(words) <= _MOST_TITLE_WORDS and PROSE.isdisjoint(words)
+        if is_short and any(f" {phrase} " in f" {part} " for phrase in LOG_IN):
+            return True
+    return False
 
 
 def look_of_status(url: str, status: int, target: str | None, login: str = "") -> Look:

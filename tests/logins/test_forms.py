@@ -15,6 +15,11 @@ from tests.worker.projects import warnings
 URL = "http://a.test/in"
 FIELDS = "<input name=u><input type=PASSWORD name=p>"
 FORM = f"<form method=post>{FIELDS}</form>"
+NAME_FIRST = "<form method=post action=/login><input name=user><button>Next</button></form>"
+EMAIL = "<form method=post><input type=email name=e><button>Next</button></form>"
+NOTICE = "<p>This system is for authorised users only, and its use is monitored." * 10
+TEXT = "<p>word " * 200
+SCRIPT = "<script>location='/login'</script>"
 
 
 def filled(html, values=(("u", "plum"), ("p", "é"))):
@@ -75,7 +80,28 @@ def test_login_that_cannot_work_is_not_tried(html, values, message):
     [
         (200, FORM, "form"),
         (200, f"<aside>{FORM}</aside>", "box"),
-        (200, "<p>word " * 200 + FORM, "box"),
+        pytest.param(200, "<h1>Plums</h1>" + TEXT + FORM, "box", id="article"),
+        pytest.param(200, TEXT + FORM + links(*"abcdefghijk"), "box", id="text and links"),
+        pytest.param(200, "<title>Login</title>" + TEXT * 9 + FORM, "box", id="long article"),
+        pytest.param(200, FORM + TEXT, "form", id="notice"),
+        pytest.param(200, "<h1>Acme</h1>" + NOTICE + FORM, "form", id="heading and notice"),
+        pytest.param(200, "<h1>Anmelden | Acme</h1>" + TEXT + FORM, "form", id="login heading"),
+        (200, NAME_FIRST, "form"),
+        (200, "<title>Sign in to Acme</title>" + EMAIL, "form"),
+        (200, EMAIL.replace("Next", "Log in"), "form"),
+        (200, "<form><input name=x autocomplete='username webauthn'></form>", "form"),
+        (200, f"<header>{NAME_FIRST}</header>", "box"),
+        (200, "<title>Newsletter</title>" + EMAIL, "page"),
+        (200, "<title>Login</title><form><input name=q></form>", "page"),
+        (200, "<form action=/login/code><input name=code></form>", "page"),
+        (200, SCRIPT, "wall"),
+        (200, "<script>alert('Gone?'); top.location.href = '\\/in?to=' + here</script>", "wall"),
+        (200, "<script>setTimeout(() => location.replace(`/login`), 9)</script>", "wall"),
+        (200, "<body onload=\"window.location.assign('http://id.test/login')\">", "wall"),
+        (200, "<script>if (!token) location='/login'</script>", "page"),
+        (200, "<script>b.onclick = () => { location='/login' }</script>", "page"),
+        (200, "<script>// location='/login'</script>", "page"),
+        (200, "<script>location='/news'</script>", "page"),
         (200, f"<nav>{FORM}</nav><form action=/logout method=post></form>", "member"),
         (200, FORM + "<a href=/logout>", "box"),
         (200, "<form><input type=password><input type=password></form>", "page"),
@@ -95,6 +121,15 @@ def test_looks(status, content, kind):
         look_of("http://a.test/page", Reply(status, headers, body=content.encode()), URL).kind
         == kind
     )
+
+
+@pytest.mark.parametrize(
+    "html", [FORM + NOTICE, NAME_FIRST, SCRIPT], ids=["notice", "name first", "script"]
+)
+def test_seed_that_is_a_wall_with_status_200_gets_a_warning(cluster, site, html):
+    site.pages["/"] = html
+    WebCrawler(1, redis_url=cluster.url).crawl(site.url)
+    assert "login-wall" in warnings(cluster)
 
 
 @pytest.mark.parametrize("wall", ["redirect", "401", "form", "all but the seed", "one page"])
