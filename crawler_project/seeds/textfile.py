@@ -23,6 +23,10 @@ _WHOLE_CHARACTERS = re.compile(rb"(?:.{4})*..[^\xd8-\xdb]{2}", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
+class BinaryFile(CrawlError):
+    """The file is not text."""
+
+
 def read_lines(stream: BinaryIO, name: str, max_length: int) -> Iterator[str]:
     """Yield each line without its ending. A longer line is cut to `max_length` + 1 characters.
 
@@ -50,7 +54,7 @@ def _open_text(stream: BinaryIO, name: str) -> io.TextIOWrapper:
         source = _PeekableStream(gzip.GzipFile(fileobj=io.BufferedReader(source)))
     encoding = _encoding_of(source.head)
     if encoding is None or _NOT_TEXT.match(source.head):
-        raise CrawlError(
+        raise BinaryFile(
             f"{name} is a spreadsheet, an archive or another binary file. "
             "Save it as CSV or plain text, or unpack it."
         )

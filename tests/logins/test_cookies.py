@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crawler_project.errors import CrawlError
+from crawler_project.errors import UsageError
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.session import SharedSession
 from crawler_project.rules.cookies import Cookie
@@ -72,13 +72,50 @@ def test_storage_state_keeps_local_storage(tmp_path):
         ("a.test\tFALSE\t/\tFALSE\t5\tsid\ts3cret", "have expired"),
         ('{"cookies": [{"name": "s3cret"}]}', "'domain' is missing"),
         ('{"cookies": ["s3cret"', "is broken in line 1"),
-        ('["s3cret"]', "is no cookie"),
+        ('["s3cret"]', r"no usable cookie: 1 entry \(cookie 1\)"),
+        ('{"sid": "s3cret"}', "no list of cookies"),
+        ("PK\x03\x04s3cret", "not a text file. --cookies takes"),
     ],
 )
 def test_bad_file_is_explained_and_not_quoted(tmp_path, text, message):
-    with pytest.raises(CrawlError, match=message) as raised:
+    with pytest.raises(UsageError, match=message) as raised:
         read(tmp_path, text.encode())
     assert "s3cret" not in str(raised.value)
+
+
+def test_what_is_left_out_is_counted(tmp_path, caplog):
+    more = "b.test\tFALSE\t/\tFALSE\t5\tolder\tx\n\tFALSE\t/\tFALSE\t0\tlocal\tx\n"
+    assert read(tmp_path, (NETSCAPE + more).encode()) == {"a.test": SiteState(COOKIES)}
+    assert [message.partition(": leaving out ")[2] for message in caplog.messages] == [
+        "1 entry (line 5): a semicolon or a control character cannot be sent.",
+        "1 entry (line 8): the domain is missing.",
+        "2 entries (b.test): expired.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "value", "expires"),
+    [
+        ({"expires": "2030-01-01T00:00:00.000Z"}, "x", 1893456000),
+        ({"expires": "Tue, 01 Jan 2030 00:00:00 GMT"}, "x", 1893456000),
+        ({"expiry": 1893456000000}, "x", 1893456000),
+        ({"expires": "Session"}, "x", 0),
+        ({"value": None}, "", 0),
+        ({"value": 7}, "7", 0),
+    ],
+)
+def test_json_as_other_programs_write_it(tmp_path, given, value, expires):
+    entry = {"domain": "a.test", "name": "sid", "value": "x"} | given
+    cookies = read(tmp_path, json.dumps([entry]).encode())["a.test"].cookies
+    assert cookies == [Cookie("a.test", "/", "sid", value, False, expires)]
+
+
+@pytest.mark.parametrize("odd", [{"expires": "s3cret"}, {"domain": None}, {"value": "s3cret;"}])
+def test_odd_json_entry_is_named_and_the_others_are_read(tmp_path, caplog, odd):
+    entries = [*STATE["cookies"], STATE["cookies"][0] | odd]
+    assert read(tmp_path, json.dumps(entries).encode()) == {"a.test": SiteState(COOKIES)}
+    assert "1 entry (cookie 3)" in caplog.text
+    assert "s3cret" not in caplog.text
 
 
 def save(cluster, sid):
