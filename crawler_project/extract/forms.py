@@ -14,6 +14,7 @@ from crawler_project.errors import printable
 from crawler_project.extract.page import Page
 from crawler_project.model.browser import BadForm
 from crawler_project.rules import urls, walls
+from crawler_project.rules.credentials import form_fitness
 
 _PASSWORD = "input[type=password i]"
 _AROUND = frozenset({"aside", "nav", "header", "footer", "dialog"})
@@ -169,9 +170,8 @@ def _buttons(form: Any) -> list[Any]:
 
 
 def _fitness(form: Any, values: Mapping[str, str]) -> tuple[bool, int, int]:
-    """The login form has one password field and the given names, and little else to type."""
     typed = _fields(form, "text", "email", "password")
-    return len(_fields(form, "password")) == 1, len(values.keys() & set(typed)), -len(typed)
+    return form_fitness(len(_fields(form, "password")), len(values.keys() & set(typed)), len(typed))
 
 
 def _check(form: Any, values: Mapping[str, str]) -> None:

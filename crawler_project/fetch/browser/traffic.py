@@ -14,6 +14,7 @@ from crawler_project.fetch.browser.network import Network
 from crawler_project.model.browser import BrowserRequest, Resource
 from crawler_project.model.http import Socket
 from crawler_project.rules import urls
+from crawler_project.rules.browser_requests import is_same_site
 
 # How often a page may load itself again, as one does that has set a cookie.
 MAX_RELOADS = 2
@@ -55,7 +56,8 @@ class Traffic:
         self.asked: list[str] = []
         self.answered: set[str] = set()
         self.leaves_for: str | None = None
-        self.has_sockets = False
+        # For its WebSockets: whether they are to its own site.
+        self.sockets: set[bool] = set()
         # What has gone wrong in the crawl's own code, for the visit to raise.
         self.error: BaseException | None = None
         self._session = session
@@ -79,7 +81,7 @@ class Traffic:
         self._await(f"{request['method']} {request['url'].partition('?')[0]}", self._answer(event))
 
     async def take_socket(self, route: WebSocketRoute) -> None:
-        self.has_sockets = True
+        self.sockets.add(is_same_site("http" + route.url[2:], self._frame_urls[self._main_frame]))
         await asyncio.wait([self._await(f"GET {route.url}", self._connect(route))])
 
     def _await(self, endpoint: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

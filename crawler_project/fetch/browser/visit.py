@@ -22,7 +22,8 @@ MAX_FRAMES = 20
 # A page that polls has settled after this many rounds of repeated requests without new content.
 _MOST_IDLE_ROUNDS = 4
 # A page that shows nothing, or has a WebSocket, may be waiting for what cannot be seen from here.
-_QUIET_IF_EMPTY, _QUIET_WITH_SOCKETS = 2.0, 1.0
+# Its own site's socket may bring all its content. Another site's is mostly a chat.
+_QUIET_IF_EMPTY, _QUIET_WITH_SOCKET, _QUIET_WITH_OWN_SOCKET = 2.0, 1.0, 3.0
 _TICK, _ROUND_MS = 0.1, 500
 # The share of the timeout for which one request is awaited; and what reading may take beyond it.
 _PATIENCE, _TO_READ = 1 / 3, 1 / 3
@@ -144,7 +145,8 @@ class Visit:
             elif new:
                 idle_rounds = idle_rounds + 1 if new.issubset(traffic.asked[:earlier]) else 0
             least = _QUIET_IF_EMPTY * (self._is_empty and not traffic.leaves_for)
-            least = max(least, _QUIET_WITH_SOCKETS * traffic.has_sockets)
+            for is_own in traffic.sockets:
+                least = max(least, _QUIET_WITH_OWN_SOCKET if is_own else _QUIET_WITH_SOCKET)
             is_loading = (new or self._awaited()) and idle_rounds < _MOST_IDLE_ROUNDS
             is_quiet = states and all(state["isQuiet"] for state in states)
             if is_quiet and not is_loading and traffic.clock - changed_at >= least:
