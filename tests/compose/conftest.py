@@ -29,6 +29,7 @@ class Project:
 
     def __init__(self, command, image):
         self.name = "crawlertest" + secrets.token_hex(3)
+        self.image = self.name
         self.network = f"{self.name}_default"
         self.port = free_port()
         self._command = [*command, "--project-name", self.name, "--file", "docker-compose.yml"]
@@ -42,6 +43,10 @@ class Project:
         self._site = None
         self._earlier_requests = []
 
+    def add_browser(self):
+        self._command += "--file", "docker-compose.render.yml"
+        self.image = f"{self.name}:render"
+
     def compose(self, *arguments, typed=""):
         return run(*self._command, *arguments, cwd=ROOT, env=self._environment, input=typed)
 
@@ -53,11 +58,13 @@ class Project:
 
     def start_site(self, pages, delay):
         """Return its URLs."""
-        script = (ROOT / "tests/support/big_site.py").read_text()
-        where = "--network", self.network, "--hostname", "site", "--network-alias", "site"
-        command = "python3", "-c", script, pages, delay, SITE
-        self._site = run("docker", "run", "--detach", *where, self._image, *command).strip()
+        self.serve((ROOT / "tests/support/big_site.py").read_text(), pages, delay, SITE)
         return [url_of(page, [SITE]) for page in range(pages)]
+
+    def serve(self, script, *arguments):
+        where = "--network", self.network, "--hostname", "site", "--network-alias", "site"
+        command = "python3", "-c", script, *arguments
+        self._site = run("docker", "run", "--detach", *where, self._image, *command).strip()
 
     def site_is_ready(self):
         return run("docker", "logs", self._site).startswith("ready")
@@ -94,5 +101,5 @@ def project(command, image):
     project.stop_site()
     print(project.compose("logs", "--no-color"))
     project.compose("--profile", "cli", "down", "--volumes")
-    run("docker", "tag", project.name, "crawler-test-cache")  # keeps the layers for the next build
-    run("docker", "rmi", project.name)
+    run("docker", "tag", project.image, "crawler-test-cache")  # keeps the layers for the next build
+    run("docker", "rmi", project.image)

@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from tests.compose.base_image import run
-from tests.compose.conftest import inspect
+from tests.compose.conftest import SITE, inspect
 from tests.support.cluster import read_lines
 from tests.support.waiting import wait_until
 
@@ -115,3 +115,23 @@ def test_redis_refuses_half_a_commit_until_its_log_is_repaired(project):
     project.compose("up", "--detach")
     with redis.Redis("127.0.0.1", project.port) as client:
         assert client.mget("whole", "first", "second") == [b"1", None, None]
+
+
+SHELL_SITE = """
+import http.server, pathlib
+pathlib.Path("/index.html").write_text("<script>document.title = `Drawn ${6 * 7}`</script>")
+server = http.server.HTTPServer(("", 8000), http.server.SimpleHTTPRequestHandler)
+print("ready", flush=True)
+server.serve_forever()
+"""
+
+
+def test_image_with_a_browser_renders(project):
+    project.add_browser()
+    project.compose("up", "--detach")
+    project.serve(SHELL_SITE)
+    wait_until(project.site_is_ready)
+    project.crawler("seed", f"http://{SITE}/")
+    wait_until(lambda: json.loads(project.crawler("status", "--json"))["fetched"])
+    (line,) = project.crawler("export").splitlines()
+    assert json.loads(line)["title"] == "Drawn 42"
