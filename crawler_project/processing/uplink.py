@@ -144,12 +144,14 @@ class Uplink:
 
     def room(self, in_flight: int) -> int:
         """Return how many more leases the worker may take. While in doubt, it takes one."""
+        if self.rest_left():
+            return 0
         if self.down_since is None and not self._failures:
             return sys.maxsize
         with self._lock:
             overdue = sum(failure.is_overdue for failure in self._failures)
             waits_for_workers = any(failure.waits_for_workers for failure in self._failures)
-        if self.rest_left() or (overdue and waits_for_workers):
+        if overdue and waits_for_workers:
             return 0
         return 1 + overdue - in_flight if overdue or self.offline_for() else sys.maxsize
 

@@ -3,10 +3,14 @@
 import re
 import socket
 import threading
+import time
 
 import pytest
 
 from crawler_project import CrawlError, WebCrawler
+from crawler_project.model.lease import Lease
+from crawler_project.model.task import Task
+from crawler_project.processing.uplink import Failure, Uplink, Verdict
 from tests.support.cluster import read_lines
 from tests.support.redis_server import free_port
 from tests.support.site import Answer, links
@@ -70,6 +74,15 @@ def test_cut_uplink_costs_no_try(crawl_site, make_site, answer):
     assert web.failures
     assert good(rows.values()) == web.urls
     assert {row["attempts"] for row in rows.values()} == {1}
+
+
+def test_worker_in_doubt_leaves_the_last_page_to_the_others():
+    uplink, url, failed_at = Uplink(), "http://a.test/last", time.monotonic() - 10
+    uplink.learn(["http://a.test"], failed_at - 1)
+    failure = Failure(url, None, "", failed_at, failed_at, False, False, Lease("1", Task(url)))
+    assert uplink.judge(failure) is Verdict.OURS
+    uplink.forget(failure)
+    assert uplink.room(in_flight=0) == 0
 
 
 def test_sick_worker_is_found_on_one_slow_host(cluster, make_site):
