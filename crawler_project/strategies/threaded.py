@@ -82,7 +82,7 @@ class WebCrawler:
         self._visited: set[str] = set()
         self._fetched: set[str] = set()
         self._failure: BaseException | None = None
-        self._stopping = threading.Event()
+        self._starting, self._stopping = threading.Lock(), threading.Event()
         # Gets an entry from each thread that has ended.
         self._exited: queue.SimpleQueue[None] = queue.SimpleQueue()
         rules = Rules(replace(Options(per_host=self._num_workers), **self._options))
@@ -108,8 +108,9 @@ class WebCrawler:
             for n, downloader in enumerate(self._downloaders)
         ]
         try:
-            for thread in threads:
-                thread.start()
+            with self._starting:
+                for thread in threads:
+                    thread.start()
             self._wait_for_workers()
         finally:
             self._stop(threads)
@@ -153,6 +154,8 @@ class WebCrawler:
     def _worker(self, downloader: ThreadDownloader) -> None:
         requests = ThreadRequests(downloader, self._frontier, self._stopping)
         try:
+            with self._starting:  # a thread whose start is interrupted cannot be joined
+                pass
             with contextlib.closing(downloader):
                 while lease := self._frontier.get():
                     work = self._check_host if lease.is_host_check else self._crawl_page
