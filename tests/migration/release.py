@@ -37,7 +37,6 @@ class OldCluster(Cluster):
         folder.mkdir(exist_ok=True)
         super().__init__(url, folder)
         self.environment["PYTHONPATH"] = os.pathsep.join((str(release), str(folder)))
-        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def crawl(self, name="site"):
         raise AssertionError("This would open the crawl with the current code, and migrate it.")

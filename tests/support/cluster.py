@@ -69,6 +69,7 @@ class Cluster:
             for name, value in os.environ.items()
             if not name.lower().endswith("_proxy") and not name.startswith(("CRAWL_", "REDIS_"))
         }
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the project
         (folder / "tmp").mkdir(exist_ok=True)
         self.environment = inherited | {
             "SCRAPY_SETTINGS_MODULE": "crawler_project.settings",
