@@ -41,13 +41,16 @@ class Cookie:
         domain, path, name, flags, expires, value = line.replace("\t", ";").rsplit(";", 5)
         return cls(domain, path, name, value, flags in "13", int(expires), flags in "23")
 
+    def is_expired(self, now: float) -> bool:
+        return 0 < self.expires <= now
+
     def goes_to(self, url: str, now: float) -> bool:
         host, path = urls.hostname_of(url), "/" + url.partition("?")[0].split("/", 3)[3]
         return (
             (f".{host}".endswith(self.domain) if self.domain[0] == "." else host == self.domain)
             and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
             and (not self.secure or url.startswith("https:"))
-            and not 0 < self.expires <= now
+            and not self.is_expired(now)
         )
 
 

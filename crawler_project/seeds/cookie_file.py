@@ -64,7 +64,7 @@ def read_cookie_file(name: str, now: float) -> dict[str, SiteState]:
     found = _read_json(text, shown) if text.startswith(("{", "[")) else _read_netscape(lines, shown)
     sites: dict[str, SiteState] = {}
     for cookie in found.cookies:
-        if 0 < cookie.expires <= now:
+        if cookie.is_expired(now):
             found.leave_out(cookie.domain, "expired")
         else:
             key = jar_key(_root_of(cookie.domain))

@@ -154,7 +154,8 @@ class WebCrawler:
     def _worker(self, downloader: ThreadDownloader) -> None:
         requests = ThreadRequests(downloader, self._frontier, self._stopping)
         try:
-            with self._starting:  # a thread whose start is interrupted cannot be joined
+            # Wait until all threads have started: one that Ctrl-C catches starting is not joined.
+            with self._starting:
                 pass
             with contextlib.closing(downloader):
                 while lease := self._frontier.get():

@@ -73,7 +73,7 @@ class _OwnNetwork:
         key = jar_key(self._url)
         is_shared = self._jars is self._worker.keeper.frontier.cache.jars
         jar = await self._worker.jar(key) if is_shared else self._jars.get(key)
-        return [cookie for cookie in jar.cookies if not 0 < cookie.expires <= self._jars.now()]
+        return [cookie for cookie in jar.cookies if not cookie.is_expired(self._jars.now())]
 
     async def keep(self, cookies: list[Cookie]) -> None:
         if self._jars is not self._worker.keeper.frontier.cache.jars:
@@ -90,7 +90,7 @@ class _LoginNetwork(_OwnNetwork):
     def __init__(self, worker: Worker, url: str, jars: Jars) -> None:
         super().__init__(worker, url, jars, {})
         # Why the form was not sent, if the crawl kept it back.
-        self.objection: LoginFailed | None = None
+        self._not_sent: LoginFailed | None = None
         # The cookies when the password was typed.
         self.cookies_before: login.Cookies = frozenset()
         # Whether the page that is shown answered a POST, so that no link would bring it.
@@ -109,9 +109,9 @@ class _LoginNetwork(_OwnNetwork):
             return True
         query, password = unquote_plus(request.url.partition("?")[2]), self._password
         if len(password) >= _SHORTEST_SECRET and f"={password}&" in f"{query}&":
-            self.objection = LoginFailed("its form would put the password in an address")
+            self._not_sent = LoginFailed("its form would put the password in an address")
         elif request.body and self._url.startswith("https:") > request.url.startswith("https:"):
-            self.objection = LoginFailed("its form would send the password without TLS")
+            self._not_sent = LoginFailed("its form would send the password without TLS")
         else:
             return False
         return True
@@ -123,10 +123,10 @@ class _LoginNetwork(_OwnNetwork):
 
     def _note(self, request: BrowserRequest, reply: Reply) -> None:
         is_own = browser_requests.is_same_site(request.url, self._url)
+        may_be_login = self._carries_password(request) if self._password else is_own
         if request.kind == "Document":
             self.shows_answer = request.method == "POST"
-            self._answers.append((request, reply))
-        elif self._carries_password(request) if self._password else is_own:
+        if request.kind == "Document" or may_be_login:
             self._answers.append((request, reply))
         elif is_own and request.method == "POST":
             self._other_posts.append((request, reply))
@@ -143,11 +143,13 @@ class _LoginNetwork(_OwnNetwork):
 
     def failure(self, shows_form: bool = False) -> LoginFailed | None:
         """Return why the login could not get through, if it could not."""
+        if self._not_sent:
+            return self._not_sent
         for request, reply in self._evidence(shows_form):
-            if _has_failed(reply) and not self.objection:
+            if _has_failed(reply):
                 why = f"{request.url.partition('?')[0]} gave {retry.describe(reply)}"
                 return LoginFailed(printable(why), retry.is_transient(reply))
-        return self.objection
+        return None
 
     def refusal(self, shows_form: bool) -> int | None:
         """Return the status with which the site turned down what was sent."""

@@ -66,8 +66,10 @@ async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars:
         answer = await _post(worker, form, url, jars)
         url, reply = await _follow(worker, form.url, answer, jars, form)
         if form.has_password:
-            _check_answer(page, form, answer, url, reply)
-            check_session(page.url, page_of(url, reply), cookies_before, jars)
+            _check_status(answer, reply)
+            if landing := page_of(url, reply):
+                _check_landing(page, form, url, landing)
+            check_session(page.url, landing, cookies_before, jars)
             look = look_of(url, reply)
             return LoggedIn((url, look) if reply is not answer and look.is_good else None)
     advice = ". If a script draws it, add --render auto" if reply.status == 200 else ""
@@ -105,13 +107,15 @@ async def _follow(
     raise LoginFailed("it redirects more often than --max-redirects allows")
 
 
-def _check_answer(form_page: Page, form: Submission, answer: Reply, url: str, reply: Reply) -> None:
+def _check_status(answer: Reply, reply: Reply) -> None:
     """`answer` is the one to the form, and `reply` the one at the end of its redirects."""
     for each in (answer, reply):
         if each.status == 401 or (each is answer and (each.status or 0) >= 400):
             raise LoginRefused(f"it answered HTTP {each.status}")
-    page = page_of(url, reply)
-    if page and login_form(page) and (offers_logout(form_page) or not offers_logout(page)):
+
+
+def _check_landing(form_page: Page, form: Submission, url: str, page: Page) -> None:
+    if login_form(page) and (offers_logout(form_page) or not offers_logout(page)):
         is_back = any(walls.is_same_page(url, each) for each in (form_page.url, form.url))
         if is_back or page.title == form_page.title or walls.looks_like_login(url):
             raise LoginRefused("it showed the login form again")
@@ -122,7 +126,7 @@ def cookies_in(jars: Jars) -> Cookies:
         (cookie.name, cookie.value)
         for jar in jars.by_key().values()
         for cookie in jar.cookies
-        if not 0 < cookie.expires <= jars.now()
+        if not cookie.is_expired(jars.now())
     )
 
 

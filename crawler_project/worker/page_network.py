@@ -195,7 +195,7 @@ class PageNetwork:
             return []
         jars = self._worker.keeper.frontier.cache.jars
         jar = await self._worker.jar(self._jar_key(self._url))
-        return [cookie for cookie in jar.cookies if not 0 < cookie.expires <= jars.now()]
+        return [cookie for cookie in jar.cookies if not cookie.is_expired(jars.now())]
 
     async def keep(self, cookies: list[Cookie]) -> None:
         """Only the page's own site can set a cookie of the crawl."""

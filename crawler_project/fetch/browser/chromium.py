@@ -124,7 +124,7 @@ def _find(program: str) -> str | None:
 
 
 def _environment() -> dict[str, str]:
-    """Return little of the worker's environment, which may have passwords and proxies."""
+    """Return the variables that the browser gets. The others may have passwords and proxies."""
     passed = {k: v for k, v in os.environ.items() if k in _PASSED_ON or k.startswith("XDG_")}
     if len(os.fsencode(passed.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
         del passed["TMPDIR"]

@@ -56,8 +56,8 @@ class Traffic:
         self.asked: list[str] = []
         self.answered: set[str] = set()
         self.leaves_for: str | None = None
-        # For its WebSockets: whether they are to its own site.
-        self.sockets: set[bool] = set()
+        # Whether it has opened a WebSocket, and one to its own site.
+        self.has_socket = self.has_own_socket = False
         # What has gone wrong in the crawl's own code, for the visit to raise.
         self.error: BaseException | None = None
         self._session = session
@@ -81,8 +81,10 @@ class Traffic:
         self._await(f"{request['method']} {request['url'].partition('?')[0]}", self._answer(event))
 
     async def take_socket(self, route: WebSocketRoute) -> None:
-        self.sockets.add(is_same_site("http" + route.url[2:], self._frame_urls[self._main_frame]))
-        await asyncio.wait([self._await(f"GET {route.url}", self._connect(route))])
+        url, page_url = "http" + route.url[2:], self._frame_urls[self._main_frame]
+        self.has_socket = True
+        self.has_own_socket |= is_same_site(url, page_url)
+        await asyncio.wait([self._await(f"GET {route.url}", self._connect(route, url, page_url))])
 
     def _await(self, endpoint: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._spawn(work)
@@ -156,12 +158,11 @@ class Traffic:
         self._reloads += 1
         return self._reloads <= MAX_RELOADS
 
-    async def _connect(self, route: WebSocketRoute) -> None:
-        page_url = self._frame_urls[self._main_frame]
+    async def _connect(self, route: WebSocketRoute, url: str, page_url: str) -> None:
         headers = [("Origin", urls.origin_of(page_url))]
         if route.protocols:
             headers.append(("Sec-WebSocket-Protocol", ", ".join(route.protocols)))
-        request = BrowserRequest("http" + route.url[2:], "WebSocket", page_url, headers=headers)
+        request = BrowserRequest(url, "WebSocket", page_url, headers=headers)
         outgoing: asyncio.Queue[str | bytes] = asyncio.Queue()
         route.on_message(outgoing.put_nowait)
         await self._cookies.collect()

@@ -144,9 +144,11 @@ class Visit:
                 has_grown, changed_at, idle_rounds = True, traffic.clock, 0
             elif new:
                 idle_rounds = idle_rounds + 1 if new.issubset(traffic.asked[:earlier]) else 0
-            least = _QUIET_IF_EMPTY * (self._is_empty and not traffic.leaves_for)
-            for is_own in traffic.sockets:
-                least = max(least, _QUIET_WITH_OWN_SOCKET if is_own else _QUIET_WITH_SOCKET)
+            least = max(
+                _QUIET_IF_EMPTY * (self._is_empty and not traffic.leaves_for),
+                _QUIET_WITH_SOCKET * traffic.has_socket,
+                _QUIET_WITH_OWN_SOCKET * traffic.has_own_socket,
+            )
             is_loading = (new or self._awaited()) and idle_rounds < _MOST_IDLE_ROUNDS
             is_quiet = states and all(state["isQuiet"] for state in states)
             if is_quiet and not is_loading and traffic.clock - changed_at >= least:
