@@ -87,7 +87,7 @@ class _OwnNetwork:
 class _LoginNetwork(_OwnNetwork):
     """Lets a form be sent, and notes what the site says to it."""
 
-    def __init__(self, worker: Worker, url: str, jars: Jars) -> None:
+    def __init__(self, worker: Worker, url: str, jars: Jars, values: Mapping[str, str]) -> None:
         super().__init__(worker, url, jars, {})
         # Why the form was not sent, if the crawl kept it back.
         self._not_sent: LoginFailed | None = None
@@ -96,19 +96,22 @@ class _LoginNetwork(_OwnNetwork):
         # Whether the page that is shown answered a POST, so that no link would bring it.
         self.shows_answer = False
         self._password = ""
+        # Known by their names too, because a script may send a password while it is typed.
+        self._secrets = {value for name, value in values.items() if "pass" in name.lower()}
         # Since the password was typed: the pages and the requests that carry it, and other POSTs.
         self._answers: list[tuple[BrowserRequest, Reply]] = []
         self._other_posts: list[tuple[BrowserRequest, Reply]] = []
 
     def note_password(self, password: str) -> None:
         self._password, self._answers = password, []
+        self._secrets.add(password)
         self.cookies_before = login.cookies_in(self._jars)
 
     def _refuses(self, request: BrowserRequest) -> bool:
         if not urls.is_http(request.url) or unsafe.logs_out(request.url, ""):
             return True
-        query, password = unquote_plus(request.url.partition("?")[2]), self._password
-        if len(password) >= _SHORTEST_SECRET and f"={password}&" in f"{query}&":
+        query = unquote_plus(request.url.partition("?")[2]) + "&"
+        if any(len(each) >= _SHORTEST_SECRET and f"={each}&" in query for each in self._secrets):
             self._not_sent = LoginFailed("its form would put the password in an address")
         elif request.body and self._url.startswith("https:") > request.url.startswith("https:"):
             self._not_sent = LoginFailed("its form would send the password without TLS")
@@ -172,7 +175,7 @@ def _pool(worker: Worker) -> BrowserPool:
 
 async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars: Jars) -> LoggedIn:
     """Like `login.submit_form`, in the browser."""
-    options, network = worker.rules.options, _LoginNetwork(worker, url, jars)
+    options, network = worker.rules.options, _LoginNetwork(worker, url, jars, values)
     try:
         async with _pool(worker).tab(options.user_agent, is_private=True) as tab:
             result = await tab.log_in(url, values, network.note_password, network, options)
@@ -191,7 +194,7 @@ async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars:
         shows_form = result.shows_password_field
         if status := network.refusal(shows_form):
             raise LoginRefused(f"it answered HTTP {status}")
-        if failure := network.failure(shows_form):
+        if (failure := network.failure(shows_form)) and (shows_form or failure.is_transient):
             raise failure
         is_back = result.is_same_page or network.shows_answer
         if shows_form and (is_back or walls.looks_like_login(landing)):

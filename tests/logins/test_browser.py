@@ -157,3 +157,20 @@ def test_login_form_in_place_of_a_pages_data_is_a_wall(html, is_wall):
     request = BrowserRequest("https://a.test/part/1", "Fetch", "https://a.test/")
     reply = Reply(200, [("content-type", "text/html")], body=html.encode())
     assert is_refused_data(request, reply, "https://a.test/") is is_wall
+
+
+def test_password_does_not_go_into_an_address_while_it_is_typed(cluster, site):
+    rates = "oninput='fetch(`/rate?text=${encodeURIComponent(value)}`)'"
+    fields = f"<input name=user><input type=password name=password {rates}>"
+    form = f"<form method=post action=/send>{fields}<input name=a><input name=b><button>Go</button>"
+    more = "--login-field", "a=1", "--login-field", "b=2"
+    assert cluster.run(*serve_login(site, form), *FIELDS, *more)[site.url]["title"] == "In"
+    assert not any(path.startswith("/rate") for path in site.paths)
+
+
+def test_frame_that_fails_for_good_does_not_undo_a_login(cluster, site):
+    form = f"<form method=post action=/send>{USER_AND_PASSWORD}<button>Go</button></form>"
+    options = serve_login(site, form)
+    site.pages["/send"] = Answer("<iframe src=/large></iframe>", headers={"Set-Cookie": "sid=1"})
+    site.pages["/large"] = "x" * 200_000
+    assert cluster.run(*options, *FIELDS, "--max-size", 100_000)[site.url]["title"] == "In"
