@@ -61,6 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
     add("--loads", nargs="+", choices=LOADS, help="the sites of `peers`")
+    add("--pages", type=Path, metavar="FOLDER", help="real pages, labelled with their main text")
     add("--saved", action="store_true", help="measure nothing: print the saved results")
     add(
         "--chart",
@@ -86,6 +87,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Result:
         arguments.repeats or (1 if arguments.quick else 3),
         arguments.crawlers or list(CRAWLERS),
         arguments.loads or list(LOADS)[: 1 if arguments.quick else None],
+        arguments.pages,
     )
     began = time.monotonic()
     result: Result = PARTS[name].measure(plan)

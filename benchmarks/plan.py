@@ -23,6 +23,7 @@ class Plan:
     repeats: int
     crawlers: list[str]
     loads: list[str]
+    pages: Path | None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
