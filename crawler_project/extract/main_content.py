@@ -10,16 +10,10 @@ from collections.abc import Callable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-# The converter recurses, so below this depth only the text is kept.
-MAX_NESTING = 150
 # With this many characters outside links, a block is prose, whatever it is called.
 _PROSE = 250
 
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
-_NEVER_TEXT = (
-    "script, style, template, svg, canvas, iframe, select, input, textarea, dialog, img.logo,"
-    "[hidden]:not([role=tabpanel], [hidden=until-found]), .linenos, .lineno, .headerlink"
-)
 _NAVIGATION_ROLES = {"navigation", "search", "menu", "menubar", "toolbar", "dialog", "alertdialog"}
 _MARGIN_ROLES = {"banner", "contentinfo", "complementary"}
 _MARGIN_TAGS = {"header", "footer", "aside"}
@@ -37,38 +31,20 @@ _HOME = re.compile(r"(?:https?://[^/]+)?/?|[./]*index\.html?")
 _PAGER_WORD = re.compile(r"\W*(?:prev|previous|next|up|home)\W*", re.IGNORECASE)
 
 
-def main_content(page: LexborHTMLParser, on_flattened: Callable[[], None] = lambda: None) -> str:
-    """Return the HTML of the main content. This takes `page` apart."""
-    body = page.body
+def main_content(tree: LexborHTMLParser) -> LexborNode | None:
+    """Prune a normalized tree in place, and return the element that holds the main content."""
+    body = tree.body
     if body is None:
-        return ""
-    _remove(body, _NEVER_TEXT)
-    if _flatten(body):
-        on_flattened()
+        return None
     _remove_site_name(body)
     root = _landmark(body)
     size = _size(root)
     _prune(root, lambda node: _is_furniture(node) and not _holds_content(node, size))
     _remove_pagers(root, size)
     heading = body.css_first("h1")
-    above = heading.html if heading and not root.css_first("h1") else ""
-    return f"{above}{root.inner_html or ''}"
-
-
-def _remove(root: LexborNode, selector: str) -> None:
-    for node in root.css(selector):
-        if node.mem_id != root.mem_id:
-            node.decompose(recursive=False)
-
-
-def _flatten(body: LexborNode) -> bool:
-    """Return whether anything was too deep."""
-    level = [body]
-    for _ in range(MAX_NESTING):
-        level = [child for node in level for child in node.iter() if child.is_element_node]
-    for node in level:
-        node.replace_with(node.text(separator=" "))
-    return bool(level)
+    if heading and root.first_child and not root.css_first("h1"):
+        root.first_child.insert_before(heading)
+    return root
 
 
 def _remove_site_name(body: LexborNode) -> None:
@@ -107,8 +83,6 @@ def _prune(root: LexborNode, unwanted: Callable[[LexborNode], bool]) -> None:
 def _is_furniture(node: LexborNode) -> bool:
     attributes = node.attributes
     role = attributes.get("role")
-    if node.tag == "a":
-        return node.text(strip=True) in ("#", "¶", "§") and "#" in (attributes.get("href") or "")
     if node.tag == "button":
         return node.parent is None or not re.fullmatch(r"h\d|dt", node.parent.tag or "")
     if node.tag in ("nav", "noscript") or role in _NAVIGATION_ROLES | _MARGIN_ROLES:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler_project.errors import printable, require
-from crawler_project.extract.main_content import MAX_NESTING, main_content
+from crawler_project.extract.markdown import page_markdown
 from crawler_project.options import Options
 from crawler_project.rules import urls
 
@@ -97,15 +97,8 @@ def _yaml(text: str | None) -> str:
 
 
 def _convert(url: str, html: str, title: str | None, note: Callable[[str], None]) -> str:
-    from crawler_project.extract.html_to_markdown import to_markdown
-
-    page = LexborHTMLParser(html.encode(errors="replace"))
-    base = page.css_first("base[href]")
-    base_url = (base and urls.parse(base.attributes["href"] or "", url)) or url
     try:
-        too_deep = f"its Markdown has only the text below {MAX_NESTING} levels"
-        content = main_content(page, lambda: note(too_deep))
-        return to_markdown(content, base_url, title, note)
+        return page_markdown(LexborHTMLParser(html.encode(errors="replace")), url, title, note)
     except Exception as error:  # The web is endlessly odd, and one page must not stop a worker.
         logger.warning("Wrote %s as plain text: %s", printable(url), printable(repr(error)))
         return _plain_text(html)

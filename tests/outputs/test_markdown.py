@@ -11,7 +11,6 @@ from crawler_project.outputs.markdown import MarkdownFolder, path_for
 from crawler_project.rules import urls
 
 URL = "https://example.com/docs/page.html"
-PROSE = "A sentence that a reader came for. " * 12
 
 
 @pytest.fixture
@@ -21,94 +20,6 @@ def convert(tmp_path):
         return (tmp_path / path_for(URL)).read_text().split("\n---\n", 1)[1].strip()
 
     return convert
-
-
-@pytest.mark.parametrize(
-    ("html", "markdown"),
-    [
-        ("<h2>Use</h2><p>One\n  <b>line</b>.", "## Use\n\nOne **line**."),
-        ("<a href='../a (1)#x'>A</a>", "[A](https://example.com/a%20%281%29#x)"),
-        ("<base href='//cdn.test/v2/'><img src=i.png alt=I>", "![I](https://cdn.test/v2/i.png)"),
-        ("<a href='//me:pw@a.test/'>A</a>", "[A](https://a.test/)"),
-        ("<a href='javascript:go()'>Go</a> <img src='data:,x' alt=dot>", "Go dot"),
-        ("<pre><code class=language-py>if a:\n  b_*\n</code></pre>", "```py\nif a:\n  b_*\n```"),
-        ("<pre>```\nx<br>y\n```</pre>", "````\n```\nx\ny\n```\n````"),
-        ("<ol start=9><li>a<li>b<ul><li>c</ul></ol>", "9. a\n10. b\n    - c"),
-        ("<dl><dt>term<dd><p>one<p>two</dl>", "term\n\none\n\ntwo"),
-        ("<p>&lt;script> max_size *a* 1 &lt; 2", r"\<script> max_size \*a\* 1 < 2"),
-        ("<h2>Use<a href=#use>¶</a></h2>", "## Use"),
-        ("<p># no heading", r"\# no heading"),
-        ("<h2>1. Start</h2><p>5. no list", "## 1. Start\n\n5\\. no list"),
-        (
-            "<table><caption>Ops</caption><tr><th>Op<th>Use<tr><td><code>||</code><td>join</table>",
-            "Ops\n\n| Op | Use |\n| --- | --- |\n| `\\|\\|` | join |",
-        ),
-        (
-            "<table><tr><td rowspan=2>a<td>b<tr><td>c<tr><td colspan=2>d</table>",
-            "| | |\n| --- | --- |\n| a | b |\n| | c |\n| d | |",
-        ),
-        ("<table><tr><td><h1>Old</h1><td><pre>a\nb</pre></table>", "# Old\n\n```\na\nb\n```"),
-    ],
-)
-def test_structure_is_kept(convert, html, markdown):
-    assert convert(html) == markdown
-
-
-@pytest.mark.parametrize(
-    "furniture",
-    [
-        "<nav><a href=/>Start</a></nav>",
-        "<header><a href=/>Site</a> Its motto</header>",
-        "<footer>All rights reserved</footer>",
-        "<aside><h3>Archive</h3><a href=/2020>2020</a></aside>",
-        "<div role=search>Find <input></div>",
-        "<ul class='menu main'><li><a href=/a>About</a></ul>",
-        "<div id=sidebar><h3>Links</h3><a href=/a>About</a></div>",
-        "<div class=cookie-banner>We use cookies. <button>Fine</button></div>",
-        "<table><tr><td><a href=a>Prev</a><th>Chapter 2<td><a href=c>Next</a></table>",
-        "<h1><a href=/>Site</a></h1>",
-        "<script>go()</script><style>p{}</style><p hidden>Later<!-- note --></p>",
-    ],
-)
-def test_navigation_is_dropped(convert, furniture):
-    assert convert(f"{furniture}<h1>Title</h1><p>{PROSE}") == f"# Title\n\n{PROSE.strip()}"
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "<section id=cookie-objects><h2>Cookie objects</h2><a href=/rfc>kept</a></section>",
-        "<div class=menu><h2>Starters</h2><p>kept</div>",
-        f"<div class=sidebar><p>{PROSE} kept</div>",
-        "<div class=sidebar-layout><pre>kept</pre></div>",
-        "<div class='page has-sidebar'><p>kept <a href=map>Map</a></div>",
-        "<section><header><h2>kept</h2></header></section>",
-        "<p>Choose <span class=menu>kept</span>.",
-        "<ul><li><a href=a>A table of contents</a><li><a href=b>kept</a></ul>",
-        "<div role=tabpanel hidden>kept</div>",
-    ],
-)
-def test_content_that_resembles_navigation_is_kept(convert, content):
-    assert "kept" in convert(f"<h1>Title</h1><p>{PROSE * 3}</p>{content}")
-
-
-def test_a_blog_post_loses_what_surrounds_its_article(convert):
-    html = f"""<div>Subscribe!</div><main><article><header><h1>Post</h1></header><p>{PROSE}
-        <div class=share-buttons><a href=//social.test>Share</a></div></article>
-        <div id=comments><article>First!</article></div></main>"""
-    assert convert(html) == f"# Post\n\n{PROSE.strip()}"
-
-
-def test_a_heading_that_links_to_its_own_page_is_kept(convert):
-    assert convert("<h1><a href=page.html>Post</a></h1><h1>Part</h1>").startswith("# [Post]")
-
-
-def test_a_heading_above_the_main_element_is_kept(convert):
-    assert convert("<header><h1>Title</h1></header><main>Text</main>") == "# Title\n\nText"
-
-
-def test_the_title_heads_a_page_without_a_heading(convert):
-    assert convert("<p>Text", title="Title") == "# Title\n\nText"
 
 
 def test_front_matter_holds_any_title_on_one_line(tmp_path):
@@ -136,12 +47,8 @@ def test_odd_pages_keep_their_text(convert, html):
     assert "kept" in convert(html, title="\udc80")
 
 
-def test_a_page_without_a_body_gets_its_file(convert):
-    assert convert("<frameset><frame src=a></frameset>", title="Frames") == "# Frames"
-
-
 def test_a_page_that_defeats_the_converter_is_written_as_text(convert, monkeypatch, caplog):
-    monkeypatch.setattr("markdownify.MarkdownConverter.convert_soup", None)
+    monkeypatch.setattr("crawler_project.outputs.markdown.page_markdown", None)
     assert convert("<p>Some <b>text</b>") == "Some text"
     assert "as plain text" in caplog.text
 
