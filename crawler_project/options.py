@@ -17,6 +17,9 @@ Parser = Callable[[Any], Any]
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 _SIZE_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 _LONGEST_WAIT = 7 * 86400
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([smhdw])")
+_TIME_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_LONGEST_INTERVAL = 3650 * 86400
 _PER_DOMAIN = 16
 
 
@@ -159,6 +162,31 @@ class Selection:
         return cls(match[1], match[3], match[4], bool(match[2]))
 
 
+@dataclass(frozen=True)
+class Intervals:
+    """The least and the most seconds between two visits of a page: `--revisit MIN-MAX`."""
+
+    least: float
+    most: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Intervals":
+        """One duration stands for both."""
+        parts = [_DURATION.fullmatch(part.strip().lower()) for part in text.split("-")]
+        seconds = [float(part[1]) * _TIME_UNITS[part[2]] for part in parts if part]
+        if not len(seconds) == len(parts) <= 2:
+            raise ValueError(f"must look like 1h-30d, in the units s, m, h, d or w, not {text!r}")
+        if not 1 <= seconds[0] <= seconds[-1] <= _LONGEST_INTERVAL:
+            raise ValueError(f"must be from 1s to 3650d, with the shorter one first, not {text!r}")
+        return cls(seconds[0], seconds[-1])
+
+
+def _intervals(value: Any) -> str:
+    if value != "":
+        Intervals.parse(str(value))
+    return str(value)
+
+
 def _option(default: T, parse: Parser, metavar: str, text: str) -> T:
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "text": text})
 
@@ -183,6 +211,9 @@ class Options:
     max_depth: int = _option(1000, _whole(0), "N", "Go this many links from a seed at most.")
     trap_guard: bool = _flag(True, "Hold back links that keep leading to nothing new.")
     sitemaps: bool = _flag(False, "Also take URLs from each site's sitemaps.")
+    revisit: str = _option(
+        "", _intervals, "MIN-MAX", "Stay open, and visit pages again by how often they change."
+    )
     render: str = _option(
         "never",
         _one_of("never", "auto", "always"),
@@ -247,6 +278,7 @@ class Options:
     select: tuple[str, ...] = _option(
         (), _selection, "NAME=CSS", "Put the first match under the record's data; NAME[] for all."
     )
+    text: bool = _flag(False, "Put each page's main content and metadata in its record.")
     markdown: str = _option("", str, "DIR", "Write each page's main content there as Markdown.")
     warc: str = _option("", str, "DIR", "Archive every response there as WARC.")
     warc_size: int = _option(2**30, _size, "BYTES", "Start a new WARC file after this size.")
