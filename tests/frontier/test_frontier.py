@@ -2,6 +2,7 @@ import contextlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -20,7 +21,7 @@ from crawler_project.model.task import Task
 from crawler_project.reports.status import read_status
 from crawler_project.rules import urls
 from crawler_project.store.fake import in_memory
-from crawler_project.store.server import Gone, Server
+from crawler_project.store.server import Gone, Server, Unavailable
 from tests.frontier.steps import commit, drain, lease
 
 
@@ -90,6 +91,18 @@ def test_task_that_was_in_two_deaths_runs_alone(crawl):
     assert (alone.task.url, alone.deaths, lease(frontier)) == ("http://a.test/poison", 2, [])
     commit(frontier, alone)
     assert len(lease(frontier)) == 2
+
+
+def test_lease_that_is_sent_again_after_an_outage_has_its_whole_time(crawl, monkeypatch):
+    crawl.add([Task("http://a.test/")])
+    frontier = Frontier(crawl, "w", 1)
+    with monkeypatch.context() as patched, pytest.raises(Unavailable):
+        patched.setattr(frontier.cache, "prepare", Mock(side_effect=Unavailable("down")))
+        lease(frontier)
+    crawl.home.command("HINCRBY", "meta", "clock", 9_000)
+    assert len(lease(frontier)) == 1
+    crawl.home.command("HINCRBY", "meta", "clock", 2_000)
+    assert crawl.home.run("heartbeat", 10_000, 0, "other", "") == 0
 
 
 def test_worker_of_a_crawl_that_was_reset_writes_nothing(crawl):

@@ -32,7 +32,10 @@ if is_left_out then wait = 0 end
 
 -- If this call is a repeat, because its reply was lost, return the same lease.
 local lease = call('HGET', K.leases, token)
-if lease then return { wait, lease } end
+if lease then
+  renew(token)
+  return { wait, lease }
+end
 
 if paused == '1' then return { AHEAD } end
 if is_left_out then

@@ -35,6 +35,7 @@ end
 for n = 1, $MOST_LEASES do
   batch[n] = call('HGET', K.leases, token .. ':' .. n) or nil
   if not batch[n] then break end
+  renew(token .. ':' .. n)
 end
 if #batch > 0 or version < (tonumber(stored_version) or 0) then return reply(0) end
 if paused == '1' then return reply(POLL) end

@@ -9,6 +9,12 @@ local per_host, per_domain, delay = number(), number(), number()
 local fetch_robots, lease_time = flag(), number()
 local granted, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
 
+-- For a lease that is sent a second time: no heartbeat has named it while its reply was lost.
+local function renew(token)
+  even_when_full()
+  call('ZADD', K.deadlines, 'XX', deadline, token)
+end
+
 local function is_domain_full(host)
   local domain = domain_of(host)
   return domain and domain.busy >= per_domain
