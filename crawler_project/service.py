@@ -155,6 +155,8 @@ def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
             data_fields=list(names),
             changes=later_round,
             rendered=crawl.options().render != "never",
+            markdown=bool(crawl.options().markdown),
+            text=crawl.options().text,
             scope=scope_of(crawl) if formats.is_sitemap(outputs.records) else None,
             left_out=left_out,
         )

@@ -6,7 +6,7 @@ import pytest
 
 import crawler_project
 from crawler_project.cli import crawler
-from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS
+from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS, TEXT_FIELDS
 from crawler_project.options import OPTIONS
 from tests.support.cluster import ROOT, read_lines
 
@@ -31,7 +31,13 @@ def examples(cluster, site):
 def test_reference_lists_the_whole_public_surface():
     rows = "\n".join(map(option_row, OPTIONS.values()))
     assert rows in REFERENCE, "docs/reference.md needs this table:\n" + rows
-    for name in (*crawler.commands, *FIELDS, *OPTIONAL_FIELDS, *crawler_project._HOMES):
+    for name in (
+        *crawler.commands,
+        *FIELDS,
+        *OPTIONAL_FIELDS,
+        *TEXT_FIELDS,
+        *crawler_project._HOMES,
+    ):
         assert f"`{name}" in REFERENCE
     assert all(getattr(crawler_project, name) for name in crawler_project._HOMES)
 

@@ -19,7 +19,19 @@ FIELDS = (
     "worker",
 )
 # Exported only where an option of the crawl has filled them.
-OPTIONAL_FIELDS = ("data", "change", "rendered")
+OPTIONAL_FIELDS = ("data", "change", "rendered", "markdown")
+# Exported for every record of a crawl with `--text`.
+TEXT_FIELDS = (
+    "description",
+    "language",
+    "canonical",
+    "author",
+    "published",
+    "noindex",
+    "duplicate_of",
+    "text_error",
+    "text",
+)
 
 
 @dataclass(slots=True)
@@ -46,6 +58,31 @@ class Record:
     data: dict[str, str | list[str] | None] | None = None
     change: str | None = None
     rendered: bool | None = None
+    # The page's file, relative to the folder of `--markdown`.
+    markdown: str | None = None
+
+    # Whether it was made with `--text`, so that TEXT_FIELDS are exported.
+    with_text: bool | None = None
+    text: str | None = field(default=None, repr=False)
+    description: str | None = None
+    language: str | None = None
+    author: str | None = None
+    published: str | None = None
+    text_error: str | None = None
+    # Not stored: it is filled in when records are read.
+    duplicate_of: str | None = None
+    # Equal for pages with the same text. None for one that should not count as a duplicate.
+    text_digest: str | None = None
+
+    # For `change`: marks of the page's tree and of its text (see `rules/changes.py`), and a
+    # checksum of the selector of each field in `data`.
+    page_mark: str | None = None
+    text_mark: str | None = None
+    selectors: list[int] | None = None
+    # While the page fails: the fields by which its last good visit is compared.
+    last_good: dict[str, Any] | None = None
+    # Tells whether the file in `markdown` is still the one that this record stands for.
+    markdown_digest: str | None = None
 
     # For the next round's conditional request: ETag, Last-Modified, and a mark of
     # the options under which the page was read.
@@ -63,8 +100,9 @@ class Record:
     remade: bool | None = None
     # The task's `role`.
     role: str | None = None
-    # For the exported sitemap: whether a robots tag or header says noindex, and the page's
-    # canonical URL and the target of its refresh without a delay, where they are another page.
+    # Whether a robots tag or header says noindex, and the page's canonical URL and the target
+    # of its refresh without a delay, where they are another page. With `--text`, a page that
+    # names itself has its own `url` as `canonical`.
     noindex: bool | None = None
     canonical: str | None = None
     refresh_to: str | None = None
@@ -80,10 +118,21 @@ class Record:
         status = self.status or 0
         return self.download_error is None and (status == 304 or 200 <= status < 300)
 
+    @property
+    def other_canonical(self) -> str | None:
+        """The canonical URL, if it is another page's."""
+        return None if self.canonical == self.url else self.canonical
+
+    def exported(self, name: str) -> Any:
+        """Return a field's value as files show it."""
+        return bool(self.noindex) if name == "noindex" else getattr(self, name)
+
     def as_dict(self) -> dict[str, Any]:
         """Return the exported fields."""
         row = {name: getattr(self, name) for name in FIELDS}
         for name in OPTIONAL_FIELDS:
             if (value := getattr(self, name)) is not None:
                 row[name] = value
+        if self.with_text:
+            row |= {name: self.exported(name) for name in TEXT_FIELDS}
         return row

@@ -6,7 +6,14 @@ from typing import Any
 
 from crawler_project.model.record import FIELDS, Record
 
-_TYPES = {"depth": int, "status": int, "size": int, "attempts": int, "rendered": bool}
+_TYPES = {
+    "depth": int,
+    "status": int,
+    "size": int,
+    "attempts": int,
+    "rendered": bool,
+    "noindex": bool,
+}
 _INT64 = range(-(2**63), 2**63)
 _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
 
@@ -31,7 +38,7 @@ def record_table(
         return [
             *(getattr(record, name) for name in FIELDS),
             *map((record.data or {}).get, data_fields),
-            *(getattr(record, name) for name in last),
+            *map(record.exported, last),
         ]
 
     return Table(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from crawler_project.errors import UsageError, printable, require
-from crawler_project.model.record import Record
+from crawler_project.model.record import TEXT_FIELDS, Record
 from crawler_project.outputs import columns, jsonfiles, sitemap, tables, xmlfile
 from crawler_project.outputs.atomic import check_writable, explaining, is_stream, replacing
 from crawler_project.outputs.jsonfiles import Row, json_line, parse_item
@@ -69,13 +69,15 @@ def write_records(
     data_fields: Sequence[str] = (),
     changes: bool = False,
     rendered: bool = False,
+    markdown: bool = False,
+    text: bool = False,
     scope: Scope | None = None,
     left_out: Counter[str] | None = None,
 ) -> int:
     """Stream `records` to `path`, and return how many it holds.
 
     A table needs its columns before its first row: `data_fields` names the keys of the
-    records' `data`, and `changes` and `rendered` say whether they have those fields.
+    records' `data`, and the four flags say whether they have those options' fields.
     A sitemap keeps to `scope`, and counts the pages that it does not list in `left_out`.
     """
     check_output(path)
@@ -84,7 +86,8 @@ def write_records(
         left_out = Counter() if left_out is None else left_out
         return sitemap.write_sitemap(path, records, scope or Scope("any"), left_out)
     if kind in _TABLE_WRITERS:
-        last = ["change"] * changes + ["rendered"] * rendered
+        last = ["change"] * changes + ["rendered"] * rendered + ["markdown"] * markdown
+        last += TEXT_FIELDS * text
         return _write_table(path, columns.record_table(records, data_fields, last))
     return _write_json(path, records)
 

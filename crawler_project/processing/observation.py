@@ -58,7 +58,7 @@ def observe(
             pieces = _pieces(link, page, content, previous)
             seen.marks |= {hash_of(piece, seed): weight for piece, weight in pieces}
             seen.names += [hash_of(name, seed) for name in _shown_names(link, content)]
-            if _is_entry(link, page, content) and not (record.canonical or record.noindex):
+            if _is_entry(link, page, content) and not (record.other_canonical or record.noindex):
                 seen.marks[hash_of(_wording(link, content, phrases), seed)] = ENOUGH
         if link.kind is Kind.LISTED and (identity := _identity(link, content)):
             seen.marks[hash_of(identity, seed)] = ENOUGH

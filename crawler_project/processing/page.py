@@ -18,7 +18,7 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.processing import screening, trap_guard, walls
+from crawler_project.processing import comparing, screening, trap_guard, walls
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.processing.found import FoundTasks
@@ -192,6 +192,7 @@ class PageContext(LeaseContext):
         record.attempts, record.worker = task.attempts + self.requested, self._worker
         record.content_type = media_type(reply.header("content-type"))[:200] or None
         record.sitemap, record.role = task.sitemap or None, self._role or None
+        record.with_text = self.rules.options.text or None
         if reply.error:
             record.error = str(reply.error)
         elif self._file_check and self._file_check.has_stopped:
@@ -216,10 +217,16 @@ class PageContext(LeaseContext):
         if task.is_seed and urls.is_http(task.url):
             self._seed_answered(target)
         self._note_rendering(record)
-        if self.rules.round > 1:
-            record.change = rounds.change(self._before, record)
+        if self._before:
+            rounds.carry_through_outage(self._before, record)
         self.record, self._received = record, reply
+        self.compare()
         return record
+
+    def compare(self) -> None:
+        """Set the record's `change` by what is known of the page so far."""
+        if self.record and (self.rules.round > 1 or self.task.before):
+            self.record.change = comparing.change_of(self._before, self.record, self.page)
 
     def _note_rendering(self, record: Record) -> None:
         rendering = self.rendering
@@ -256,6 +263,7 @@ class PageContext(LeaseContext):
                 self._warn_if_dead_end(page)
             if not self.rules.renders and scripts.may_be_shell(page, self.task.is_seed):
                 self._warn_if_shell(page)
+        self.compare()
 
     def _warn_if_shell(self, page: Page) -> None:
         if self.is_inside and not self._role and scripts.is_shell(page):
@@ -344,6 +352,8 @@ class PageContext(LeaseContext):
             self.outcome.observation = trap_guard.observation_of(
                 self.task, self.rules, self.record, self._received, self.page, found
             )
+        if self.record and self.page:
+            comparing.add_page_mark(self.record, self.page)
         # A traceback may keep this context for a while.
         self._reader.forget_page()
         self._download = self._received = self._file_check = None

@@ -108,6 +108,7 @@ class BodyReader:
         record.refresh_to = page.other_page(headers.refresh_to, page.declared.refresh_to)
         if rules.selections:
             record.data = {each.name: page.select(each) for each in rules.selections}
+            record.selectors = rules.selectors
         if rules.options.audit and not page.simplified:  # that may have cost it some anchors
             record.anchors = page.anchors()
         if (rules.options.assets or rules.options.audit) and self.is_inside:

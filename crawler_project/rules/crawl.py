@@ -1,6 +1,7 @@
 """A crawl's options and scope, applied to one URL at a time."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 
@@ -57,6 +58,12 @@ class Rules:
         self.robots_user_agent = options.robots_user_agent or options.user_agent
         self.products = products_in(self.robots_user_agent)
         self.selections = [Selection.parse(text) for text in options.select]
+        checksums = {
+            each.name: zlib.crc32(text.encode(errors="replace")) & 0xFFFF
+            for each, text in zip(self.selections, options.select, strict=True)
+        }
+        # In the order of a record's `data`.
+        self.selectors = list(checksums.values())
         # A 304 is of use only if the page was last read under the same options.
         reading = (
             options.select,
@@ -66,7 +73,8 @@ class Rules:
             options.external,
         )
         self.renders = options.render != "never"
-        marked = (*reading, options.render) if self.renders else reading
+        marked: tuple[object, ...] = (*reading, options.render) if self.renders else reading
+        marked = (*marked, "text") if options.text else marked
         self.reading_mark = urls.fingerprint(repr(marked))[:3].hex()
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]

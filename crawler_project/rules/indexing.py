@@ -20,6 +20,6 @@ def why_not_indexable(page: Record, scope: Scope) -> str:
         return "outside the scope"
     if page.noindex:
         return "with noindex"
-    if page.canonical:
+    if page.other_canonical:
         return "with another canonical URL"
     return "that refresh to another URL" if page.refresh_to else ""
