@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crawler_project.extract.lazy_images import late_sources
+from crawler_project.extract.lazy_images import in_srcset, late_sources
 from crawler_project.extract.page import Page
 
 _SOURCES = "img,script,source,video,audio,track,embed,input[type=image i]"
@@ -16,7 +16,6 @@ _ATTRIBUTES = (
     ("image,use", "xlink:href"),
 )
 _LINK_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload"}
-_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|\s[^,]*)?")
 _CSS_TOKEN = re.compile(
     r"""/\*.*?(?:\*/|\Z)
       | (?:url\(|@import)\s*(?:"([^"\n]*)|'([^'\n]*))["']?
@@ -33,10 +32,6 @@ def in_style(css: str) -> Iterator[str]:
             yield href
 
 
-def _in_srcset(srcset: str) -> list[str]:
-    return _CANDIDATE.findall(srcset.rstrip(", \t\r\n"))
-
-
 def in_page(page: Page) -> Iterator[str]:
     """Yield each asset's URL as it was written. What `noscript` holds is among them."""
     for elements, attribute in _ATTRIBUTES:
@@ -47,9 +42,9 @@ def in_page(page: Page) -> Iterator[str]:
         if _LINK_RELATIONS.intersection((node.attrs.get("rel") or "").lower().split()):
             if href := node.attrs.get("href"):
                 yield href
-            yield from _in_srcset(node.attrs.get("imagesrcset") or "")
+            yield from in_srcset(node.attrs.get("imagesrcset") or "")
     for node in page.css("img[srcset],source[srcset]"):
-        yield from _in_srcset(node.attrs.get("srcset") or "")
+        yield from in_srcset(node.attrs.get("srcset") or "")
     for node in page.css("style"):
         yield from in_style(node.text())
     for node in page.css("[style]"):
@@ -62,6 +57,6 @@ def loaded_late(page: Page) -> Iterator[str]:
         if "url(" in value:
             yield from in_style(value)
         elif name.endswith("set"):
-            yield from _in_srcset(value)
+            yield from in_srcset(value)
         else:
             yield value

@@ -6,6 +6,8 @@ No standard names these attributes, so a value must also look like a URL.
 import re
 from collections.abc import Iterator
 
+from selectolax.lexbor import LexborNode
+
 from crawler_project.extract.page import Page
 
 _MEDIA = "img,source,picture,video,audio,amp-img"
@@ -23,16 +25,79 @@ _IS_TEXT = re.compile(r"title|alt|caption|description|meta|sizes|type|link|href"
 _IMAGE_FILE = re.compile(r"\.(?:a?png|avif|bmp|gif|ico|jpe?g|jxl|svg|webp)(?:$|[?#&\s,])", re.I)
 _PATH = re.compile(r"(?:https?:|\.{0,2})/")
 _NO_URL = re.compile(r"[{}<>]|^(?:#|\[|(?:true|false|null|undefined|none)$)")
+_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,|\s([^,]*))?")
+_SIZE = re.compile(r"\d{1,9}(?:\.\d{1,9})?")
+# These take the place of `src`, whatever that is.
+_REPLACEMENTS = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-echo")
+_PLACEHOLDER = re.compile(
+    r"^(?:data:|about:|#|$)|(?:blank|placeholder|spacer|lazy|loading|loader|pixel|transparent|1x1)"
+    r"[\w-]{0,20}\.(?:gif|png|svg|jpg|webp)",
+    re.IGNORECASE,
+)
 
 
 def late_sources(page: Page) -> Iterator[tuple[str, str]]:
     """Yield each attribute's name and value. The value is a URL, a `srcset`, or CSS."""
     for css, is_media in ((_MEDIA, True), (_OTHERS, False)):
         for node in page.css(css):
-            for name, written in node.attributes.items():
-                value = (written or "").strip()
-                if value and "-" in name and _is_source(name, value, is_media):
-                    yield name, value
+            yield from _late_attributes(node, is_media)
+
+
+def in_srcset(srcset: str) -> list[str]:
+    return [href for href, _ in _candidates(srcset)]
+
+
+def image_source(image: LexborNode) -> str | None:
+    """Return the URL, as it was written, that an image shows once it has loaded."""
+    fallback = None
+    for href in _sources_by_preference(image):
+        if not is_placeholder(href):
+            return href
+        if not fallback and not href.startswith(("data:", "about:", "#")):
+            fallback = href
+    return fallback or None
+
+
+def is_placeholder(href: str) -> bool:
+    return bool(_PLACEHOLDER.search(href))
+
+
+def _sources_by_preference(image: LexborNode) -> Iterator[str]:
+    late = dict(_late_attributes(image, is_media=True))
+    yield from (late[name] for name in _REPLACEMENTS if name in late)
+    yield (image.attrs.get("src") or "").strip()
+    yield from _other_sources(image)
+    # A picture's sources stand before its image, the most general one last.
+    source = image.prev if image.parent and image.parent.tag == "picture" else None
+    while source is not None and source.tag != "img":
+        if source.tag == "source":
+            yield from _other_sources(source)
+        source = source.prev
+
+
+def _other_sources(node: LexborNode) -> Iterator[str]:
+    srcset = ("srcset", node.attrs.get("srcset") or "")
+    for name, value in (*_late_attributes(node, is_media=True), srcset):
+        if name.endswith("set"):
+            yield max(_candidates(value), key=_size, default=("", ""))[0]
+        elif "url(" not in value:
+            yield value
+
+
+def _candidates(srcset: str) -> list[tuple[str, str]]:
+    """Return each URL with its width or density."""
+    return _CANDIDATE.findall(srcset.rstrip(", \t\r\n"))
+
+
+def _size(candidate: tuple[str, str]) -> float:
+    size = _SIZE.search(candidate[1])
+    return float(size[0]) if size else 1
+
+
+def _late_attributes(node: LexborNode, is_media: bool) -> Iterator[tuple[str, str]]:
+    for name, written in node.attributes.items():
+        if "-" in name and (value := (written or "").strip()) and _is_source(name, value, is_media):
+            yield name, value
 
 
 def _is_source(name: str, value: str, is_media: bool) -> bool:

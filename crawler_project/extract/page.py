@@ -10,6 +10,7 @@ from w3lib.encoding import html_encoding, to_unicode
 from crawler_project.extract.links import Declared, page_relation
 from crawler_project.extract.markup_check import may_be_heavy
 from crawler_project.extract.markup_limits import limited
+from crawler_project.extract.visible_text import VisibleText, one_line
 from crawler_project.model.http import HTML_TYPES
 from crawler_project.options import Selection
 from crawler_project.rules import urls
@@ -130,7 +131,7 @@ class Page:
         node = next((node for node in head.iter() if node.tag == "title"), None) if head else None
         if node is None:  # broken markup can push it into the body, where drawings have titles too
             node = self.tree.css_first("title:not(svg *)")
-        return None if node is None else _one_line(node.text(), MAX_TITLE_LENGTH)
+        return None if node is None else one_line(node.text(), MAX_TITLE_LENGTH)
 
     def meta(self, attribute: str, *names: str) -> list[str]:
         """Return the content of each meta tag whose `attribute` is one of `names`."""
@@ -242,9 +243,10 @@ class Page:
 
     def select(self, selection: Selection) -> str | list[str] | None:
         found = []
+        text = VisibleText(self.tree)
         for node in self.tree.css(selection.css):
             if selection.attribute is None:
-                found.append(_one_line(node.text(), MAX_FIELD_LENGTH))
+                found.append(text.of(node, MAX_FIELD_LENGTH))
             elif (value := node.attrs.get(selection.attribute)) is not None:
                 found.append(value[:MAX_FIELD_LENGTH])
             if len(found) == (MAX_MATCHES if selection.every_match else 1):
@@ -281,7 +283,3 @@ def _svg_href(node: LexborNode) -> str | None:
     while parent and parent.tag != "svg":
         parent = parent.parent
     return href if parent else None
-
-
-def _one_line(text: str, length: int) -> str:
-    return " ".join(text.split(maxsplit=length)[:length])[:length]

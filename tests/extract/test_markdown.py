@@ -32,7 +32,7 @@ def convert(html, title=None, note=lambda text: None):
         ),
         (
             "<table><tr><td rowspan=2>a<td>b<tr><td>c<tr><td colspan=2>d</table>",
-            "| | |\n| --- | --- |\n| a | b |\n| | c |\n| d | |",
+            "| | |\n| --- | --- |\n| a | b |\n| a | c |\n| d | |",
         ),
         ("<table><tr><td><h1>Old</h1><td><pre>a\nb</pre></table>", "# Old\n\n```\na\nb\n```"),
     ],

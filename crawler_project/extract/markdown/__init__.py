@@ -1,10 +1,15 @@
-"""A page's main content as CommonMark with pipe tables."""
+"""A page's main content as CommonMark with pipe tables.
+
+`normalize` rewrites the tree to what a reader sees, `main_content` prunes it, and `to_markdown`
+writes what is left.
+"""
 
 from collections.abc import Callable
 
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler_project.extract.main_content import main_content
+from crawler_project.extract.markdown.convert import to_markdown
 from crawler_project.extract.markdown.normalize import normalize
 from crawler_project.rules import urls
 
@@ -16,10 +21,7 @@ def page_markdown(
 
     `title` heads the text if nothing else does. `note` is told what could not be kept.
     """
-    from crawler_project.extract.markdown.convert import to_markdown
-
     base = tree.css_first("base[href]:not(svg *)")
     base_url = (base and urls.parse(base.attrs.sget("href"), url)) or url
     normalize(tree, note)
-    content = main_content(tree)
-    return to_markdown((content and content.inner_html) or "", base_url, title, note)
+    return to_markdown(main_content(tree), base_url, title, note)

@@ -1,203 +1,376 @@
-"""Turn HTML into CommonMark with pipe tables. Importing this needs the `markdown` extra."""
+"""Turn a normalized tree into CommonMark with pipe tables."""
 
 import re
 from collections.abc import Callable
-from textwrap import indent
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
-from bs4 import BeautifulSoup, Tag
-from markdownify import ATX, MarkdownConverter
+from selectolax.lexbor import LexborNode
 
-from crawler_project.extract.markup_limits import VOID
+from crawler_project.extract.lazy_images import image_source
+from crawler_project.extract.markdown import inline, listings, tables
+from crawler_project.extract.markdown.blocks import (
+    Block,
+    Heading,
+    Item,
+    Listing,
+    Paragraph,
+    Quote,
+    Rule,
+    Table,
+    write,
+    write_cell,
+)
+from crawler_project.extract.markdown.editing import words_of
+from crawler_project.extract.markdown.inline import Inline, Style
+from crawler_project.extract.visibility import BLOCKS, HEADINGS, classes_of, is_box, starts_word
 from crawler_project.rules import urls
 
-# Each level of these indents every line within it once more.
+# Each level of lists and quotes indents every line within it once more.
 MAX_INDENTS = 20
-_INDENTING = ("li", "blockquote")
-_MAX_SPAN = 50
-_VOID = {name.decode() for name in VOID}
-_START_TAG = re.compile(r'<([a-z][^\s/>]*+)(?:[^">]++|"[^"]*+")*+>')
-_MARKUP = re.compile(
-    r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|<(?=[A-Za-z/!?]|$)|&(?=#?\w+;)|~(?=~)"
-    r"|^(?:#(?=#* )|>|[-+](?= |--))"
-)
-_LIST_NUMBER = re.compile(r"^(\d{1,9})(?=[.)] )")
-_LANGUAGE = re.compile(r"(?:language|lang|highlight(?:-source)?)-([\w+#-]+)")
-_NOT_LANGUAGES = {"default", "none", "text", "plaintext"}
+# Characters on one page. Without these, a small page could ask for gigabytes.
+MAX_URL_TEXT = 16_000_000
+MAX_SPAN_TEXT = 2_000_000
+# A heading with more text was left unclosed, and holds what follows it.
+_LONGEST_HEADING = 300
+
+_STYLES = {
+    **dict.fromkeys(("em", "i", "var", "cite", "dfn"), inline.EMPHASIS),
+    **dict.fromkeys(("strong", "b"), inline.STRONG),
+    **dict.fromkeys(("del", "s", "strike"), inline.STRUCK),
+}
+_LISTS = ("ul", "ol", "menu", "dir")
+_UNSAFE_IN_URL = re.compile(r"[\x00-\x20\x7f()<>\\|`]|&(?=#?\w+;)")
+_LIST_NUMBER = re.compile(r"\s*([0-9]{1,8})\s*")
+_NEEDS_NO_RAISING = re.compile(r"\W*|\[.*\]|st|nd|rd|th")
 
 
-def to_markdown(html: str, base: str, title: str | None, note: Callable[[str], None]) -> str:
-    """Convert well-formed HTML with links relative to `base`. `title` heads it if nothing does.
+def to_markdown(
+    root: LexborNode | None, base: str, title: str | None, note: Callable[[str], None]
+) -> str:
+    """Convert an element whose links are relative to `base`. `title` heads it if nothing does.
 
     `note` is told what could not be kept.
     """
-    soup = BeautifulSoup(f"<div>{_START_TAG.sub(_self_closed, html)}</div>", "html.parser")
-    if title and not soup.find(["h1", "h2"]):
-        soup.insert(0, soup.new_tag("h1", string=title))
-    for tag in soup.find_all(["a", "img", "video", "source"]):
-        _make_absolute(tag, base)
-    for tag in soup.find_all(["tt", "var", "table", "ol", "main", "header", "footer", "aside"]):
-        _simplify(tag)
-    if _limit_indents(soup):
+    converter = _Converter(base)
+    blocks = converter.blocks_of(root) if root else []
+    if title and not converter.has_title:
+        text = inline.escape(" ".join(inline.printable(title).split()))
+        blocks[:0] = [Heading(1, text)] if text else []
+    if converter.too_many_indents:
         note(f"its Markdown indents lists and quotes {MAX_INDENTS} times at most")
-    converter = _Converter(heading_style=ATX, wrap=True, wrap_width=None, sup_symbol="<sup>")
-    return converter.convert_soup(soup).strip()
+    if converter.url_text.is_exceeded:
+        note(f"its Markdown has only the first {MAX_URL_TEXT:,} characters of URLs")
+    if converter.span_text.is_exceeded:
+        note(f"its Markdown repeats only {MAX_SPAN_TEXT:,} characters of spanning cells")
+    return write(blocks)
 
 
-def _self_closed(tag: re.Match[str]) -> str:
-    """Beautiful Soup keeps a list of each `<br>` that is not, and searches it at every end tag."""
-    return tag[0][:-1] + "/>" if tag[1] in _VOID else tag[0]
+@dataclass(slots=True)
+class _Allowance:
+    left: int
+    is_exceeded: bool = False
+
+    def take(self, amount: int) -> bool:
+        if amount > self.left:
+            self.is_exceeded = True
+            return False
+        self.left -= amount
+        return True
 
 
-def _limit_indents(soup: Tag) -> bool:
-    """Turn list items and quotes that are too deep into plain blocks. Return whether any were."""
-    any_too_deep = False
-    pending = [(soup, 0)]
-    while pending:
-        tag, indents = pending.pop()
-        indents += tag.name in _INDENTING
-        if indents > MAX_INDENTS and tag.name in _INDENTING:
-            tag.name, any_too_deep = "div", True
-        pending += [(child, indents) for child in tag.contents if isinstance(child, Tag)]
-    return any_too_deep
+@dataclass(slots=True)
+class _List:
+    id: int
+    number: int | None = None
+    step: int = 1
 
 
-def _make_absolute(tag: Tag, base: str) -> None:
-    tag.attrs.pop("title", None)
-    for name in tag.attrs.keys() & {"href", "src", "poster"}:
-        written = str(tag.attrs.pop(name)).strip()
-        if url := urls.parse(written, base):
-            url = urls.split_userinfo(url)[0]
-        elif written.startswith(("mailto:", "tel:", "ftp:")):
-            url = written
+class _Converter:
+    def __init__(self, base: str) -> None:
+        self.has_title = self.too_many_indents = False
+        self.url_text, self.span_text = _Allowance(MAX_URL_TEXT), _Allowance(MAX_SPAN_TEXT)
+        self._base = base
+        self._line = Inline(self.url_text.take)
+        self._blocks: list[Block] = []
+        self._list = _List(0)
+        self._indents = 0
+        self._in_code = self._in_heading = False
+
+    def blocks_of(self, root: LexborNode) -> list[Block]:
+        is_part = root.tag in ("li", "td", "th")
+        return self._collect(partial(self._children if is_part else self._element, root))
+
+    def _collect(self, read: Callable[[], None]) -> list[Block]:
+        self._end_paragraph()
+        outer, self._blocks = self._blocks, []
+        read()
+        self._end_paragraph()
+        blocks, self._blocks = self._blocks, outer
+        while blocks and isinstance(blocks[-1], Rule):
+            blocks.pop()
+        return blocks
+
+    def _end_paragraph(self) -> None:
+        if text := self._line.take():
+            self._blocks.append(Paragraph(text))
+
+    def _children(self, parent: LexborNode) -> None:
+        add_text = self._line.code if self._in_code else self._line.text
+        follows_element = False
+        for node in parent.iter(include_text=True):
+            if node.is_text_node:
+                add_text(node.text_content or "")
+                follows_element = False
+            elif node.is_element_node:
+                is_inline = node.tag not in BLOCKS
+                if follows_element and is_inline and not self._in_code and starts_word(node):
+                    self._line.space()
+                self._element(node)
+                follows_element = is_inline
+
+    def _element(self, node: LexborNode) -> None:
+        tag = node.tag or ""
+        if handler := _HANDLERS.get(tag):
+            handler(self, node)
+        elif tag in BLOCKS:
+            self._end_paragraph()
+            self._children(node)
+            self._end_paragraph()
         else:
-            continue
-        tag[name] = re.sub(r"[\x00-\x20()<>\\|]", lambda char: f"%{ord(char[0]):02X}", url)
+            self._styled(node, _STYLES.get(tag))
 
+    def _styled(self, node: LexborNode, style: Style | None, url: str = "") -> None:
+        stands_apart = not self._in_code and is_box(node.tag or "", node.attributes)
+        if stands_apart:
+            self._line.space()
+        if style is None or self._line.has(style) or (self._in_code and not url):
+            self._children(node)
+        else:
+            self._line.start(style, url)
+            self._children(node)
+            self._line.end(style)
+        if stands_apart:
+            self._line.space()
 
-def _simplify(tag: Tag) -> None:
-    """Restate an element in the terms that Markdown has."""
-    if tag.name == "table":
-        _simplify_table(tag)
-    elif tag.name == "ol":
-        start = _number(tag, "start")
-        for number, item in enumerate(tag.find_all("li", recursive=False), start):
-            item["data-bullet"] = f"{number}."
-    else:
-        tag.name = {"tt": "code", "var": "em"}.get(tag.name, "div")
+    def _link(self, node: LexborNode) -> None:
+        href = (node.attrs.get("href") or "").strip()
+        is_own_anchor = href.startswith("#") and (self._in_heading or href == "#")
+        url = self._absolute(href) if href and not is_own_anchor else ""
+        self._styled(node, inline.LINK if url else None, url)
 
-
-def _number(tag: Tag, attribute: str) -> int:
-    value = str(tag.get(attribute, ""))
-    return int(value) if re.fullmatch(r"[0-9]{1,8}", value) else 1
-
-
-def _simplify_table(table: Tag) -> None:
-    groups = table.find_all(["thead", "tbody", "tfoot"], recursive=False)
-    rows = [row for group in groups for row in group.find_all("tr", recursive=False)]
-    grid = [list(row.find_all(["td", "th"], recursive=False)) for row in rows]
-    is_layout = (
-        table.get("role") == "presentation"
-        or all(len(cells) < 2 for cells in grid)
-        or table.find(["table", "h1", "h2", "h3"])
-        or (table.find(["pre", "ul", "ol"]) and not table.find("th"))
-    )
-    if is_layout:
-        for part in [table, *groups, *rows, *(cell for cells in grid for cell in cells)]:
-            part.name = "div"
-    else:
-        _spell_out_spans(grid)
-
-
-def _spell_out_spans(grid: list[list[Tag]]) -> None:
-    """Note on each cell how many empty ones go around it, to keep every value in its column."""
-    taken_until: dict[int, int] = {}
-    for row, cells in enumerate(grid):
-        column = 0
-        for cell in cells:
-            start = column
-            while taken_until.get(column, 0) > row and column - start < _MAX_SPAN:
-                column += 1
-            width = min(_number(cell, "colspan"), _MAX_SPAN) or 1
-            cell["data-before"], cell["data-width"] = str(column - start), str(width)
-            for covered in range(column, column + width):
-                taken_until[covered] = row + _number(cell, "rowspan")
-            column += width
-
-
-def _fence(code: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", code))])
-
-
-def _language(pre: Tag) -> str:
-    wrapper = pre.parent
-    for tag in (pre.find("code"), pre, wrapper, wrapper and wrapper.parent):
-        for name in tag.get_attribute_list("class") if tag else []:
-            if (match := _LANGUAGE.fullmatch(name)) and match[1] not in _NOT_LANGUAGES:
-                return match[1]
-    return ""
-
-
-class _Converter(MarkdownConverter):
-    """markdownify, with output that survives pipes in cells and backticks in listings."""
-
-    def escape(self, text: str, parent_tags: Any) -> str:
-        text = _MARKUP.sub(r"\\\g<0>", text)
-        return text if parent_tags & {"_inline", "a"} else _LIST_NUMBER.sub(r"\1\\", text)
-
-    def convert_pre(self, el: Tag, text: str, parent_tags: Any) -> str:
-        code = text.lstrip("\n").rstrip()
-        if not code:
+    def _absolute(self, href: str) -> str:
+        if self.url_text.is_exceeded:
             return ""
-        if "_inline" in parent_tags:
-            fence = _fence(code, 1)
-            lines = filter(str.strip, code.splitlines())
-            return " " + "<br>".join(f"{fence} {line} {fence}" for line in lines) + " "
-        fence = _fence(code, 3)
-        return f"\n\n{fence}{_language(el)}\n{code}\n{fence}\n\n"
+        if url := urls.parse(href, self._base):
+            url = urls.split_userinfo(url)[0]
+        elif href.lower().startswith(("mailto:", "tel:", "ftp:")):
+            url = inline.printable(href)
+        return _UNSAFE_IN_URL.sub(_escape_in_url, url or "")
 
-    def convert_br(self, el: Tag, text: str, parent_tags: Any) -> str:
-        if "pre" in parent_tags:
-            return "\n" + text
-        return (" " if "_inline" in parent_tags else "  \n") + text
+    def _image(self, node: LexborNode) -> None:
+        attributes = node.attributes
+        source = image_source(node)
+        is_tiny = attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")
+        alt = attributes.get("alt") or ""
+        if alt and "emoji" in classes_of(node):
+            self._line.text(alt)
+        elif not (is_tiny and source == attributes.get("src")):
+            self._embed(source, alt)
 
-    def convert_img(self, el: Tag, text: str, parent_tags: Any) -> str:
-        alt = self.escape(" ".join(str(el.get("alt", "")).split()), {"_inline"})
-        return f"![{alt}]({el['src']})" if el.get("src") and "pre" not in parent_tags else alt
+    def _media(self, node: LexborNode) -> None:
+        """Its children are for browsers that cannot play it."""
+        source = node.css_first("[src]:not(track, img)")
+        name = node.attrs.get("title") or node.attrs.get("aria-label") or ""
+        self._embed(source.attrs.get("src") if source else None, name)
 
-    def convert_li(self, el: Tag, text: str, parent_tags: Any) -> str:
-        bullet = f"{el.get('data-bullet', '-')} "
-        text = indent(text.strip(), " " * len(bullet)).lstrip()
-        return f"{bullet}{text}\n" if text else ""
+    def _embed(self, source: str | None, alt: str) -> None:
+        url = self._absolute(source) if source else ""
+        if url and self.url_text.take(len(url)):
+            self._line.markup(f"![{inline.escape(' '.join(inline.printable(alt).split()))}]({url})")
+        elif alt:
+            self._line.text(f" {alt} ")
 
-    def convert_dd(self, el: Tag, text: str, parent_tags: Any) -> str:
-        # CommonMark has no definition lists, and would read an indented definition as code.
-        return f" {text.strip()} " if "_inline" in parent_tags else f"\n\n{text.strip()}\n\n"
+    def _script(self, node: LexborNode) -> None:
+        style = inline.SUPERSCRIPT if node.tag == "sup" else inline.SUBSCRIPT
+        self._styled(node, None if _NEEDS_NO_RAISING.fullmatch(words_of(node)) else style)
 
-    convert_summary = convert_figure = convert_address = convert_center = convert_dd
+    def _enclosed(self, node: LexborNode) -> None:
+        start, end = "“”" if node.tag == "q" else "()"
+        self._line.text(start)
+        self._children(node)
+        self._line.text(end)
 
-    def convert_td(self, el: Tag, text: str, parent_tags: Any) -> str:
-        before = int(str(el.get("data-before", "0")))
-        text = " ".join(text.split()).replace("|", r"\|")
-        return " |" * before + f" {text}" + " |" * _number(el, "data-width")
+    def _break(self, node: LexborNode) -> None:
+        if not self._line.line_break():
+            self._end_paragraph()
 
-    convert_th = convert_td
+    def _tick(self, node: LexborNode) -> None:
+        self._line.space()
+        self._line.markup("[x]" if "checked" in node.attrs else "[ ]")
+        self._line.space()
 
-    def convert_tr(self, el: Tag, text: str, parent_tags: Any) -> str:
-        return f"|{text}\n" if text else ""
+    def _formula(self, node: LexborNode) -> None:
+        is_displayed = node.attrs.get("display") == "block"
+        if is_displayed:
+            self._end_paragraph()
+        self._line.formula(node.text(), "$$" if is_displayed else "$")
+        if is_displayed:
+            self._end_paragraph()
 
-    def convert_caption(self, el: Tag, text: str, parent_tags: Any) -> str:
-        return " ".join(text.split()).lstrip("|") + "\n"
+    def _code(self, node: LexborNode) -> None:
+        first = node.first_child
+        is_plain = first is None or (first.is_text_node and first.next is None)
+        style = node.attrs.get("style") or ""
+        is_preformatted = ("pre" in style or "block" in style) and "\n" in node.text().strip()
+        has_lines = is_preformatted or (not is_plain and node.css_first("div, p, pre, br, .line"))
+        if has_lines and ("\n" in listings.code_of(node) or node.css_first("pre")):
+            self._listing(node)
+        elif is_plain or not node.css_first("a[href], div, p, li, br, img"):
+            self._line.code(node.text())
+        else:
+            was_in_code, self._in_code = self._in_code, True
+            self._children(node)
+            self._in_code = was_in_code
 
-    def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
-        lines = text.strip().split("\n")
-        caption = "".join(f"{line}\n\n" for line in lines if not line.startswith("|"))
-        rows = [line for line in lines if line.startswith("|")]
-        if not rows:
-            return caption
-        width = max(row.count(" |") for row in rows)
-        first_row = el.find("tr")
-        has_header = el.find("thead") or (first_row and not first_row.find("td"))
-        header = rows.pop(0) if has_header else "|"
-        header += " |" * (width - header.count(" |"))
-        return "\n\n" + caption + "\n".join([header, "|" + " --- |" * width, *rows]) + "\n\n"
+    def _keys(self, node: LexborNode) -> None:
+        if node.css_first("kbd > kbd ~ kbd"):
+            self._children(node)
+        else:
+            self._code(node)
+
+    def _listing(self, node: LexborNode) -> None:
+        self._end_paragraph()
+        code = inline.printable(listings.code_of(node))
+        if code.strip():
+            self._blocks.append(Listing(code, listings.language_of(node)))
+
+    def _rule(self, node: LexborNode) -> None:
+        self._end_paragraph()
+        if self._blocks and not isinstance(self._blocks[-1], Rule):
+            self._blocks.append(Rule())
+
+    def _heading(self, node: LexborNode) -> None:
+        was_in_heading, self._in_heading = self._in_heading, True
+        blocks = self._collect(partial(self._children, node))
+        self._in_heading = was_in_heading
+        lines: list[str] = []
+        size = 0
+        for block in blocks:
+            if not isinstance(block, Paragraph):
+                break
+            size += len(block.text)
+            if lines and size > _LONGEST_HEADING:
+                break
+            lines.append(block.text.replace("\n", " "))
+        if lines:
+            level = int((node.tag or "")[1])
+            self.has_title |= level < 3
+            self._blocks.append(Heading(level, " ".join(lines)))
+        self._blocks += blocks[len(lines) :]
+
+    def _indented(self, read: Callable[[], None]) -> list[Block]:
+        """Return the blocks to indent. If they are too deep, add them as they are instead."""
+        self._indents += 1
+        blocks = self._collect(read)
+        self._indents -= 1
+        if self._indents < MAX_INDENTS or not blocks:
+            return blocks
+        self.too_many_indents = True
+        self._blocks += blocks
+        return []
+
+    def _quote(self, node: LexborNode) -> None:
+        if blocks := self._indented(partial(self._children, node)):
+            self._blocks.append(Quote(blocks))
+
+    def _items(self, node: LexborNode) -> None:
+        self._end_paragraph()
+        outer, self._list = self._list, _list_of(node)
+        last = self._blocks[-1] if self._blocks else None
+        # A list directly inside a list belongs to the item before it.
+        if isinstance(last, Item) and last.list_id == outer.id != 0:
+            last.blocks += self._indented(partial(self._children, node))
+        else:
+            self._children(node)
+            self._end_paragraph()
+        self._list = outer
+
+    def _item(self, node: LexborNode) -> None:
+        owner = self._list
+        number = None
+        if owner.number is not None:
+            number = _number(node, "value", owner.number)
+            owner.number = max(number + owner.step, 0)
+        self._list = _List(0)
+        blocks = self._indented(partial(self._children, node))
+        self._list = owner
+        match blocks:
+            case [Paragraph("[x]" | "[ ]" as tick), Paragraph(text), *_]:
+                blocks[:2] = [Paragraph(f"{tick} {text}")]
+        if blocks:
+            self._blocks.append(Item(owner.id, number, blocks))
+
+    def _table(self, node: LexborNode) -> None:
+        self._end_paragraph()
+        parts = tables.parts_of(node)
+        if not parts.rows or tables.is_layout(node, parts.rows):
+            self._children(node)
+            self._end_paragraph()
+            return
+        for other in parts.others:
+            if other.is_text_node:
+                self._line.text(other.text())
+            else:
+                self._element(other)
+        self._end_paragraph()
+        cells = []
+        for row in parts.rows:
+            line = []
+            for cell in row.cells:
+                blocks = self._collect(partial(self._children, cell))
+                line.append(tables.cell_of(cell, write_cell(blocks)))
+            cells.append(line)
+        titles, rows = tables.arrange(parts.rows, cells, self.span_text.take)
+        self._blocks += map(Paragraph, filter(None, titles))
+        if rows:
+            self._blocks.append(Table(rows))
+
+
+_HANDLERS: dict[str, Callable[[_Converter, LexborNode], None]] = {
+    **dict.fromkeys(HEADINGS, _Converter._heading),
+    **dict.fromkeys(_LISTS, _Converter._items),
+    **dict.fromkeys(("pre", "xmp", "listing", "plaintext"), _Converter._listing),
+    **dict.fromkeys(("code", "tt", "samp"), _Converter._code),
+    **dict.fromkeys(("img", "amp-img"), _Converter._image),
+    **dict.fromkeys(("video", "audio"), _Converter._media),
+    **dict.fromkeys(("sup", "sub"), _Converter._script),
+    **dict.fromkeys(("q", "rt"), _Converter._enclosed),
+    "a": _Converter._link,
+    "blockquote": _Converter._quote,
+    "br": _Converter._break,
+    "hr": _Converter._rule,
+    "input": _Converter._tick,
+    "kbd": _Converter._keys,
+    "li": _Converter._item,
+    "math": _Converter._formula,
+    "table": _Converter._table,
+}
+
+
+def _list_of(node: LexborNode) -> _List:
+    if node.tag != "ol":
+        return _List(node.mem_id)
+    if "reversed" in node.attrs:
+        count = sum(child.tag == "li" for child in node.iter())
+        return _List(node.mem_id, _number(node, "start", count), -1)
+    return _List(node.mem_id, _number(node, "start", 1))
+
+
+def _number(node: LexborNode, attribute: str, default: int) -> int:
+    number = _LIST_NUMBER.fullmatch(node.attrs.get(attribute) or "")
+    return int(number[1]) if number else default
+
+
+def _escape_in_url(char: re.Match[str]) -> str:
+    return "&amp;" if char[0] == "&" else f"%{ord(char[0]):02X}"

@@ -1,0 +1,223 @@
+"""Which elements a reader sees, and where one word ends and the next begins.
+
+Style sheets are not read. The rules go by tags, attributes and widely used class names.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+Attributes = dict[str, str | None]
+
+
+def name_set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+HEADINGS = name_set("h1 h2 h3 h4 h5 h6")
+BLOCKS = HEADINGS | name_set(
+    "address article aside blockquote body caption center dd details dialog dir div dl dt fieldset"
+    " figcaption figure footer form header hgroup hr legend li listing main menu nav ol p plaintext"
+    " pre search section summary table tbody td tfoot th thead tr ul xmp"
+)
+NEVER_TEXT = name_set(
+    "-comment annotation annotation-xml canvas datalist iframe noembed noframes rp script style"
+    " template title"
+)
+HIDING_ATTRIBUTES = frozenset(("hidden", "aria-hidden", "style", "popover"))
+
+_FOR_SCREEN_READERS = name_set(
+    "sr-only visually-hidden visuallyhidden screen-reader-text screen-reader-only show-for-sr"
+    " element-invisible a-offscreen offscreen assistive-text"
+)
+_HIDDEN = name_set("hidden hide d-none is-hidden invisible")
+# Edit links, copy buttons, icon fonts, and the copies that make a carousel endless.
+_CONTROLS = name_set(
+    "mw-editsection editsection mw-jump-link mw-cite-backlink copybtn copybutton copy-button"
+    " copy-btn copy-code-button copy-to-clipboard-button btn-clipboard md-clipboard material-icons"
+    " material-icons-outlined material-symbols-outlined material-symbols-rounded slick-cloned"
+    " swiper-slide-duplicate"
+)
+HIDING_CLASSES = _FOR_SCREEN_READERS | _HIDDEN | _CONTROLS
+
+_HIDING_STYLE = re.compile(
+    r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)"
+    r"|(?:left|top|text-indent)\s*:\s*-\d{4,}px)",
+    re.IGNORECASE,
+)
+_SHOWN_ON_WIDE_SCREENS = re.compile(
+    r"(?<![\w-])(?:(?:sm|md|lg|\d?xl):|d-(?:sm|md|lg|x?xl)-)"
+    r"(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
+)
+_PANEL_NAME = re.compile(
+    r"accordion|collaps|faq|answer|expander|spoiler|read-?more|toggle[-_]*(?:content|body)"
+    r"|(?<![a-z])tab(?:s|bed)?[-_]*(?:pane|content|block|item)",
+    re.IGNORECASE,
+)
+_POPUP_ROLES = ("dialog", "alertdialog", "menu", "listbox", "tooltip", "navigation", "alert")
+_TARGET_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "href")
+_OPENERS = (
+    "[aria-controls], [data-toggle=collapse], [data-bs-toggle=collapse], [data-toggle=tab],"
+    "[data-bs-toggle=tab], [role=tab]"
+)
+_PERMALINK = re.compile(r"[#¶§🔗⚓∞↩\u200b\ufe0e\ufe0f\ue000-\uf8ff]+|(?i:permalink)")
+_EDIT_LINK = re.compile(r"\[ ?edit(?: source)? ?\]|edit (?:this page|on github)", re.IGNORECASE)
+
+_BOX_TAGS = name_set("br button label option select textarea")
+_BOX_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|table|list-item)", re.IGNORECASE)
+_BOX_CLASSES = name_set("block d-block flex d-flex grid badge btn chip label pill tag")
+_ROW_CLASSES = name_set("flex inline-flex d-flex d-inline-flex grid")
+_ROW_STYLE = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
+
+
+class Visibility:
+    """The rules for one page. What a click unfolds, such as a tab or an answer, is not hidden."""
+
+    def __init__(self, tree: LexborHTMLParser) -> None:
+        self._tree = tree
+
+    def hides(self, node: LexborNode, attributes: Attributes) -> bool:
+        names = (attributes.get("class") or "").split()
+        if not _CONTROLS.isdisjoint(names):
+            return True
+        if not _FOR_SCREEN_READERS.isdisjoint(names):
+            return not _SHOWN_ON_WIDE_SCREENS.search(attributes["class"] or "")
+        is_folded = is_switched_off(attributes) or (
+            attributes.get("aria-hidden") == "true" and not _is_only_unspoken(node)
+        )
+        return is_folded and not self._is_panel(node, attributes)
+
+    def _is_panel(self, node: LexborNode, attributes: Attributes) -> bool:
+        role = attributes.get("role")
+        if role in _POPUP_ROLES or "popover" in attributes:
+            return False
+        if role == "tabpanel" or attributes.get("hidden") == "until-found":
+            return True
+        if attributes.get("id") in self._opened_by_click:
+            return True
+        if node.tag not in BLOCKS and "-" not in (node.tag or ""):
+            return False
+        if role == "region" or _PANEL_NAME.search(attributes.get("class") or ""):
+            return True
+        before = element_before(node)
+        return before is not None and _is_question(before)
+
+    @cached_property
+    def _opened_by_click(self) -> set[str]:
+        openers = (node.attributes for node in self._tree.css(_OPENERS))
+        return {name for each in openers if not opens_popup(each) for name in target_ids(each)}
+
+
+def is_switched_off(attributes: Attributes) -> bool:
+    if "hidden" in attributes or "popover" in attributes:
+        return True
+    if _HIDING_STYLE.search(attributes.get("style") or ""):
+        return True
+    names = attributes.get("class") or ""
+    return not _HIDDEN.isdisjoint(names.split()) and not _SHOWN_ON_WIDE_SCREENS.search(names)
+
+
+def _is_only_unspoken(node: LexborNode) -> bool:
+    """Tell what `aria-hidden` spares a screen reader from what it marks as out of sight."""
+    if node.tag in ("img", "svg") or node.css_first("img") or len(node.text(strip=True)) < 3:
+        return True
+    if node.parent and "aria-label" in node.parent.attributes and node.tag not in BLOCKS:
+        return True
+    twins = filter(None, (element_before(node), element_after(node)))
+    return any(not _FOR_SCREEN_READERS.isdisjoint(classes_of(twin)) for twin in twins)
+
+
+def _is_question(node: LexborNode) -> bool:
+    opener = node.css_first("[aria-expanded=false]")
+    if opener is not None:
+        return not opens_popup(opener.attributes)
+    is_title = node.tag in HEADINGS or node.tag in ("dt", "button")
+    return is_title and ends_as_question(node.text(strip=True))
+
+
+def ends_as_question(text: str) -> bool:
+    return text.rstrip(" +-▼▾").endswith(("?", "\uff1f", "؟"))
+
+
+def opens_popup(attributes: Attributes) -> bool:
+    return attributes.get("aria-haspopup") not in (None, "false")
+
+
+def target_ids(attributes: Attributes) -> Iterator[str]:
+    """Yield the ID of each element that a button or a tab says it opens."""
+    for name in _TARGET_ATTRIBUTES:
+        for value in (attributes.get(name) or "").split():
+            yield value.removeprefix("#")
+
+
+def is_control_link(link: LexborNode, attributes: Attributes) -> bool:
+    """Whether a link is a permalink mark or an offer to edit the page."""
+    text = link.text(strip=True)
+    if _EDIT_LINK.fullmatch(text):
+        return True
+    href = attributes.get("href") or ""
+    if "#" in href and _PERMALINK.fullmatch(text):
+        return True
+    in_heading = text.lower() in ("edit", "link") and link.parent and link.parent.tag in HEADINGS
+    return bool(in_heading and link.prev and ("#" in href or "edit" in href))
+
+
+def is_box(tag: str, attributes: Attributes) -> bool:
+    """Whether an element that is no block still stands apart from the words around it."""
+    if tag in _BOX_TAGS or "-" in tag:
+        return True
+    names, style = attributes.get("class"), attributes.get("style")
+    return bool(
+        (names and not _BOX_CLASSES.isdisjoint(names.split()))
+        or (style and _BOX_STYLE.search(style))
+    )
+
+
+def starts_word(node: LexborNode) -> bool:
+    """Whether an inline element is apart from the element that touches it on the left.
+
+    Generated markup has no spaces between items that a style sheet sets apart. But editors
+    also split a word into several elements, so there must be some sign of a new word.
+    """
+    before = node.prev
+    while before is not None and before.is_comment_node:
+        before = before.prev
+    if before is None or not before.is_element_node:
+        return False
+    left, right = before.text()[-2:].rjust(2), node.text()[:2].ljust(2)
+    if left[1].isspace() or not right[0].isalnum():
+        return False
+    if node.tag == before.tag == "a":
+        return node.attrs.get("href") != before.attrs.get("href")
+    ends_word = left[1].islower() or (left[0].islower() and left[1] in ":!?")
+    if (ends_word and (right[0].isupper() or right[0].isdigit())) or (
+        left[1].isdigit() and right[0].isupper() and right[1].islower()
+    ):
+        return True
+    parent = node.parent
+    return parent is not None and (
+        not _ROW_CLASSES.isdisjoint(classes_of(parent))
+        or bool(_ROW_STYLE.search(parent.attrs.get("style") or ""))
+    )
+
+
+def classes_of(node: LexborNode) -> list[str]:
+    return (node.attrs.get("class") or "").split()
+
+
+def element_before(node: LexborNode) -> LexborNode | None:
+    """Return the previous sibling, if only spaces and comments are between the two."""
+    other = node.prev
+    while other is not None and (other.is_comment_node or other.is_empty_text_node):
+        other = other.prev
+    return other if other is not None and other.is_element_node else None
+
+
+def element_after(node: LexborNode) -> LexborNode | None:
+    """Return the next sibling, if only spaces and comments are between the two."""
+    other = node.next
+    while other is not None and (other.is_comment_node or other.is_empty_text_node):
+        other = other.next
+    return other if other is not None and other.is_element_node else None
