@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from crawler_project import service
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import health, registry, seeding
-from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.crawl import Crawl, is_quiet, stays_open
 from crawler_project.frontier.session import SharedSession
 from crawler_project.frontier.workers import live_workers, offline_for
 from crawler_project.model.status import Status
@@ -33,8 +33,9 @@ from crawler_project.supervisor.processes import Supervisor
 from crawler_project.target import Target
 
 _POLL = 0.05
+_REVISIT_POLL = 0.5
 _CHECK_ITEMS_EVERY = 0.5
-_CHECK_WORKERS_EVERY = 1.0
+_CHECK_EVERY = 1.0
 
 
 class Progress(Protocol):
@@ -82,7 +83,7 @@ class Run:
         self._temporary = not (target.redis or target.state)
         self._in_memory = self._temporary and not embedded.server_program()
         self._created = False
-        self._check_workers_at = 0.0
+        self._has_written = False
         self._check()
 
     @property
@@ -178,7 +179,8 @@ class Run:
             if plan.outputs.items and not crawl.options().keep_items and service.status(crawl).done:
                 self._say("The crawl has not kept items so far, so its earlier pages have none.")
         earlier = sum(shard.discovered for shard in crawl.snapshot())
-        options = plan.options | ({"keep_items": True} if plan.outputs.items else {})
+        options = self.target.options(crawl, plan.options)
+        options |= {"keep_items": True} if plan.outputs.items else {}
         has_work = service.seed(crawl, plan.seeds, options, plan.new_round)
         if plan.workers and crawl.options().login:
             SharedSession(crawl.home).allow_another_try()
@@ -230,9 +232,9 @@ class Run:
         )
 
     def _watch(self, supervisor: Supervisor, stop: threading.Event, progress: Progress) -> None:
-        workers, outage = self._plan.workers, Outage()
+        workers, outage, check_at = self._plan.workers, Outage(), 0.0
         check_items_at = float("inf") if self._plan.outputs.items else 0.0
-        while not stop.wait(_POLL):
+        while not stop.wait(_REVISIT_POLL if self._has_written else _POLL):
             supervisor.check()
             try:
                 self.finished = service.is_finished(self.crawl)
@@ -243,7 +245,12 @@ class Run:
                     if any(shard.counters.get("items") for shard in self.crawl.snapshot()):
                         check_items_at = float("inf")
                         progress.say(f"The spider yields items. {self._how_to_get_items(False)}")
-                self._give_up_if_offline()
+                if time.monotonic() >= check_at:
+                    check_at = time.monotonic() + _CHECK_EVERY
+                    if stays_open(snapshots := self.crawl.snapshot()):
+                        self._write_first_pass(progress)
+                    else:
+                        self._give_up_if_offline(snapshots[0].now)
                 progress.tick(lambda: service.status(self.crawl))
                 outage.over("run")
             except Unavailable as error:
@@ -251,11 +258,23 @@ class Run:
             if workers and not supervisor.has_workers:
                 return
 
-    def _give_up_if_offline(self) -> None:
-        if time.monotonic() < self._check_workers_at:
+    def _write_first_pass(self, progress: Progress) -> None:
+        """With `--revisit`, the crawl does not end, so write the files once nothing is queued."""
+        if self._has_written:
             return
-        self._check_workers_at = time.monotonic() + _CHECK_WORKERS_EVERY
-        seconds = offline_for(live_workers(self.crawl, self.crawl.snapshot()[0].now))
+        max_pages = self.crawl.options().max_pages
+        if self.crawl.settled(lambda snapshots: is_quiet(snapshots, max_pages)):
+            self._has_written = True
+            if not self._plan.outputs.uses_stdout:
+                for written in service.export(self.crawl, self._plan.outputs):
+                    progress.say(str(written))
+            progress.say(
+                "Every page has been visited, and the crawl stays open. To get what changes: "
+                f"crawler export --changes --follow -o changes.jsonl{self.target.flags()}"
+            )
+
+    def _give_up_if_offline(self, now: int) -> None:
+        seconds = offline_for(live_workers(self.crawl, now))
         if seconds > self.crawl.options().give_up_after:
             warnings = service.status(self.crawl).warnings
             causes = [w.examples[0] for w in warnings if w.code == "offline" and w.examples]
@@ -276,6 +295,8 @@ class Run:
         if self.finished or self._in_memory:
             yield from map(str, service.export(self.crawl, self._plan.outputs))
             self.can_resume = False
+        elif status.revisits and status.done:  # it is only ever stopped
+            yield from map(str, service.export(self.crawl, self._plan.outputs))
         if status.items and not self._plan.outputs.items:
             advice = self._how_to_get_items(self.can_resume or self.can_retry)
             yield f"The spider yielded {status.items} items. {advice}"

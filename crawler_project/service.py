@@ -25,7 +25,9 @@ from crawler_project.frontier.streams import Stream
 from crawler_project.model.status import Status
 from crawler_project.options import Options, Selection
 from crawler_project.outputs import drained, followed_file, formats
+from crawler_project.outputs.follow_changes import ChangeFollower
 from crawler_project.reports.status import read_status
+from crawler_project.rules.revisits import changes_in
 from crawler_project.rules.scope import Scope
 from crawler_project.seed_input import Seeding, is_unseeded
 
@@ -38,6 +40,8 @@ class Outputs:
 
     records: Path | None = None
     items: Path | None = None
+    # Whether `records` gets only the pages that are new, changed or gone.
+    changes: bool = False
 
     @property
     def paths(self) -> dict[Stream, Path]:
@@ -54,6 +58,8 @@ class Outputs:
             formats.check_output(path)
             if follow:
                 followed_file.check_suffix(path, stream)
+        if self.changes and (not self.records or formats.is_sitemap(self.records)):
+            raise UsageError("--changes needs a file of records, such as -o changes.jsonl.")
         if self.records and self.items and formats.is_same_output(self.records, self.items):
             raise UsageError(
                 f"The records (-o) and the items cannot both go to {_shown(self.items)}. "
@@ -65,7 +71,8 @@ class Outputs:
 class Written:
     """What an export has written to one file. `note` says what is missing from it, and why."""
 
-    stream: Stream
+    # "records", "changes" or "items".
+    stream: str
     path: Path
     count: int
     note: str = ""
@@ -147,13 +154,14 @@ def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
     check_not_drained_to(crawl, outputs)
     if outputs.records:
         names = dict.fromkeys(Selection.parse(text).name for text in crawl.options().select)
-        later_round = crawl.fields("round")[0] != "1"
+        has_changes = crawl.fields("round")[0] != "1" or crawl.options().revisit
+        records = read_records(crawl, in_order=outputs.changes)
         left_out: Counter[str] = Counter()
         count = formats.write_records(
             outputs.records,
-            read_records(crawl),
+            changes_in(records) if outputs.changes else records,
             data_fields=list(names),
-            changes=later_round,
+            changes=bool(has_changes or outputs.changes),
             rendered=crawl.options().render != "never",
             markdown=bool(crawl.options().markdown),
             text=crawl.options().text,
@@ -162,7 +170,8 @@ def export(crawl: Crawl, outputs: Outputs) -> Iterator[Written]:
         )
         reasons = ", ".join(f"{n} {reason}" for reason, n in left_out.most_common())
         note = f" Pages left out: {reasons}." if reasons else ""
-        yield Written("records", outputs.records, count, note + missing_records(crawl))
+        what = "changes" if outputs.changes else "records"
+        yield Written(what, outputs.records, count, note + missing_records(crawl))
     if outputs.items:
         count = formats.write_items(outputs.items, read_items(crawl))
         yield Written("items", outputs.items, count, _missing_items(crawl, count))
@@ -174,8 +183,10 @@ def follow(
     """Append to the files as results come. The first value is False if `stop` ended that."""
     from crawler_project.outputs import follow  # it needs sqlite3, which some builds lack
 
-    followers: dict[Stream, follow.Follower] = {}
-    if outputs.records:
+    followers: dict[str, follow.Follower] = {}
+    if outputs.records and outputs.changes:
+        followers["changes"] = ChangeFollower(crawl, outputs.records, drain)
+    elif outputs.records:
         followers["records"] = follow.RecordFollower(crawl, outputs.records, drain)
     if outputs.items:
         followers["items"] = follow.ItemFollower(crawl, outputs.items, drain)
@@ -202,9 +213,10 @@ def check_not_drained_to(crawl: Crawl, outputs: Outputs) -> None:
 
 def why_incomplete(status: Status, records: int) -> str:
     """Return why `records` records do not show the whole site; or an empty text if they do."""
-    if status.state != "finished":
+    left = max(0, status.left - status.revisits.get("due", 0))
+    if status.state != "finished" and (left or not status.revisits):
         return "The crawl is not finished"
-    if status.left:
+    if left:
         return f"--max-pages left {status.left} URLs unfetched"
     for warning in status.warnings:
         if warning.code in ("blocked", "nofollow", "login-wall"):

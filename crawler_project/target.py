@@ -3,13 +3,15 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import registry
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.state_folders import with_folders
 from crawler_project.store import embedded
 from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
 
@@ -30,6 +32,12 @@ class Target:
         if self.name != "site":
             words += "--name", self.name
         return "".join(" " + shlex.quote(word) for word in words)
+
+    def options(self, crawl: Crawl, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the options to store for a command that gives these."""
+        if self.state and not self.redis:
+            return with_folders(crawl, self.state, given)
+        return dict(given)
 
     @contextlib.contextmanager
     def url(self, create: bool) -> Iterator[str]:

@@ -75,7 +75,7 @@ def configure(target: Target, options: dict[str, Any]) -> None:
     A repeatable option is replaced as a whole; give it an empty text to clear it.
     """
     with opened(target, create=bool(options)) as crawl:
-        current = service.configure(crawl, options)
+        current = service.configure(crawl, options and target.options(crawl, options))
     for name in options or OPTIONS:
         click.echo(
             f"{OPTIONS[name].flag[2:]:16}{OPTIONS[name].show(getattr(current, name))}".rstrip()

@@ -30,6 +30,9 @@ items_file = click.option(
 @click.option("--output", "-o", metavar="FILE", type=click.Path(path_type=Path), help=OUTPUT_HELP)
 @items_file
 @click.option(
+    "--changes", is_flag=True, help="Only the pages that are new, changed or gone, oldest first."
+)
+@click.option(
     "--follow", is_flag=True, help="Append results as they come, until the crawl is finished."
 )
 @click.option(
@@ -37,7 +40,12 @@ items_file = click.option(
 )
 @with_target
 def export(
-    target: Target, output: Path | None, items: Path | None, follow: bool, drain: bool
+    target: Target,
+    output: Path | None,
+    items: Path | None,
+    changes: bool,
+    follow: bool,
+    drain: bool,
 ) -> int:
     """Write the records, by default to standard output as JSON Lines.
 
@@ -46,7 +54,7 @@ def export(
     """
     if drain and not follow:
         raise UsageError("--drain needs --follow.")
-    outputs = service.Outputs(output or (None if items else Path("-")), items)
+    outputs = service.Outputs(output or (None if items else Path("-")), items, changes)
     outputs.check(follow)
     with opened(target, create=True) if follow and not target.state else target.crawl() as crawl:
         if not follow:

@@ -47,7 +47,7 @@ def seed(
         click.echo(given_seeds)
         raise CrawlError("There is no seed to add.")
     with target.crawl(create=True) as crawl:
-        has_news = service.seed(crawl, given_seeds, options)
+        has_news = service.seed(crawl, given_seeds, target.options(crawl, options))
     click.echo(given_seeds)
     if not has_news:
         say(seeding.all_known(target.flags()))

@@ -65,12 +65,16 @@ class Sitemap:
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     cut: int = 0
+    # When each URL was last modified, as it was written, where that is stated.
+    lastmods: dict[str, str] = field(default_factory=dict)
 
-    def add(self, url: str, *, is_sitemap: bool = False) -> None:
+    def add(self, url: str, *, is_sitemap: bool = False, lastmod: str = "") -> None:
         if len(self.pages) + len(self.sitemaps) >= MAX_ENTRIES:
             self.cut += 1
         else:
             (self.sitemaps if is_sitemap else self.pages).append(url)
+            if lastmod:
+                self.lastmods[url] = lastmod
 
 
 def read_sitemap(body: bytes, max_size: int) -> Sitemap:
@@ -191,6 +195,8 @@ class _EntryCollector:
             self._start_child(name, attributes)
 
     def _start_child(self, name: str, attributes: Mapping[str, str]) -> None:
+        if name in ("lastmod", "updated"):
+            self._text = self._found["lastmod"] = []
         if name in self._found or name not in _URL_ELEMENTS.get(self._entry, ()):
             return
         if "href" in attributes:
@@ -217,7 +223,8 @@ class _EntryCollector:
             url = "".join(self._found.get(source, ())).strip()
             if url and (source in ("loc", "link") or _URL_LINE.match(url)):
                 if not (self._has_entities and _ENTITY.search(url)):
-                    self._sitemap.add(url, is_sitemap=self._entry == "sitemap")
+                    lastmod = "".join(self._found.get("lastmod", ())).strip()
+                    self._sitemap.add(url, is_sitemap=self._entry == "sitemap", lastmod=lastmod)
                 break
         self._found = {}
         self._entry_depth = -1

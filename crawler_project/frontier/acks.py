@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec, traps
+from crawler_project.frontier import codec, revisits, traps
 from crawler_project.frontier.cache import pack_robots
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.shard import Argument, Call
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Cut, Defer, Done, HostChecked, Outcome, Retry
+from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.model.traps import Hold
-from crawler_project.rules import pace, tasks
+from crawler_project.rules import duplicates, pace, rounds, tasks
 
 _LEASE_WEIGHT = 8
 # The counters of a failed page that `retry-failed` takes back.
@@ -57,13 +58,14 @@ class Ack:
 def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, keep: bool) -> Ack:
     """leased -> done, with `groups` to queue and `found` for the producer."""
     task, done = lease.task, outcome.step
+    visit = revisits.pack_visit(outcome.next_visit) if outcome.next_visit else ""
     details: list[Argument]
     if isinstance(done, Done):
         counters = codec.pack_counters(done.counters)
-        if done.record.attempts == 0 and not lease.deaths:
+        if done.record.attempts == 0 and not (lease.deaths or task.history):
             counters += " refunded=1"  # nothing was requested, so it does not count as a page
         details = [
-            codec.pack_record(done.record) if keep else b"",
+            codec.pack_record(done.record) if keep and done.is_recorded else b"",
             done.record.url if task.replaces else "",
             counters,
             _failure(done),
@@ -72,15 +74,29 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             codec.pack(done.items) if done.items else b"",
             "\n".join(_examples(done)),
             done.access,
-            tasks.repeat_key(task) if keep and task.replaces else "",
+            tasks.repeat_key(task) if keep and task.replaces and not visit else "",
+            _claim(done.record, task.before) if keep else "",
         ]
     else:  # it is cut, or the task that replaces it is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.
         url, task_id = (task.url, tasks.id_of(task)) if task.replaces else ("", "")
-        cut = f" cut:{done.limit}=1" if isinstance(done, Cut) else ""
-        details = [b"", url, "discovered=-1 refunded=1" + cut, "", found, task_id, b"", "", "", ""]
+        counters = "discovered=-1"
+        if not (visit and isinstance(done, Cut)):  # that page stays in the crawl
+            counters += " refunded=1" + (f" cut:{done.limit}=1" if isinstance(done, Cut) else "")
+        details = [b"", url, counters, "", found, task_id, b"", "", "", "", ""]
+    details.append(visit)
     details += codec.group_arguments(groups)
-    return Ack(lease, outcome, "commit", details, _LEASE_WEIGHT + sum(g.weight for g in groups))
+    weight = _LEASE_WEIGHT * (2 if visit else 1) + sum(group.weight for group in groups)
+    return Ack(lease, outcome, "commit", details, weight)
+
+
+def _claim(record: Record, before: Record | None) -> str:
+    """Return what `claim_text` in lua/includes/originals.lua reads."""
+    is_answer = record.ok or rounds.is_gone(record)
+    earlier = before.text_digest if before and is_answer else None
+    if not (earlier or record.text_digest):
+        return ""
+    return f"{earlier or ''} {record.text_digest or ''} {duplicates.claim(record)}"
 
 
 def _examples(done: Done) -> list[str]:

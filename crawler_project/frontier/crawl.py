@@ -54,6 +54,8 @@ class Snapshot:
     # Grows with every change.
     moves: int
     now: int
+    # In the home shard: whether `--revisit` is on.
+    revisits: int
     counters: dict[str, int]
 
 
@@ -204,6 +206,10 @@ class Crawl:
         changes |= self._prepare_session(changes, replace(old, **new), old)
         flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
         self._publish_version(self.home.run("configure", int(overwrite), *flat))
+        if new.get("revisit") and not old.revisit and any(s.discovered for s in self.snapshot()):
+            self.retry_failed()  # a failed page is scheduled by its next commit
+            if self.fields("drained")[0] or not old.records:
+                self.home.run("set", "drained_before_revisit", 1)
         if new.get("include") or new.get("trap_guard") is False:
             for shard in self.shards:
                 traps.release_all(shard)
@@ -297,6 +303,7 @@ class Crawl:
             left = shard.command("LLEN", "failed")
             while left > 0 and (count := shard.run("revive", min(left, _REVIVED_AT_ONCE))):
                 left, revived = left - count, revived + count
+            revived += _visit_failing_pages(shard)
         return revived
 
     def reclaim_all(self) -> None:
@@ -322,7 +329,7 @@ class Crawl:
 
     def finished(self, max_pages: int) -> list[Snapshot] | None:
         """Return the final counts if nothing is left to do anywhere, and else None."""
-        return self.settled(lambda snapshots: is_quiet(snapshots, max_pages))
+        return self.settled(lambda each: is_quiet(each, max_pages) and not stays_open(each))
 
     def settled(self, is_idle: Callable[[list[Snapshot]], bool]) -> list[Snapshot] | None:
         """Return the counts if no seed is unread, and `is_idle` holds for all shards at once."""
@@ -340,6 +347,16 @@ class Crawl:
         return snapshots
 
 
+def _visit_failing_pages(shard: Shard) -> int:
+    """Queue the pages whose last visit of `--revisit` failed, and return how many."""
+    cursor, count = b"0", 0
+    while True:
+        cursor, flat = shard.command("HSCAN", "failing", cursor, "COUNT", _REVIVED_AT_ONCE)
+        count += shard.run("visit_now", *flat[::2]) if flat else 0
+        if cursor == b"0":
+            return count
+
+
 def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
     """Whether the crawl has begun, and no task is left that max-pages allows."""
     if not any(each.discovered for each in snapshots):
@@ -349,6 +366,12 @@ def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
     if 0 < max_pages <= sum(each.spent for each in snapshots):
         return True
     return not any(each.queued or each.deeper or each.found or each.feeds for each in snapshots)
+
+
+def stays_open(snapshots: list[Snapshot]) -> bool:
+    """Whether `--revisit` is on, and some page has come. A crawl that never got one ends."""
+    has_pages = (each.counters.get("fetched") or each.counters.get("visits") for each in snapshots)
+    return bool(snapshots[0].revisits) and any(has_pages)
 
 
 def pairs(flat: Sequence[Any]) -> Iterable[tuple[Any, Any]]:

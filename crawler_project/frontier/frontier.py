@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from crawler_project.frontier import acks, codec, migrations, traps
+from crawler_project.frontier import acks, codec, migrations, revisits, traps
 from crawler_project.frontier.acks import Ack
 from crawler_project.frontier.cache import CrawlCache
 from crawler_project.frontier.codec import Group
@@ -21,11 +21,13 @@ from crawler_project.frontier.waiters import Waiter, Waiters
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Cut, Done, Outcome, Replaced
 from crawler_project.model.task import Task
+from crawler_project.options import Intervals
 from crawler_project.processing.uplink import Uplink
 from crawler_project.rules import tasks as task_rules
 from crawler_project.rules import urls
 from crawler_project.rules.crawl import Rules
 from crawler_project.rules.retry import SUSPECT_DEATHS
+from crawler_project.rules.revisits import settle
 
 __all__ = ["Frontier", "ShardState", "Waiter"]
 
@@ -258,6 +260,9 @@ class Frontier:
             self.cache.jars.sync()
         if entries := [entry for _, outcome in ended for entry in outcome.scope_entries]:
             self.crawl.widen_scope(entries, in_flight=True)
+        for _, outcome in ended:
+            if outcome.lastmods:
+                revisits.note_lastmods(self.crawl, outcome.lastmods)
         seen = codec.grouped(task for _, outcome in ended for task in outcome.seen)
         for groups in self.crawl.by_shard(seen).values():
             remember(self.crawl, groups[0].host, [f for g in groups for f in g.fingerprints])
@@ -272,6 +277,8 @@ class Frontier:
 
     def _ack(self, lease: Lease, outcome: Outcome) -> tuple[Ack, list[Group]]:
         """Return the ack, and the tasks that must be added before it is sent."""
+        if (revisit := self.rules.options.revisit) or lease.task.history:
+            outcome = settle(lease.task, outcome, revisit, time.time())
         outcome, deeper = self._levels.split(lease.task, outcome)
         step, waiting = outcome.step, self._levels.groups(deeper)
         if not isinstance(step, Done | Replaced | Cut):
@@ -377,7 +384,7 @@ class Frontier:
             allowance = self._allowance(state) if sharded else options.max_pages
         ask = [*self._limits(), state.token, self.worker, self._wanted(), int(not self.active)]
         ask += int(not self._had_a_task), int(self.has_spider), self.cache.version
-        ask += allowance, int(not sharded), self._levels.due
+        ask += allowance, int(not sharded), self._levels.due, self._longest_wait()
         head, *granted = self._send(state, ("lease", ask))
         reply = state.reply = LeaseReply(*map(int, head.split()))
 
@@ -392,6 +399,17 @@ class Frontier:
         if reply.quarantine:
             self._quarantine_at = state
         return leases
+
+    def _longest_wait(self) -> int:
+        """Return that of `--revisit` in ms; or 0 while a level waits for the queue to empty."""
+        options = self.rules.options
+        if not options.revisit:
+            return 0
+        replies = [state.reply for state in self._states if state.reply]
+        is_spent = 0 < options.max_pages <= sum(each.spent - each.refunded for each in replies)
+        if any(each.deeper for each in replies) and not is_spent:
+            return 0
+        return int(Intervals.parse(options.revisit).most * 1000)
 
     def _limits(self) -> list[Argument]:
         """Return the arguments of lua/includes/grants.lua."""

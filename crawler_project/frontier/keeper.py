@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier import items, scripts
+from crawler_project.frontier import items, revisits, scripts
 from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
@@ -34,6 +34,8 @@ T = TypeVar("T")
 MUST_START_WITHIN = 0.5
 
 _POLL = 0.1
+# A crawl with `--revisit` is idle for most of its months.
+_REVISIT_POLL = 1.0
 _RATE_WINDOW = 5
 _MOST_TOKENS = 1000
 
@@ -97,6 +99,7 @@ class LeaseKeeper:
                 ("exchange", self._exchange),
                 ("heartbeat", self._beat),
                 ("seeds", self._seeds),
+                ("revisits", self._revisits),
             )
         ]
 
@@ -278,9 +281,13 @@ class LeaseKeeper:
             self._say("The crawl is paused. Waiting for `crawler resume`.")
         elif not frontier.may_be_finished:
             self.idle_since = None
-        elif time.monotonic() - self._checked_at >= _POLL / 2:
+        elif time.monotonic() - self._checked_at >= self._check_every:
             self._checked_at = time.monotonic()
             self._check_for_the_end()
+
+    @property
+    def _check_every(self) -> float:
+        return _REVISIT_POLL if self.frontier.rules.options.revisit else _POLL / 2
 
     def _check_for_the_end(self) -> None:
         snapshots = self.crawl.finished(self.frontier.rules.options.max_pages)
@@ -370,6 +377,15 @@ class LeaseKeeper:
         self.frontier.hurry()
         self._wake.set()
         return 0.0
+
+    def _revisits(self) -> float:
+        options = self.frontier.rules.options
+        if not (options.revisit and self._leasing and self._entered.is_set()):
+            return _REVISIT_POLL
+        if self.frontier.may_be_finished:  # for the credentials, the first pass is the crawl
+            self.crawl.has_been_finished(options.max_pages)
+        has_more = [revisits.adopt_some(shard, options.revisit) for shard in self.crawl.shards]
+        return 0.0 if any(has_more) else _REVISIT_POLL
 
 
 def _moves(snapshots: list[Snapshot]) -> int:

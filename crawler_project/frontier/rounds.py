@@ -1,14 +1,12 @@
 """Starting a new round: each record of the last one becomes a task that carries it."""
 
-from dataclasses import replace
-
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import codec, records, streams
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.rules import tasks
+from crawler_project.rules import rounds
 
 FEED = "again"
 
@@ -18,6 +16,11 @@ def begin_round(crawl: Crawl) -> bool:
     current, beginning, drained = crawl.fields("round", "beginning", "drained")
     options = crawl.options()
     if not beginning:
+        if options.revisit:
+            raise CrawlError(
+                "This crawl visits its pages again by itself. "
+                "For --again, turn that off with --revisit ''."
+            )
         if drained or not options.records:
             raise CrawlError(
                 "--again needs the last round's records, and Redis does not have them."
@@ -41,8 +44,8 @@ def _queue_again(shard: Shard, until: str, round_number: str) -> None:
     if shard.command("HLEN", "replaced"):
         # The latest record of a URL goes first, so that the new round is compared with it.
         # Older ones count too if they came from other requests, such as other POSTs.
-        for _, latest in records.current_pages(shard, until):
-            _queue(shard, latest, round_number)
+        for latest in records.current_pages(shard, until):
+            _queue(shard, [record for _, record in latest], round_number)
     while until != streams.START and (page := records.read_page(shard, streams.START, until)):
         _queue(shard, [record for _, record in page], round_number)
         streams.drop_through(shard, "records", page[-1][0])
@@ -51,7 +54,7 @@ def _queue_again(shard: Shard, until: str, round_number: str) -> None:
 
 def _queue(shard: Shard, some: list[Record], round_number: str) -> None:
     if remade := [record for record in some if record.remade]:
-        pairs = [(record.url, codec.pack_record(_before(record))) for record in remade]
+        pairs = [(record.url, codec.pack_record(rounds.as_before(record))) for record in remade]
         shard.command("HSET", "before", *(part for pair in pairs for part in pair))
     groups = codec.grouped(_task(record, round_number) for record in some if not record.remade)
     for batch in codec.batches(groups):
@@ -66,16 +69,8 @@ def attach_earlier_records(shard: Shard, leased: list[Task]) -> None:
             task.before = codec.unpack_record(data) if data else None
 
 
-def _before(record: Record) -> Record:
-    return replace(record, request=None, task_id=None, remade=None)
-
-
 def _task(record: Record, round_number: str) -> Task:
-    task = Task(record.url, record.depth, record.referrer, sitemap=bool(record.sitemap))
+    task = rounds.task_for(record)
     task.priority = 1  # ahead of what --max-pages left in the queue
     task.key = f"round {round_number} {record.task_id or record.url}"
-    task.before = _before(record)
-    if record.request is not None:
-        task.request, task.replaces = record.request, True
-        task.id = record.task_id or tasks.id_of(Task(record.url))
     return task

@@ -59,6 +59,13 @@ KEYS = {
     "trap_links": "zset",
     "trap_counts": "zset",
     "render_kinds": "hash",
+    "originals": "hash",
+    "visits": "hash",
+    "due": "zset",
+    "failing": "hash",
+    "lastmods": "hash",
+    "superseded": "zset",
+    "readers": "hash",
     # In the home shard only.
     "options": "hash",
     "scope": "list",

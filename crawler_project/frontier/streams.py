@@ -30,6 +30,10 @@ def is_there(shard: Shard, stream: Stream, position: str) -> bool:
     return bool(shard.command("XRANGE", stream, position, position))
 
 
+def drop(shard: Shard, stream: Stream, positions: list[str]) -> None:
+    shard.command("XDEL", stream, *positions)
+
+
 def drop_through(shard: Shard, stream: Stream, position: str) -> None:
     """Delete the entries up to and including the one at `position`, if it is there."""
     time, sequence = order(position)

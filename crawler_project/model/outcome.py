@@ -7,6 +7,7 @@ from typing import Literal
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.model.traps import Hold, Observation
+from crawler_project.model.visits import NextVisit
 
 
 @dataclass(slots=True)
@@ -26,6 +27,8 @@ class Done:
     warnings: dict[str, str] = field(default_factory=dict)
     # What it shows about whether its host lets the crawl in. See `rules.access`.
     access: str = ""
+    # False after a visit of `--revisit` that leaves the page's earlier record in place.
+    is_recorded: bool = True
 
 
 @dataclass(slots=True)
@@ -105,3 +108,6 @@ class Outcome:
     # What the trap guard saw; and whether it wants the host's scores, though it saw nothing.
     observation: Observation | None = None
     wants_scores: bool = False
+    # With `--revisit`: the page's next visit, and for a sitemap, the `lastmod` of its URLs.
+    next_visit: NextVisit | None = None
+    lastmods: dict[str, str] = field(default_factory=dict)

@@ -74,7 +74,7 @@ class Status:
     failed_by: dict[str, int] = field(default_factory=dict)
     skipped_by: dict[str, int] = field(default_factory=dict)
     cut: dict[str, int] = field(default_factory=dict)
-    # In a later round: records by `change`.
+    # In a later round: records by `change`. With `--revisit`: visits.
     changes: dict[str, int] = field(default_factory=dict)
     workers: list[WorkerStatus] = field(default_factory=list)
     hosts: list[HeldHost] = field(default_factory=list)
@@ -93,6 +93,9 @@ class Status:
     proxies: list[ProxyStatus] = field(default_factory=list)
     # With `--render`: "pages", "unsettled", and "missed:REASON" for their own requests.
     browser: dict[str, int] = field(default_factory=dict)
+    # With `--revisit`: the "pages" on the schedule, those that are "due", those that are
+    # "failing", and the "visits" after each page's first.
+    revisits: dict[str, int] = field(default_factory=dict)
 
     @property
     def done(self) -> int:

@@ -50,8 +50,10 @@ class Task:
     remade: bool = False
     # The ids of such tasks that its earlier, failed tries have queued.
     spawned: tuple[str, ...] = ()
-    # The record from the previous round.
+    # The record from the previous round or visit.
     before: Record | None = None
+    # With `--revisit`, from the second visit on: the fields of `model.visits.History`.
+    history: tuple[Any, ...] = ()
     # What a Scrapy request has beyond its URL, as JSON values: method, callback, meta...
     request: dict[str, Any] | None = None
     # Tells it from other requests for the same URL. See `rules.tasks.id_of`.

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import secrets
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,12 +34,14 @@ class FollowedFile:
     _file: BinaryIO
 
     def __init__(
-        self, path: Path, crawl: Crawl, stream: streams.Stream, round_number: int | None = None
+        self, path: Path, crawl: Crawl, stream: str, round_number: int | None = None
     ) -> None:
-        """With a `round_number`, the file may hold only that round."""
+        """`stream` says what the file holds. With a `round_number`, it holds only that round."""
         self.path = path
         self.positions = [streams.START] * len(crawl.shards)
         self.resumed = False
+        # Tells Redis this file from others, wherever it is moved to with its cursor.
+        self.id = secrets.token_hex(6)
         self._cursor_path = path.with_name(path.name + ".place")
         self._contents = {"crawl": crawl.id, "stream": stream, "round": round_number}
         self._size = 0
@@ -106,6 +109,7 @@ class FollowedFile:
         else:
             self._size = size if cursor["size"] is None else cursor["size"]
             self.positions, self.resumed = cursor["positions"], True
+            self.id = cursor.get("id", self.id)
             self._cut_back()
         self._save_cursor(self._size)
 
@@ -132,6 +136,7 @@ class FollowedFile:
 
     def _save_cursor(self, size: int | None) -> None:
         """A size of None says that the whole file is good, however long."""
-        cursor = {"format": FORMAT, **self._contents, "size": size, "positions": self.positions}
+        cursor: dict[str, Any] = {"format": FORMAT, "id": self.id, **self._contents}
+        cursor |= {"size": size, "positions": self.positions}
         with replacing(self._cursor_path) as temporary:
             temporary.write_text(json.dumps(cursor))

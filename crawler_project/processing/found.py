@@ -76,6 +76,9 @@ class FoundTasks:
         """Queue a task that the caller has judged, such as an asset."""
         self._outcome.tasks.append(task)
 
+    def note_lastmod(self, url: str, lastmod: str) -> None:
+        self._outcome.lastmods[url] = lastmod
+
     def passes(self, url: str, limit: str) -> bool:
         if limit:
             self.count_cut(url, limit)

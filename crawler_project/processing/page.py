@@ -399,7 +399,7 @@ class PageContext(LeaseContext):
             return "failed:callback" if record.error != record.download_error else "fetched"
         if record.error:
             code, given_up = record.error.partition(":")[0], self.lease.given_up
-            skipped = code in ("robots", "ignored", link_checks.RATE_LIMITED) and not given_up
+            skipped = code in link_checks.SKIPS and not given_up
             skipped = skipped or (link_checks.refused_robots(given_up) and self.is_outside_link)
             return f"{'skipped' if skipped else 'failed'}:{code}"
         transient = record.status in retry.TRANSIENT_STATUSES

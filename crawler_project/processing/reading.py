@@ -143,6 +143,9 @@ class BodyReader:
         if sitemap.cut:
             self._found.counters["cut:sitemap-size"] += sitemap.cut
         self._found.follow(filter(None, (link_target(href, task.url) for href in sitemap.pages)), 1)
+        for href, lastmod in sitemap.lastmods.items() if self._rules.options.revisit else ():
+            if (page := link_target(href, task.url)) and not self._rules.cut(page):
+                self._found.note_lastmod(page, lastmod)
         for url in filter(None, (link_target(href, task.url) for href in sitemap.sitemaps)):
             limit = "depth" if task.sitemap and task.depth >= MAX_NESTING else ""
             if self._found.passes(url, limit or self._rules.cut_anywhere(url)):

@@ -56,6 +56,8 @@ class _StatusCollector(Collector):
         yield labelled("worker_pages", "Pages done by each live worker.", "worker", pages)
         yield labelled("responses", "Records by HTTP status.", "status", status.by_status)
         yield labelled("warnings", "The count of each warning.", "code", warnings)
+        yield labelled("changes", "Pages or visits by what changed.", "change", status.changes)
+        yield labelled("revisits", "The schedule of --revisit.", "kind", status.revisits)
         yield gauge("items", "The spider's own items that were stored.", status.items)
         yield gauge("pages_per_second", "The rate over the last few seconds.", status.rate)
         yield gauge("workers", "Live workers.", len(status.workers))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec, rounds, traps
+from crawler_project.frontier import codec, revisits, rounds, traps
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
 from crawler_project.frontier.hosts import StoredHost, read_host
 from crawler_project.frontier.proxies import read_proxies
@@ -95,6 +95,7 @@ def read_status(crawl: Crawl) -> Status:
         items=counters["items"],
         simplified=counters["simplified"],
         proxies=proxies,
+        revisits=_revisits(crawl, snapshots, counters["visits"]) if options.revisit else {},
         browser=_under("browser:", counters),
         warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
@@ -117,15 +118,22 @@ def _count_held_links(crawl: Crawl, options: Options, counters: Counter[str]) ->
 
 
 def _under(prefix: str, counters: Counter[str]) -> dict[str, int]:
-    return {
-        k.removeprefix(prefix): n for k, n in counters.most_common() if k.startswith(prefix) and n
-    }
+    counts = (each for each in counters.most_common() if each[0].startswith(prefix))
+    return {name.removeprefix(prefix): count for name, count in counts if count > 0}
+
+
+def _revisits(crawl: Crawl, snapshots: list[Snapshot], visits: int) -> dict[str, int]:
+    counts = [revisits.count(s, each.now) for s, each in zip(crawl.shards, snapshots, strict=True)]
+    pages, due, failing = map(sum, zip(*counts, strict=True))
+    return {"pages": pages, "due": due, "failing": failing, "visits": visits}
 
 
 def _errors(shard: Shard) -> Iterator[Problem]:
     for entry in reversed(shard.command("LRANGE", "failed", -_SHOWN, -1)):
         _, reason, *task = entry.decode().split("\n")
         yield Problem(printable(codec.unpack_task(*task).url), reason)
+    for url, reason in revisits.some_problems(shard, _SHOWN):
+        yield Problem(printable(url), reason)
 
 
 def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHost]:
@@ -192,6 +200,8 @@ def _notes(
         yield f"{deferred} requests have callbacks that threads cannot run. Start a Scrapy worker."
     producer_until, *warnings = crawl.fields("producer:ends", "warning", "login_refusal")
     yield from filter(None, warnings)
+    if options.revisit and crawl.fields("drained_before_revisit")[0]:
+        yield "Pages that had no record in Redis when --revisit was set are not visited again."
     feeds = [name.decode() for name in crawl.home.command("ZRANGEBYSCORE", "feeds", now, "+inf")]
     if rounds.FEED in feeds:
         yield "A new round is being started. If that was interrupted, repeat `crawler run --again`."

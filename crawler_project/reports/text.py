@@ -28,6 +28,7 @@ _REASONS = {
 }
 _SKIPS = {"robots": "disallowed by robots.txt", "ignored": "ignored by a middleware"}
 _ERRORS_SHOWN = 5
+_FEW = 100
 _COMMAND = re.compile(r"`crawler [^`]+(?=`)")
 
 
@@ -48,8 +49,7 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
     )
     if status.failed_by:
         yield f"  failed: {_counts(status.failed_by, {})}"
-        for problem in status.latest_errors[:_ERRORS_SHOWN]:
-            yield f"    {problem.subject}  {problem.reason}"
+        yield from _errors(status)
     if status.skipped_by:
         yield f"  skipped: {_counts(status.skipped_by, _SKIPS)}"
     if status.cut:
@@ -61,13 +61,26 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         yield f"  heavy markup, read in a simpler form: {status.simplified} pages"
     if status.browser:
         yield from _browser(status.browser)
-    if status.changes:
+    if revisits := status.revisits:
+        yield f"  revisits: {revisits['visits']} made, {revisits['due']} due; {_freshness(status)}"
+        yield from () if status.failed_by else _errors(status)
+    elif status.changes:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
     for warning in status.warnings:
         message = _COMMAND.sub(lambda command: command[0] + flags, warning.message)
         yield f"Warning {warning.code} ({warning.count}): {message}"
         yield from (f"    {example}" for example in warning.examples)
+
+
+def _errors(status: Status) -> Iterator[str]:
+    for problem in status.latest_errors[:_ERRORS_SHOWN]:
+        yield f"    {problem.subject}  {problem.reason}"
+
+
+def _freshness(status: Status) -> str:
+    counts = {name: status.changes.get(name, 0) for name in ("new", "changed", "gone")}
+    return f"{_counts(counts, {})}, {status.revisits['failing']} failing"
 
 
 def _browser(counts: Mapping[str, int]) -> Iterator[str]:
@@ -82,6 +95,11 @@ def progress(status: Status) -> str:
     """Return one line on how the crawl is doing, and on what it waits for."""
     line = f"{status.done} of {status.discovered} done, {status.failed} failed"
     line += f", {status.rate:.0f} pages/s"
+    if status.revisits.get("visits") and status.left < _FEW:
+        # A log gets this line whenever it differs, so it has no figure that always does.
+        return f"keeping {status.revisits['pages']} pages fresh: {_freshness(status)}" + (
+            "" if status.state == "running" else f"; {_STATES[status.state]}"
+        )
     if status.state != "running":
         return f"{line}; {_STATES[status.state]}"
     if status.hosts and status.rate < 10:

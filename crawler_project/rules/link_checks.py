@@ -9,6 +9,8 @@ from crawler_project.rules import retry, urls
 REFUSALS = frozenset({401, 403, 429, 999})
 # The error code of a link that was not requested, because its host wants a long pause.
 RATE_LIMITED = "rate-limited"
+# The errors with which a URL counts as skipped, and not as failed.
+SKIPS = ("robots", "ignored", RATE_LIMITED)
 # The longest that an outside host's Retry-After is waited for.
 LONGEST_WAIT = 10.0
 

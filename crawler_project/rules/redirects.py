@@ -63,7 +63,8 @@ def next_hop(task: Task, url: str, target: str, reply: Reply, max_redirects: int
 
     # A hop stands in for the link that started the chain, so it has that link's referrer.
     hop = Task(target, task.depth, task.referrer, priority=1, chain=chain, sitemap=task.sitemap)
-    hop.chain_statuses, hop.before = (*task.chain_statuses, status), task.before
+    hop.chain_statuses = (*task.chain_statuses, status)
+    hop.before = None if task.history else task.before  # a revisit's lacks the text
     hop.role = task.role
     hop.after_post = task.after_post or task.method not in ("GET", "HEAD")
     if task.request:

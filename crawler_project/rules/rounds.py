@@ -5,6 +5,8 @@ from itertools import zip_longest
 
 from crawler_project.model.http import Capture, Reply
 from crawler_project.model.record import TEXT_FIELDS, Record
+from crawler_project.model.task import Task
+from crawler_project.rules import tasks
 from crawler_project.rules.changes import comparable, same_mark
 
 CONDITIONS = ("If-None-Match", "If-Modified-Since")
@@ -22,6 +24,20 @@ _COMPARED = (
 )
 # In bytes.
 _TOKEN_SLACK = 10
+
+
+def as_before(record: Record) -> Record:
+    return replace(record, request=None, task_id=None, remade=None)
+
+
+def task_for(record: Record) -> Task:
+    """Return a task that makes a record's request again, and compares the answer with it."""
+    task = Task(record.url, record.depth, record.referrer, sitemap=bool(record.sitemap))
+    task.before = as_before(record)
+    if record.request is not None:
+        task.request, task.replaces = record.request, True
+        task.id = record.task_id or tasks.id_of(Task(record.url))
+    return task
 
 
 def validators(reply: Reply, reading_mark: str) -> list[str] | None:

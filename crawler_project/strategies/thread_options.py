@@ -11,6 +11,11 @@ def refuse_for_threads(options: Options) -> None:
                 f"WebCrawler cannot keep a session, so it refuses the option {name}. "
                 "Use `crawler run`, or pass a Cookie with header=."
             )
+    if options.revisit:
+        raise UsageError(
+            "WebCrawler.crawl returns when the crawl is finished, so it refuses the option "
+            "revisit. Use `crawler run`."
+        )
     if options.render != "never":
         raise UsageError(
             "WebCrawler has no browser, so it refuses the option render. Use `crawler run`."

@@ -7,9 +7,10 @@ local round = number()
 if tonumber(call('HGET', K.meta, 'round')) < round then
   local last = call('XREVRANGE', K.records, '+', '-', 'COUNT', 1)[1]
   call('HSET', K.meta, 'round', round, 'round_after', last and last[1] or '0-0', 'reset_time', now,
-    'level', 0)
+    'level', 0, 'adopted', last and last[1] or '0-0')
   call('UNLINK', K.counters, K.failed, K.budget, K.warnings, K.items, K.failed_items,
-    K.failed_redirects, K.recent, K.latest, K.before, K.requeued, K.deeper_seen)
+    K.failed_redirects, K.recent, K.latest, K.before, K.requeued, K.deeper_seen,
+    K.visits, K.due, K.failing, K.lastmods, K.superseded, K.originals)
   shard.discovered, shard.spent, shard.refunded = shard.queued, 0, 0
   for _, count in ipairs(call('HVALS', K.held)) do shard.discovered = shard.discovered + count end
   shard.moves = shard.moves + 1

@@ -1,19 +1,22 @@
--- queued -> leased, for hosts that are ready and have a free slot; and delayed -> queued.
+-- queued -> leased, for hosts that are ready and have a free slot; and delayed or
+-- scheduled -> queued.
 --   ARGV    crawl id, the arguments of grants.lua, batch token, worker, tasks wanted,
 --           holds no lease?, never had a lease?, has the spider?, options version, the most
 --           that the shard may have spent of max-pages (-1: no limit), count refunds?,
---           the level whose links are due (-1: any)
+--           the level whose links are due (-1: any), the longest wait of --revisit in ms
+--           (0: queue no visits)
 --   Result  a line of numbers (see `reply`), then the leases
---include queue
+--include visits
 --include grants
 
 local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
 -- How many more hosts one call looks at, once it has met one whose domain is full.
 local MOST_PASSED = 100
+local MOST_VISITS = 32
 
 local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
 local has_spider, version, allowance, count_refunds = flag(), number(), number(), flag()
-local due_level = number()
+local due_level, longest_wait = number(), number()
 
 local paused, stored_version, cookies, reset_time, parked, turn, turn_ends, level = unpack(
   call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends', 'level'))
@@ -45,7 +48,12 @@ local budget = math.huge
 if allowance >= 0 then
   budget = allowance - shard.spent + (count_refunds and shard.refunded or 0)
 end
-local may_serve = budget > 0 or shard.owed + shard.delayed > 0
+local visits = longest_wait > 0 and call('ZRANGEBYSCORE', K.due, 0, now, 'LIMIT', 0, MOST_VISITS) or {}
+if longest_wait > 0 and #visits == 0 then  -- the longest wait may have been lowered
+  local beyond = string.format('(%d', now + longest_wait)
+  visits = call('ZRANGEBYSCORE', K.due, beyond, '+inf', 'LIMIT', 0, MOST_VISITS)
+end
+local may_serve = budget > 0 or shard.owed + shard.delayed + #visits > 0
 local due = shard.delayed > 0 and call('ZRANGEBYSCORE', K.delayed, 0, now, 'LIMIT', 0, MOST_DUE) or {}
 if has_spider and shard.delayed > 0 and #due == 0 then
   due = call('ZRANGEBYSCORE', K.delayed, DEFERRED, DEFERRED, 'LIMIT', 0, math.min(wanted, MOST_DUE))
@@ -68,10 +76,11 @@ if parked == '1' and budget > 0 and #names == 0 then
   names = call('ZRANGEBYSCORE', K.ready, PARKED, PARKED, 'LIMIT', 0, wanted)
   if #names == 0 then call('HSET', K.meta, 'parked', 0) end
 end
-if #due + #names > 0 then
+if #due + #visits + #names > 0 then
   call('HSETNX', K.meta, 'parked', 0)  -- a full Redis refuses this, before anything is changed
 end
 
+for _, name in ipairs(queue_visits(visits)) do names[#names + 1] = name end
 for _, entry in ipairs(due) do
   local name, context, line = string.match(entry, '^[^\n]*\n([^\n]*)\n([^\n]*)\n(.*)$')
   requeue(host_named(name), 0, context, line)
@@ -139,10 +148,12 @@ end
 -- While a refusal is likely, tasks that were never leased go first: they have the most tries left.
 local function next_chunk(host)
   local pace = host.learnt
-  if not pace then return first_chunk(host) end
+  -- Visits are at the front, and a backlog of them would keep new pages waiting for ever.
+  local is_fresh_turn = longest_wait > 0 and budget > 0 and (now + shard.moves) % 2 == 0
+  if not pace then return is_fresh_turn and first_chunk(host, true) or first_chunk(host) end
   local fresh = budget > 0 and first_chunk(host, true)
   pace.has_fresh = fresh and 1 or 0
-  return is_in_doubt(pace) and fresh or first_chunk(host)
+  return (is_fresh_turn or is_in_doubt(pace)) and fresh or first_chunk(host)
 end
 
 -- Leases from the host's next chunk. Returns whether that is used up.

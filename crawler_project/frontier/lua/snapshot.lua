@@ -11,5 +11,6 @@ return {
   shard.spent - shard.refunded, call('XLEN', K.found), call('ZCOUNT', K.feeds, now, '+inf'),
   call('ZCOUNT', K.feeds, now, '9e13'),
   shard.deeper, tonumber(call('ZRANGE', K.deeper, 0, 0, 'WITHSCORES')[2]) or 0,
-  shard.moves, now, call('HGETALL', K.counters),
+  shard.moves, now, (call('HGET', K.options, 'revisit') or '""') ~= '""' and 1 or 0,
+  call('HGETALL', K.counters),
 }

@@ -137,6 +137,9 @@ function showStatus(status) {
     setText(byId(name), compact(status[name]));
   }
   byId("failed").className = status.failed ? "bad" : "muted";
+  const changes = Object.entries(status.changes).map(([name, count]) => `${number(count)} ${name}`);
+  setText(byId("changes"), `Changes: ${changes.join(", ")}`);
+  byId("changes").hidden = changes.length === 0;
   showWarnings(status.warnings);
   byId("notes").replaceChildren(...status.notes.map((note) => element("p", note, "note")));
   fillTable("workers", status.workers.map((w) => [w.name, ...[w.leased, w.pages, w.rate].map(number)]));

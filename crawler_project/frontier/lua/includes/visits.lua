@@ -1,0 +1,53 @@
+-- The schedule of --revisit. `due` has each page's next time, and an entry of `visits` is:
+--
+--   the position of its record \n the earliest time for `lastmod` \n host \n context \n task
+--
+-- While the task is queued or leased, the entry has only the position, and the page is not in `due`.
+--include queue
+--include superseded
+
+local function record_position(id)
+  return string.match(call('HGET', K.visits, id) or '', '^[^\n]*')
+end
+
+local has_superseded = 0
+
+-- `visit` is what `pack_visit` in revisits.py returns. `position` is that of a new record, if any.
+local function schedule(visit, position)
+  local id, wait, least_wait, url, problem, task =
+    string.match(visit, '^(%S+) (%S+) (%S+) ([^\n]*)\n([^\n]*)\n(.*)$')
+  local earlier = record_position(id)
+  if position and earlier ~= '' then
+    call('ZADD', K.superseded, string.match(earlier, '%d+'), earlier)
+    call('HSET', K.replaced, url, position)
+    has_superseded = has_superseded + 1
+  end
+  call('HSET', K.visits, id, string.format('%s\n%d\n', position or earlier, now + least_wait) .. task)
+  call('ZADD', K.due, string.format('%d', now + wait), id)
+  if problem == '' then
+    call('HDEL', K.failing, id)
+  else
+    call('HSET', K.failing, id, url .. '\n' .. problem)
+  end
+end
+
+-- Queues the pages of `ids` that are waiting for their time, and returns their hosts.
+local function queue_visits(ids)
+  local names = {}
+  for _, id in ipairs(ids) do
+    local position, name, context, line =
+      string.match(call('HGET', K.visits, id) or '', '^([^\n]*)\n%d+\n([^\n]*)\n([^\n]*)\n(.*)$')
+    if position then
+      call('HSET', K.visits, id, position)  -- a full Redis refuses this, before anything is changed
+      requeue(host_named(name), 0, context, line)
+      names[#names + 1] = name
+    end
+    call('ZREM', K.due, id)
+  end
+  shard.discovered = shard.discovered + #names  -- the commit takes this back
+  return names
+end
+
+savers[#savers + 1] = function()
+  if has_superseded > 0 then drop_superseded(2 * has_superseded) end
+end
