@@ -25,6 +25,7 @@ from benchmarks.parts import (
     redis_load,
     render,
     render_growth,
+    revisits,
     traps,
     web,
 )
@@ -37,6 +38,7 @@ PARTS = {
     "traps": traps,
     "render": render,
     "render_growth": render_growth,
+    "revisits": revisits,
     "web": web,
     "broad": broad,
     "distant": distant,

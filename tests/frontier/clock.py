@@ -1,6 +1,6 @@
 """A clock that only the test moves, for the Lua scripts and for Python."""
 
-from crawler_project.frontier import acks, frontier, levels, scripts, waiters
+from crawler_project.frontier import acks, frontier, levels, revisits, scripts, waiters
 from crawler_project.processing import context, hostcheck
 from crawler_project.strategies import memory
 
@@ -19,13 +19,16 @@ class Clock:
         monkeypatch.setattr(
             scripts, "source", lambda path: source(path).replace("call('TIME')", stand_in)
         )
-        for module in (acks, frontier, levels, memory, waiters, context, hostcheck):
+        for module in (acks, frontier, levels, memory, revisits, waiters, context, hostcheck):
             monkeypatch.setattr(module, "time", self)
         scripts.script.cache_clear()
         self.advance(1000)
 
     def monotonic(self):
         return self.ms / 1000
+
+    def time(self):
+        return (_EPOCH_MS + self.ms) / 1000
 
     def advance(self, seconds):
         self.ms += round(seconds * 1000)
