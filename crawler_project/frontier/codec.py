@@ -4,6 +4,7 @@ Format 1 stored the fields of tasks and records by position. A migrated crawl st
 such entries, so both forms are read.
 """
 
+import base64
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +26,7 @@ from crawler_project.rules.domains import domain_of_host
 # group or a lease. This much keeps one call to a few milliseconds.
 MAX_WEIGHT = 300
 GROUP_WEIGHT = 4
+_BYTES_PER_WEIGHT = 4096
 
 _SCHEMES = {"h": "http://", "s": "https://"}
 _COMPRESS_FROM = 2048
@@ -62,6 +64,8 @@ def pack_record(record: Record) -> bytes:
     named = {name: v for name in _NAMED_IN_RECORDS if (v := getattr(record, name)) is not None}
     if record.request is not None:
         named["request"] = json.dumps(record.request)  # msgpack has no room for large numbers
+    if record.text:  # it is most of what such a crawl stores, so it is worth the time
+        return zlib.compress(msgpack.packb([named, *values], unicode_errors="surrogatepass"))
     return pack([named, *values])
 
 
@@ -152,7 +156,10 @@ def unpack_task(host: str, context: str, line: str) -> Task:
     return task
 
 
-def _named(record: Record) -> dict[str, Any]:
+def _named(record: Record) -> dict[str, Any] | str:
+    """Return a task's `before` for JSON. One with text stays compressed."""
+    if record.text:
+        return base64.b64encode(pack_record(record)).decode()
     return {f.name: value for f in fields(record) if (value := getattr(record, f.name)) is not None}
 
 
@@ -172,7 +179,9 @@ def _task_from_format_1(context: str, line: str) -> Task:
 
 
 def _task_from_json(values: dict[str, Any]) -> Task:
-    if values.get("before"):
+    if isinstance(values.get("before"), str):
+        values["before"] = unpack_record(base64.b64decode(values["before"]))
+    elif values.get("before"):
         values["before"] = Record(**values["before"])
     values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
     return Task(**values)
@@ -216,10 +225,12 @@ class Group:
     lines: list[str] = field(default_factory=list)
     # Whether they wait for their level. See `rules/levels.py`.
     waits: bool = False
+    # Of the lines. A task that carries a page's text can be large.
+    size: int = 0
 
     @property
     def weight(self) -> int:
-        return GROUP_WEIGHT + len(self.lines)
+        return GROUP_WEIGHT + len(self.lines) + self.size // _BYTES_PER_WEIGHT
 
 
 def grouped(tasks: Iterable[Task], waits: bool = False) -> list[Group]:
@@ -235,6 +246,7 @@ def grouped(tasks: Iterable[Task], waits: bool = False) -> list[Group]:
             groups.append(group)
         group.fingerprints.append(task_rules.fingerprint_of(task))
         group.lines.append(line)
+        group.size += len(line)
     return groups
 
 

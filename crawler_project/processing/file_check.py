@@ -8,12 +8,12 @@ class FileCheck:
     """Is asked at a response's head, and after each part, whether that is enough.
 
     A small file is read to its end, which keeps the connection open. `is_parsed` says which
-    bodies are needed. `may_be_sitemap` is true if a sitemap may come under any media type.
+    bodies are needed. `may_be_mislabelled` is true if one may come under any media type.
     """
 
-    def __init__(self, is_parsed: BodyTest, may_be_sitemap: bool, max_size: int) -> None:
+    def __init__(self, is_parsed: BodyTest, may_be_mislabelled: bool, max_size: int) -> None:
         self._is_parsed = is_parsed
-        self._may_be_sitemap = may_be_sitemap
+        self._may_be_mislabelled = may_be_mislabelled
         self._max_size = max_size
         # The body so far, while it is needed to tell what the file is.
         self._start: bytes | None = None
@@ -46,7 +46,7 @@ class FileCheck:
             return False
         kind = reply.header("content-type").lower()
         is_media = kind.startswith(("image/", "audio/", "video/", "font/", "application/pdf"))
-        if is_media or (has_media_type(kind) and not self._may_be_sitemap):
+        if is_media or (has_media_type(kind) and not self._may_be_mislabelled):
             return True
         self._start = None if is_coded else b""
         return False

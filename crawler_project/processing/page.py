@@ -18,7 +18,8 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
-from crawler_project.processing import comparing, screening, trap_guard, walls
+from crawler_project.model.text import Document, Extracted
+from crawler_project.processing import comparing, screening, text, trap_guard, walls
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.processing.found import FoundTasks
@@ -47,9 +48,10 @@ class PageContext(LeaseContext):
     1. `downloaded`: judge the host by the reply.
     2. `retry`, which ends it; or `redirect`, which prepares the task for the target.
     3. `receive`: make the record.
-    4. `read`: fill in `page` and `found_links`, and queue what sitemaps and assets lead to.
-    5. `follow`: queue the page's links.
-    6. `close`: return the outcome.
+    4. `document`: if there is one, the caller has its text extracted, and sets `extracted`.
+    5. `read`: fill in `page` and `found_links`, and queue what sitemaps and assets lead to.
+    6. `follow`: queue the page's links.
+    7. `close`: return the outcome.
     """
 
     def __init__(
@@ -70,6 +72,9 @@ class PageContext(LeaseContext):
         self.digest: Digest | None = None
         # Set if the page has been in the browser.
         self.rendering: Rendering | None = None
+        self.extracted: Extracted | None = None
+        # False if a 304 would be of no use, because the page's file must be written again.
+        self.is_conditional = True
         self._worker = worker
         self._found = FoundTasks(rules, self.task, self.outcome, raw_links)
         self._reader = BodyReader(rules, self.task, self._found)
@@ -80,7 +85,8 @@ class PageContext(LeaseContext):
         self._file_check: FileCheck | None = None
         self._wall_error = ""
         before = self.task.before
-        self._before = before if before and before.url == self.task.url else None
+        # The record of the last visit. A redirect's target has that of another URL in its task.
+        self.before = before if before and before.url == self.task.url else None
         self._role = self.task.role or (before and before.role) or ""
 
     def ends_without_request(self) -> bool:
@@ -99,8 +105,16 @@ class PageContext(LeaseContext):
     def is_inside(self) -> bool:
         return self._reader.is_inside
 
+    @property
+    def wants_text(self) -> bool:
+        return self.rules.extracts_text and self._role != "guess" and self.is_inside
+
     def is_parsed(self, reply: Reply, start: bytes) -> bool:
-        return self._reader.is_parsed(reply, start)
+        """Whether all of a body that starts like this is needed."""
+        if self._reader.is_parsed(reply, start):
+            return True
+        is_good = 200 <= (reply.status or 0) < 300
+        return is_good and self.wants_text and bool(text.kind_of(self.task, reply, start))
 
     def parse(self, url: str, reply: Reply) -> Page:
         return self._reader.parse(url, reply)
@@ -130,14 +144,15 @@ class PageContext(LeaseContext):
     def fetch(self, url: str) -> Fetch:
         fetch, options = super().fetch(url), self.rules.options
         if self.is_outside_link or (options.audit and not self._is_wanted_asset):
-            self._file_check = FileCheck(self._reader.is_parsed, options.sitemaps, options.max_size)
+            may_be_mislabelled = options.sitemaps or self.wants_text
+            self._file_check = FileCheck(self.is_parsed, may_be_mislabelled, options.max_size)
             fetch.is_enough = self._file_check.is_enough
         return fetch
 
     def headers(self, url: str) -> dict[str, str]:
         headers = super().headers(url)
-        if self._before:
-            headers |= rounds.conditions(self._before, self.rules.reading_mark)
+        if self.before and self.is_conditional:
+            headers |= rounds.conditions(self.before, self.rules.reading_mark)
         return headers
 
     def _is_first_contact(self, url: str) -> bool:
@@ -204,8 +219,8 @@ class PageContext(LeaseContext):
                 hashlib.sha256(body).hexdigest(),
             )
             record.redirect_to = redirects.location(url, reply)
-        if reply.status == 304 and self._before:
-            record = rounds.confirmed(self._before, record)
+        if reply.status == 304 and self.before:
+            record = rounds.confirmed(self.before, record)
         if (tags := reply.values("x-robots-tag")) and says_noindex(tags, self.rules.products):
             record.noindex = True
         target = None
@@ -217,16 +232,19 @@ class PageContext(LeaseContext):
         if task.is_seed and urls.is_http(task.url):
             self._seed_answered(target)
         self._note_rendering(record)
-        if self._before:
-            rounds.carry_through_outage(self._before, record)
+        if self.before:
+            rounds.carry_through_outage(self.before, record)
         self.record, self._received = record, reply
-        self.compare()
+        self._compare()
         return record
 
-    def compare(self) -> None:
+    def _compare(self) -> None:
         """Set the record's `change` by what is known of the page so far."""
         if self.record and (self.rules.round > 1 or self.task.before):
-            self.record.change = comparing.change_of(self._before, self.record, self.page)
+            is_like_file = self.extracted.is_like_earlier if self.extracted else None
+            self.record.change = comparing.change_of(
+                self.before, self.record, self.page, is_like_file
+            )
 
     def _note_rendering(self, record: Record) -> None:
         rendering = self.rendering
@@ -248,6 +266,16 @@ class PageContext(LeaseContext):
         if guess and not (self.lease.given_up or rules.cut_anywhere(guess)):
             self.outcome.tasks.append(Task(guess, referrer=task.url, sitemap=True, role="guess"))
 
+    def document(self, url: str, reply: Reply) -> Document | None:
+        """Return what text is to be extracted from, if the crawl wants it and the reply has any."""
+        record = self.record
+        if not (self.wants_text and record and record.ok) or record.status == 304:
+            return None
+        if not (kind := text.kind_of(self.task, reply, reply.body)):
+            return None
+        page = self.parse(url, reply) if kind == "html" else None
+        return text.document_of(kind, url, reply, page, record, self.rules.options)
+
     def read(self, url: str, reply: Reply) -> None:
         """Read the body, if the response is a good one."""
         record = self.record
@@ -263,7 +291,11 @@ class PageContext(LeaseContext):
                 self._warn_if_dead_end(page)
             if not self.rules.renders and scripts.may_be_shell(page, self.task.is_seed):
                 self._warn_if_shell(page)
-        self.compare()
+        if self.extracted:
+            text.fill_in(record, self.extracted)
+            if self.extracted.simplified:
+                self.note_simplified("; ".join(self.extracted.simplified))
+        self._compare()
 
     def _warn_if_shell(self, page: Page) -> None:
         if self.is_inside and not self._role and scripts.is_shell(page):
@@ -356,7 +388,7 @@ class PageContext(LeaseContext):
             comparing.add_page_mark(self.record, self.page)
         # A traceback may keep this context for a while.
         self._reader.forget_page()
-        self._download = self._received = self._file_check = None
+        self._download = self._received = self._file_check = self.extracted = None
         return self.outcome
 
     def _done(self, record: Record) -> Done:
@@ -377,12 +409,15 @@ class PageContext(LeaseContext):
             self.warn("nofollow", "robots.txt disallows it")
         elif "nofollow" in self._warnings and any(map(tasks.is_spiders_own, self.outcome.tasks)):
             del self._warnings["nofollow"]  # the spider's own requests carry the crawl on
+        has_warned = bool(self._warnings)
+        if record.ok and record.text_error:  # a 304 confirms this one too
+            self.warn("no-text", record.text_error)
         counters.update(f"warning:{code}" for code in self._warnings)
         if self.items:
             counters["items"] = len(self.items)
         spawned = (*task.spawned, *(tasks.id_of(t) for t in self.outcome.tasks if t.remade))
         has_callback = "callback" in (task.request or ())
-        if self.items or spawned or has_callback or record.error or self._warnings:
+        if self.items or spawned or has_callback or record.error or has_warned:
             record.validators = None  # after a 304, the next round would have nothing to parse
         if task.request is not None:
             record.request, record.task_id = task.request, task.id or None

@@ -87,6 +87,19 @@ class BodyReader:
             self._read_page(self.page, declared, record)
         else:
             self._read_file(url, reply, declared.hrefs, record)
+        if self._rules.extracts_text and not record.canonical:
+            self._read_canonical(url, declared.canonical, record)
+
+    def _read_canonical(self, url: str, in_header: str | None, record: Record) -> None:
+        """The text's metadata also has that of a page that names itself, and that of a file."""
+        if self.page:
+            href = in_header or self.page.declared.canonical
+            named = href and self.page.target_of(href)
+        else:
+            named = in_header and link_target(in_header, url)
+        if named:
+            is_itself = self.page or urls.identity(named) == urls.identity(url)
+            record.canonical = record.url if is_itself else named
 
     def _read_file(self, url: str, reply: Reply, header_links: list[str], record: Record) -> None:
         content_type, hrefs = reply.header("content-type"), []

@@ -43,6 +43,14 @@ MESSAGES = {
         "Crawl with --render auto, as in `crawler run --again --render auto`. If the crawl "
         "already renders, the examples say what was in the way."
     ),
+    "no-text": (
+        "The text of a page or document is missing or incomplete. With --text, the record's "
+        "text_error says why. A scanned PDF needs OCR, which the crawl does not do."
+    ),
+    "foreign-file": (
+        "A page has no Markdown file, because a file that the crawl did not write has its name. "
+        "Move that file away, and run `crawler run --again`."
+    ),
     "nofollow": (
         "A robots rule or tag ended the crawl at a seed. If the site is yours, or you have its "
         "owner's permission, start a new crawl with --no-robots."

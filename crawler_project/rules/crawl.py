@@ -73,6 +73,7 @@ class Rules:
             options.external,
         )
         self.renders = options.render != "never"
+        self.extracts_text = options.text or bool(options.markdown)
         marked: tuple[object, ...] = (*reading, options.render) if self.renders else reading
         marked = (*marked, "text") if options.text else marked
         self.reading_mark = urls.fingerprint(repr(marked))[:3].hex()

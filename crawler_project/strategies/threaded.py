@@ -7,6 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from crawler_project.model.task import Task
 from crawler_project.model.traps import HeldPattern
 from crawler_project.options import Options, clean_options
 from crawler_project.outputs.files import WorkerFiles, check_files
+from crawler_project.processing.extractor import Extractor
 from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext
 from crawler_project.reports import traps
@@ -99,6 +101,7 @@ class WebCrawler:
         self._seed(seed)
         self._files, tls = WorkerFiles(self._frontier.name), cache(tls_context)
         self._budget, is_observed = Budget(), self._on_page is not None
+        self._extractor = Extractor()
         self._downloaders = [
             ThreadDownloader(self._files, self._budget, tls, self._num_workers, is_observed)
             for _ in range(self._num_workers)
@@ -162,7 +165,7 @@ class WebCrawler:
                     work = self._check_host if lease.is_host_check else self._crawl_page
                     try:
                         outcome = work(lease, requests)
-                    except (asyncio.CancelledError, HandedBack):
+                    except (asyncio.CancelledError, CancelledError, HandedBack):
                         outcome = Outcome(Release(), time.monotonic())
                     downloader.release()
                     self._frontier.end(lease, outcome)
@@ -201,6 +204,7 @@ class WebCrawler:
         )
         if context.ends_without_request():
             return context.close()
+        self._files.check_markdown(context)
         if refusal := context.refusal() or robots.refusal(lease.robots, url):
             reply = Reply(error=refusal)
         else:
@@ -211,9 +215,13 @@ class WebCrawler:
                 return context.close()
         context.redirect(url, reply)
         record = context.receive(url, reply)
+        if document := context.document(url, reply):
+            self._files.add_earlier_text(context, document)
+            with context.paused():
+                context.extracted = self._extractor.submit(document).result()
         context.read(url, reply)
         context.follow(context.found_links)
-        self._files.write_markdown(context)
+        self._files.mirror(context)
         self._report_page(record, reply.body)
         return context.close()
 
@@ -250,6 +258,7 @@ class WebCrawler:
         self._frontier.stop()
         for downloader in self._downloaders:
             downloader.cancel()
+        self._extractor.close()
         self._join(threads)
         self._budget.threads.shutdown()
         self._files.close()

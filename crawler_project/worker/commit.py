@@ -1,5 +1,6 @@
 """The end of the request path: make the record, run the callback and pipelines, commit."""
 
+import asyncio
 import logging
 
 from scrapy import Request, signals
@@ -7,7 +8,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError, printable
-from crawler_project.worker import compat
+from crawler_project.worker import compat, config
 from crawler_project.worker.context import Cancellable, RequestContext, context_of, current_page
 from crawler_project.worker.queue import Queue
 from crawler_project.worker.replies import describe
@@ -26,6 +27,7 @@ class Committer:
         self._worker = worker
         self._queue = queue
         self._feeds = compat.Feeds(worker.crawler)
+        self._reads_pages = config.is_site_spider(worker.crawler.settings)
         self._counts_depths = worker.crawler.settings.getbool("DEPTH_STATS_VERBOSE")
         compat.wrap_scraping(worker.crawler, self._scrape)
         worker.crawler.signals.connect(self._spider_error, signals.spider_error)
@@ -40,8 +42,11 @@ class Committer:
         elif not context.cancelled:
             try:
                 self._make_record(context, result)
-                with Cancellable(context, after=_UNWIND_WITHIN):
-                    await scrape(result, request)
+                if context.wants_text and self._reads_pages and isinstance(result, Response):
+                    await self._extract_text(context, result)
+                if not context.cancelled:
+                    with Cancellable(context, after=_UNWIND_WITHIN):
+                        await scrape(result, request)
             except Exception as error:
                 logger.exception("Error while handling %s", request)
                 context.fail(describe(error))
@@ -60,6 +65,17 @@ class Committer:
         context.receive(context.url_of(context.request), reply)
         if reply.error and reply.error.code == "crashed" and not context.refusal():
             context.warn("callback-error", reply.error.details)
+
+    async def _extract_text(self, context: RequestContext, response: Response) -> None:
+        """This is here because a spider middleware cannot wait before the callback."""
+        if document := context.document(context.url_of(response), context.reply_of(response)):
+            try:
+                self._worker.files.add_earlier_text(context, document)
+                with Cancellable(context), context.paused():
+                    future = self._worker.extractor.submit(document)
+                    context.extracted = await asyncio.wrap_future(future)
+            except CrawlError as error:
+                self._worker.fail(error)
 
     def _commit(self, context: RequestContext) -> None:
         if context.unfollowed and context.record and context.record.error:

@@ -193,6 +193,7 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         worker = self._worker
         worker.keeper.close()
         worker.files.close()
+        worker.extractor.close()
         if worker.keeper.finished and not self.persist:
             with contextlib.suppress(CrawlError):
                 self.flush()

@@ -21,6 +21,7 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release, Retry
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
+from crawler_project.processing.extractor import Extractor
 from crawler_project.rules import urls
 from crawler_project.rules.cookies import Jar
 from crawler_project.rules.crawl import Rules
@@ -49,6 +50,7 @@ class Worker:
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
+        self.extractor = Extractor()
         self.joined = False
         self.has_left = False
         # Changes whenever a finished crawl is started again.
@@ -143,6 +145,7 @@ class Worker:
         context = self.pages[lease] = RequestContext(
             self.rules, lease, keeper.start, keeper.name, keeper.frontier.raw_links
         )
+        self.files.check_markdown(context)
         return context
 
     def end(self, context: LeaseContext) -> None:

@@ -6,51 +6,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler_project import errors
-from crawler_project.outputs.markdown import MarkdownFolder, path_for
+from crawler_project.model.record import Record
+from crawler_project.model.text import Extracted
+from crawler_project.outputs.markdown import ForeignFile, MarkdownFile, path_for
 from crawler_project.rules import urls
+from crawler_project.rules.changes import make_mark
 
 URL = "https://example.com/docs/page.html"
 
 
-@pytest.fixture
-def convert(tmp_path):
-    def convert(html, title=None):
-        MarkdownFolder(tmp_path).write(URL, html, title)
-        return (tmp_path / path_for(URL)).read_text().split("\n---\n", 1)[1].strip()
-
-    return convert
+def write(folder, text, before=None, url=URL, title=None, **metadata):
+    """What follows a "|" in the text is a clock."""
+    record = Record(url, status=200, title=title, sha256=text)
+    mark = make_mark("A", [text.partition("|")[0].encode()])
+    MarkdownFile(folder, url).write(record, Extracted(text, mark=mark, **metadata), before)
+    return record
 
 
 def test_front_matter_holds_any_title_on_one_line(tmp_path):
-    title = 'a: "b"\n---\n\x85\u2028é'
-    MarkdownFolder(tmp_path).write(URL, "", title)
-    lines = (tmp_path / path_for(URL)).read_text().splitlines()
+    title = 'a: "b"\n---\n\x85\u2028é\udc80'
+    lines = (tmp_path / write(tmp_path, "", title=title).markdown).read_text().splitlines()
     assert lines[:2] == ["---", f'url: "{URL}"']
     assert json.loads(lines[2].removeprefix("title: ")) == title
-
-
-@pytest.mark.parametrize(
-    "html",
-    [
-        "<div>" * 3000 + "kept",
-        "<blockquote><ul><li>" * 1000 + "kept",
-        "<table><tr><td>" * 500 + "kept",
-        "<ol start=²><li>kept</ol><table><tr><td colspan=² rowspan=99999999>a<td colspan=0>b",
-        "\ud800\x00<![if x]><?php ?><base href='http://['><a href='http://['>kept",
-        "<body hidden class=nav><noscript>kept</noscript>",
-        "<plaintext>kept<![x",
-    ],
-    ids=range(7),
-)
-def test_odd_pages_keep_their_text(convert, html):
-    assert "kept" in convert(html, title="\udc80")
-
-
-def test_a_page_that_defeats_the_converter_is_written_as_text(convert, monkeypatch, caplog):
-    monkeypatch.setattr("crawler_project.outputs.markdown.page_markdown", None)
-    assert convert("<p>Some <b>text</b>") == "Some text"
-    assert "as plain text" in caplog.text
 
 
 def test_names_are_readable():
@@ -64,7 +41,7 @@ def test_similar_urls_get_a_file_each(tmp_path):
     pages = [urls.resolve(f"https://a.test/{path}") for path in paths] + ["http://a.test/a"]
     pages.append(f"https://a.test/{path_for('https://a.test/a').name}/inside")
     for url in pages:
-        MarkdownFolder(tmp_path).write(url, "text", None)
+        write(tmp_path, "text", url=url)
     assert len({str(path).casefold() for path in tmp_path.rglob("*.md")}) == len(pages)
 
 
@@ -77,24 +54,65 @@ def test_no_url_leaves_the_folder(pieces):
 
 
 def test_writers_of_one_page_leave_one_whole_file(tmp_path):
-    def write(digit):
-        MarkdownFolder(tmp_path).write(URL, digit * 50_000, None)
-
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(write, "12345678"))
+        list(pool.map(lambda digit: write(tmp_path, digit * 50_000), "12345678"))
     [file] = filter(Path.is_file, tmp_path.rglob("*"))
     last_line = file.read_text().splitlines()[-1]
     assert last_line == last_line[0] * 50_000
 
 
-def test_a_disk_error_reaches_the_caller_and_leaves_nothing(tmp_path):
-    (tmp_path / path_for(URL)).mkdir(parents=True)
-    with pytest.raises(IsADirectoryError):
-        MarkdownFolder(tmp_path).write(URL, "text", None)
-    assert not list(tmp_path.rglob("*.tmp"))
+def test_only_a_real_change_replaces_the_file(tmp_path):
+    file, record = MarkdownFile(tmp_path, URL), write(tmp_path, "a|1", published="1")
+    for clock in "23":
+        record = write(tmp_path, f"a|{clock}", record, published=clock)
+        assert (file.text(), file.is_as_recorded(record)) == ("a|1", True)
+    record = write(tmp_path, "a|4", record, author="The pottery")
+    assert file.text() == "a|4"
+    write(tmp_path, "b|5", record, author="The pottery")
+    assert file.text() == "b|5"
 
 
-def test_a_missing_library_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(errors, "find_spec", lambda name: None)
-    with pytest.raises(errors.CrawlError, match=r"crawler-project\[markdown\]"):
-        MarkdownFolder(tmp_path)
+def test_a_file_whose_page_was_never_committed_does_not_stand_for_the_record(tmp_path):
+    file, committed = MarkdownFile(tmp_path, URL), write(tmp_path, "a")
+    write(tmp_path, "b", committed)
+    assert not file.is_as_recorded(committed)
+    write(tmp_path, "a", committed)
+    assert file.text() == "a"
+
+
+@pytest.mark.parametrize("left", [b"", b"\0" * 99, b"---\nurl: "])
+def test_a_file_that_a_power_cut_has_damaged_is_written_again(tmp_path, left):
+    file, record = MarkdownFile(tmp_path, URL), write(tmp_path, "a")
+    (tmp_path / file.name).write_bytes(left)
+    assert not file.is_as_recorded(record)
+    write(tmp_path, "a", record)
+    assert file.text() == "a"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: path.write_text("My notes"),
+        lambda path: path.write_text('---\nurl: "https://example.com/b"\ntitle: null\n---\n'),
+        lambda path: path.symlink_to("nowhere"),
+        Path.mkdir,
+    ],
+    ids=["notes", "another page", "link", "folder"],
+)
+def test_what_the_crawl_did_not_write_is_neither_replaced_nor_deleted(tmp_path, make):
+    path = tmp_path / path_for(URL)
+    path.parent.mkdir(parents=True)
+    make(path)
+    made = path.lstat()
+    with pytest.raises(ForeignFile):
+        write(tmp_path, "a")
+    MarkdownFile(tmp_path, URL).delete()
+    assert (path.lstat().st_ino, path.lstat().st_mtime_ns) == (made.st_ino, made.st_mtime_ns)
+
+
+def test_only_a_dead_writers_temporary_file_is_a_leftover(tmp_path):
+    path = tmp_path / write(tmp_path, "a").markdown
+    for suffix in ("0123456789abcdef.tmp", "swp"):
+        path.with_name(f".{path.name}.{suffix}").touch()
+    MarkdownFile(tmp_path, URL).remove_leftovers()
+    assert {each.suffix for each in path.parent.iterdir()} == {".md", ".swp"}

@@ -11,7 +11,7 @@ from crawler_project.worker.middlewares.base import WorkerMiddleware
 class PageMiddleware(WorkerMiddleware):
     """A spider middleware that parses each response once, before any callback sees it.
 
-    That fills in the record, queues sitemap entries and assets, and writes `--markdown`.
+    That fills in the record, queues sitemap entries and assets, and updates `--markdown`.
     """
 
     def process_spider_input(self, response: Response) -> None:
@@ -20,7 +20,7 @@ class PageMiddleware(WorkerMiddleware):
             return
         context.read(context.url_of(response), context.reply_of(response))
         try:
-            self.worker.files.write_markdown(context)
+            self.worker.files.mirror(context)
         except CrawlError as error:
             self.worker.fail(error)
         if not {"callback", "errback"}.isdisjoint(context.task.request or ()):
