@@ -26,6 +26,7 @@ from benchmarks.parts import (
     render,
     render_growth,
     revisits,
+    text_cost,
     traps,
     web,
 )
@@ -39,6 +40,7 @@ PARTS = {
     "render": render,
     "render_growth": render_growth,
     "revisits": revisits,
+    "text_cost": text_cost,
     "web": web,
     "broad": broad,
     "distant": distant,

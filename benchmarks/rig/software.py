@@ -13,6 +13,7 @@ REQUIREMENTS = {
     "stock": ["scrapy~=2.19.0", "scrapy-redis==0.9.1"],
     "crawlee": ["crawlee[parsel]==1.11.0"],
     "crawlee-adaptive": ["crawlee[parsel,adaptive-crawler]==1.11.0"],
+    "trafilatura": ["trafilatura==2.4.0"],
 }
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -55,6 +56,11 @@ class _Process:
 
     def kill(self) -> None:
         self._child.kill()
+
+    @property
+    def was_killed(self) -> bool:
+        """Once it is closed: False if it ended by its own fault."""
+        return self._child.returncode in (-signal.SIGKILL, -signal.SIGTERM)
 
     def close(self) -> None:
         self._child.kill()
@@ -128,7 +134,7 @@ class Extractor:
         return None
 
     def _extract(self, number: int, document: Document) -> Extracted:
-        # A process may have been killed from outside, so a crash counts only the second time.
+        # If the process was killed from outside, that need not be the document's fault.
         for is_last_try in (False, True):
             process = self._process(number)
             try:
@@ -144,11 +150,15 @@ class Extractor:
                         "The process that extracts text does not start. Check the machine's free "
                         "memory, and that the package is installed with all that it requires."
                     ) from None
+                if process.has_started and not process.was_killed:
+                    break
             else:
                 if len(document.body) > _LARGE or (result.error or "").startswith("memory:"):
                     self._end_process(number)
                 return result
-        return Extracted(error="crashed: the extraction ended its process twice")
+        return Extracted(
+            error="crashed: the extraction ended its process, perhaps for lack of memory"
+        )
 
     def _process(self, number: int) -> _Process:
         try:
