@@ -1,6 +1,8 @@
 """The docs' tables are current, and their examples run."""
 
 import re
+import shlex
+import signal
 
 import pytest
 
@@ -9,6 +11,8 @@ from crawler_project.cli import crawler
 from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS, TEXT_FIELDS
 from crawler_project.options import OPTIONS
 from tests.support.cluster import ROOT, read_lines
+from tests.support.site import links
+from tests.support.waiting import wait_until
 
 PAGES = {path: path.read_text() for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 REFERENCE = PAGES[ROOT / "docs/reference.md"]
@@ -66,6 +70,32 @@ def test_extending(examples, cluster, site):
     worker = cluster.start_worker("headings", "-o", "items.jsonl", SPIDER_MODULES="headings")
     assert cluster.finish(worker, name="headings") == site.urls
     assert {"page": site.url, "heading": "Welcome"} in read_lines(cluster.folder / "items.jsonl")
+
+
+def test_corpus(examples, alone, site):
+    def start(command):
+        return alone.start_command(*shlex.split(command.replace("1h-30d", "1s-2s")))
+
+    text = PAGES[ROOT / "docs/corpus.md"].replace("example.com", site.host)
+    first, fresh, feed, again, tonight = re.findall(r"^crawler (.*)", text, re.MULTILINE)
+    prose = "A kiln is an oven that gets hot enough to turn clay into pottery. " * 3
+    site.pages = {"/": "Pottery " + links("/a", "/a?print"), "/a": prose, "/a?print": prose}
+    assert start(first).wait() == 0
+    script = alone.start("worth_indexing")
+    assert (script.wait(), sorted(script.output.split())) == (0, [site.url, site.url + "a"])
+
+    site.pages["/"] += " Sale"
+    assert (start(again).wait(), start(tonight).wait()) == (0, 0)
+    assert [row["url"] for row in read_lines(alone.folder / "tonight.jsonl")] == [site.url]
+
+    run = start(fresh)
+    run.wait_to_say("stays open")
+    follower, file = start(feed), alone.folder / "changes.jsonl"
+    del site.pages["/a?print"]
+    wait_until(lambda: file.exists() and '"gone"' in file.read_text())
+    for process in (follower, run):
+        process.signal(signal.SIGTERM)
+        process.wait()
 
 
 def test_producer(examples, cluster, site):

@@ -29,6 +29,7 @@ def measure(plan: Plan) -> Result:
             "ours": [_queued(redis, *case) for case in ((small, 10), (large, 10), (small, 1))],
             "stock": _stock(plan, redis, small),
             "crawled": {"urls": small, "seen": without, "record": with_records - without},
+            "visit": _crawled(redis, small, records=True, revisit="1d") - with_records,
             "host": _host(redis, hosts),
         }
 
@@ -76,9 +77,9 @@ def _stock(plan: Plan, redis: RedisServer, count: int) -> Result:
     return _before_and_after_queue(redis, "stock:requests", empty, count) | {"per_page": "any"}
 
 
-def _crawled(redis: RedisServer, count: int, records: bool) -> float:
+def _crawled(redis: RedisServer, count: int, records: bool, revisit: str = "") -> float:
     """Return the bytes per URL that are left once every URL has been leased and committed."""
-    crawl = redis.new_crawl(records=records)
+    crawl = redis.new_crawl(records=records, revisit=revisit)
     empty = redis.used_memory()
     _add(crawl, _links(count, 10))
     simulate(crawl, count)
@@ -108,6 +109,7 @@ def render(result: Result) -> str:
         [
             ["a URL that has been crawled, without its record", crawled["urls"], crawled["seen"]],
             ["its record", crawled["urls"], crawled["record"]],
+            ["its next visit, with --revisit", crawled["urls"], result["visit"]],
             ["a seeded host with its one URL, waiting", host["hosts"], host["waiting"]],
             ["the same once crawled, with a short robots.txt", host["hosts"], host["visited"]],
         ],
