@@ -72,6 +72,8 @@ def settle(task: Task, outcome: Outcome, revisit: str, now: float) -> Outcome:
     limits = Intervals.parse(revisit) if revisit else Intervals(history.interval, history.interval)
     before = task.before if earlier else None
     record = replace(step.record, change=step.record.change or "new")
+    if before and before.text_error and record.text and record.change == "same":
+        record.change = "changed"  # whoever follows the changes has yet to get this text
     counts = _counts(step, history)
 
     if problem := _problem(step, before):
@@ -89,7 +91,7 @@ def settle(task: Task, outcome: Outcome, revisit: str, now: float) -> Outcome:
         counters = step.counters.copy()
         counters[f"change:{record.change}"] = 1
         step = replace(step, record=record, counters=counters)
-    again = _task_for(record, history.id, before if problem else None)
+    again = _task_for(record, history.id, before if problem or record.status == 304 else None)
     least_wait = _doubled(limits.least, history.false_alarms, history.interval)
     next_visit = _next_visit(again, history, least_wait, problem)
     return replace(outcome, step=step, next_visit=next_visit)
@@ -103,6 +105,7 @@ def _repeated(done: Done, record: Record, before: Record, earlier: History, now:
     items = done.items if now.items != earlier.items else []
     counters["items"] = len(items)
     is_news = not now.failures and record.change != "same"
+    is_outdated = record.status != 304 and _parts(record) != _parts(before)
     if not now.failures:
         counters[f"change:{record.change}"] = 1
     return replace(
@@ -112,7 +115,7 @@ def _repeated(done: Done, record: Record, before: Record, earlier: History, now:
         failed_task=None,
         items=items,
         access=done.access if is_news or now.failures == 1 else "",
-        is_recorded=is_news or (not now.failures and _parts(record) != _parts(before)),
+        is_recorded=is_news or (is_outdated and not now.failures),
     )
 
 
@@ -139,7 +142,8 @@ def _problem(done: Done, before: Record | None) -> str:
     was_good = before is not None and rounds.last_good(before).ok
     if done.failed_task or (was_good and not (record.ok or rounds.is_gone(record))):
         return record.error or f"HTTP {record.status}"
-    return ""
+    had_text = before is not None and before.text_mark and record.change == "same"
+    return record.text_error if had_text and record.text_error and not record.text_mark else ""
 
 
 def first_visit(record: Record, limits: Intervals, now: float) -> NextVisit | None:

@@ -83,6 +83,8 @@ class WebCrawler:
         self.errors: dict[str, str] = {}
         self._visited: set[str] = set()
         self._fetched: set[str] = set()
+        # For each digest of a text, the first page that had it.
+        self._originals: dict[str, str] = {}
         self._failure: BaseException | None = None
         self._starting, self._stopping = threading.Lock(), threading.Event()
         # Gets an entry from each thread that has ended.
@@ -227,6 +229,9 @@ class WebCrawler:
 
     def _report_page(self, record: Record, body: bytes) -> None:
         problem = record.error or (f"HTTP {record.status}" if (record.status or 0) >= 400 else None)
+        if self._on_page and record.text_digest:
+            original = self._originals.setdefault(record.text_digest, record.url)
+            record.duplicate_of = None if original == record.url else original
         try:
             if self._on_page:
                 self._on_page(record, body)

@@ -25,6 +25,7 @@ class World:
         # A path's HTML, or its status.
         self.pages = {}
         self.items = {}
+        self.extracted = {}
         self.asked = []
         self.frontier = None
 
@@ -60,6 +61,7 @@ class World:
             context.requested = True
             record = context.receive(url, reply)
             record.fetched_at = datetime.fromtimestamp(self.clock.time(), UTC).isoformat()
+            context.extracted = self.extracted.get(path)
             context.read(url, reply)
             context.follow(context.found_links)
             context.items += self.items.get(path, [])

@@ -8,7 +8,9 @@ from crawler_project.frontier.records import read_records
 from crawler_project.model.outcome import Done, Outcome
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.strategies.threaded import WebCrawler
 from tests.frontier.steps import lease
+from tests.support.site import links
 
 
 def store(crawl, path, digest, **fields):
@@ -47,3 +49,11 @@ def test_original_that_a_follower_may_have_written_stays(crawl):
     store(crawl, "/copy", "ab")
     store(crawl, "/a", "ab")
     assert duplicates(crawl) == {"/a": "/copy"}
+
+
+def test_threads_point_at_the_first_page(site):
+    prose, seen = "A kiln is an oven that turns clay into pottery. " * 5, {}
+    site.pages = {"/": links("/a", "/b"), "/a": prose, "/b": prose}
+    crawler = WebCrawler(1, text=True, on_page=lambda r, _: seen.update({r.url: r.duplicate_of}))
+    crawler.crawl(site.url)
+    assert seen == {site.url: None, site.url + "a": None, site.url + "b": site.url + "a"}

@@ -7,6 +7,7 @@ from crawler_project.frontier.items import read_items
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.shard import KEYS
 from crawler_project.model.task import Task
+from crawler_project.model.text import Extracted
 from crawler_project.strategies.threaded import WebCrawler
 from tests.frontier.steps import lease
 from tests.revisits.conftest import HOME
@@ -149,6 +150,18 @@ def test_new_option_renews_the_record_of_an_unchanged_page(world):
     world.crawl.configure({"select": "head=h1"})
     world.run_for(10)
     assert [(r.data, r.change) for r in read_records(world.crawl)] == [({"head": "Kilns"}, "same")]
+
+
+def test_text_that_failed_once_is_neither_lost_nor_kept_from_the_changes(world):
+    def visit(extracted):
+        world.extracted["/"] = extracted
+        world.run_for(10) if world.frontier else world.start(revisit="10s", text=True)
+        return [(each.text, each.change) for each in read_records(world.crawl)]
+
+    world.pages["/"] = "Kilns"
+    failed, whole = Extracted(error="timeout"), Extracted(text="Kilns", mark="A123")
+    assert visit(failed) == [(None, "new")]
+    assert visit(whole) == visit(failed) == visit(whole) == [("Kilns", "changed")]
 
 
 def sitemap(lastmod):
