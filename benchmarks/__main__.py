@@ -17,6 +17,7 @@ from benchmarks import chart
 from benchmarks.parts import (
     broad,
     budget,
+    changes,
     crash,
     distant,
     growth,
@@ -49,6 +50,7 @@ PARTS = {
     "growth": growth,
     "budget": budget,
     "crash": crash,
+    "changes": changes,
 }
 
 

@@ -8,7 +8,8 @@ import base64
 import hashlib
 from collections.abc import Iterable
 
-_DIGEST_LENGTH = 10
+# Of base 64, so 48 bits. A digest is only ever compared with those of the same URL.
+_DIGEST_LENGTH = 8
 
 
 def make_mark(version: str, readings: Iterable[bytes]) -> str:
