@@ -93,7 +93,7 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
 def _claim(record: Record, before: Record | None) -> str:
     """Return what `claim_text` in lua/includes/originals.lua reads."""
     is_answer = record.ok or rounds.is_gone(record)
-    earlier = before.text_digest if before and is_answer else None
+    earlier = rounds.last_good(before).text_digest if before and is_answer else None
     if not (earlier or record.text_digest):
         return ""
     return f"{earlier or ''} {record.text_digest or ''} {duplicates.claim(record)}"

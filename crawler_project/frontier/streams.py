@@ -9,6 +9,8 @@ Stream = Literal["records", "items"]
 START = "0-0"
 # An entry of `items` has all the items of one page, so it can be large.
 _AT_ONCE = {"records": 500, "items": 50}
+# A record with text can be large too. The first few entries show how many fit in a read.
+_FIRST, _BYTES_AT_ONCE = 20, 2**21
 
 
 def order(position: str) -> tuple[int, ...]:
@@ -17,7 +19,18 @@ def order(position: str) -> tuple[int, ...]:
 
 def read(shard: Shard, stream: Stream, after: str, until: str = "+") -> list[tuple[str, bytes]]:
     """Return the next few entries, each with its position."""
-    entries = shard.command("XRANGE", stream, "(" + after, until, "COUNT", _AT_ONCE[stream])
+    first = _read(shard, stream, after, until, _FIRST)
+    if len(first) < _FIRST:
+        return first
+    count = min(_AT_ONCE[stream], _BYTES_AT_ONCE * _FIRST // sum(len(data) for _, data in first))
+    # From the start again: a failover between two parts could leave a gap.
+    return _read(shard, stream, after, until, count) if count > 2 * _FIRST else first
+
+
+def _read(
+    shard: Shard, stream: Stream, after: str, until: str, count: int
+) -> list[tuple[str, bytes]]:
+    entries = shard.command("XRANGE", stream, "(" + after, until, "COUNT", count)
     return [(position.decode(), data) for position, (_, data) in entries]
 
 

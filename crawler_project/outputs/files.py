@@ -37,15 +37,12 @@ def check_files(options: Options) -> None:
     """Raise CrawlError now, rather than at the first page, if the files cannot be written."""
     if options.render != "never":
         require("playwright", "render", "--render")
-    for folder, module, extra in (
-        (options.markdown, "markdownify", "markdown"),
-        (options.warc, "warcio", "warc"),
-    ):
-        if folder:
-            require(module, extra, f"--{extra}")
-            with _writing_to(folder):
-                Path(folder).mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
+    if options.warc:
+        require("warcio", "warc", "--warc")
+    for folder in filter(None, (options.markdown, options.warc)):
+        with _writing_to(folder):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
 
 
 def _without_secrets(fetch: Fetch, reply: Reply) -> tuple[Fetch, Reply]:
@@ -132,7 +129,9 @@ class WorkerFiles:
         with _writing_to(context.rules.options.markdown):
             if context.lease.deaths:
                 file.remove_leftovers()
-            if extracted and extracted.text is not None:
+            if before and before.markdown and (record.error or "").startswith("render:"):
+                file.keep(record, before)  # this text is that of the page without its scripts
+            elif extracted and extracted.text is not None:
                 try:
                     file.write(record, extracted, before)
                 except ForeignFile:

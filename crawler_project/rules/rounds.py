@@ -21,6 +21,7 @@ _COMPARED = (
     "selectors",
     "page_mark",
     "text_mark",
+    "text_digest",
 )
 # In bytes.
 _TOKEN_SLACK = 10
@@ -95,6 +96,7 @@ def carry_through_outage(before: Record, now: Record) -> None:
         now.markdown, now.markdown_digest = good.markdown, good.markdown_digest
         for name in TEXT_FIELDS if now.with_text and good.with_text else ():
             setattr(now, name, getattr(good, name))
+        now.duplicate_of = None
 
 
 def change(before: Record | None, now: Record, seems_same: bool = False) -> str:

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import random
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -75,6 +76,16 @@ def test_text_is_compressed_in_records_and_in_tasks():
     context, packed = codec.pack_task(Task(record.url, before=record))
     assert codec.unpack_task("a.test", context, packed).before == record
     assert max(len(packed), len(codec.pack_record(record))) < 400
+
+
+def test_large_records_are_read_fewer_at_a_time(cluster):
+    text = random.Random(1).randbytes(60_000).hex()
+    with cluster.crawl() as crawl:
+        for n in range(70):
+            packed = codec.pack_record(Record(f"http://a.test/{n}", text=text))
+            crawl.home.command("XADD", "records", "*", "r", packed)
+        assert len(records.read_page(crawl.home, "0-0")) < 40
+        assert len({record.url for record in records.read_records(crawl)}) == 70
 
 
 class Shop:
