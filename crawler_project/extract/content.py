@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -17,7 +18,7 @@ _PICTURES = "img,source,video,audio,embed,object,iframe,[style*='url(']"
 # Those of a counter's picture.
 _TINY_SIZES = ("0", "1")
 _SOURCE_ATTRIBUTE = re.compile(r"data|poster|data-(?:original|lazy)|.*src(?:set)?")
-_NOT_SHOWN = ["script", "style", "textarea", "select", "noscript"]
+_NOT_SHOWN = "script,style,textarea,select,noscript"
 # Punctuation and words with a digit end a phrase, so a clock, a token or other markup changes none.
 _PHRASE_BYTES = bytes(
     byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalpha() else ord("\n")
@@ -39,12 +40,11 @@ class Content:
 
     @classmethod
     def of_page(cls, page: Page) -> "Content":
-        """This takes scripts and form fields out of the page's tree, so it must come last."""
         tree, title = page.tree, page.title or ""
         images = [each[-_LONGEST_SOURCE:] for node in _pictures(tree) for each in _sources(node)]
-        tree.strip_tags(_NOT_SHOWN)
-        text = tree.body.text(separator="\n") if tree.body else ""
-        heading = " ".join(node.text() for node in tree.tags("h1")[:2])
+        with _taken_out(tree.body.css(_NOT_SHOWN) if tree.body else []):
+            text = tree.body.text(separator="\n") if tree.body else ""
+            heading = " ".join(node.text() for node in tree.tags("h1")[:2])
         return cls(f"{title}\n{text[:MAX_TEXT]}", f"{title} {heading}".strip(), images)
 
     @classmethod
@@ -58,6 +58,21 @@ class Content:
     def figures(self) -> set[str]:
         """Return the numbers that stand alone or with a unit, as in the cells of a table."""
         return set(_FIGURE.findall(self.text + "\n"))
+
+
+@contextmanager
+def _taken_out(nodes: list[LexborNode]) -> Iterator[None]:
+    """Only some visits look at a page in this way, and its mark must be the same after all."""
+    places = []
+    for node in nodes:
+        places.append((node, node.parent, node.next))
+        node.decompose(recursive=False)
+    yield
+    for node, parent, following in reversed(places):
+        if following:
+            following.insert_before(node, move=True)
+        elif parent:
+            parent.insert_child(node, move=True)
 
 
 def _pictures(tree: LexborHTMLParser) -> list[LexborNode]:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler_project.extract.content import Content
 from crawler_project.extract.marks import has_tokens, page_mark, text_mark
 from crawler_project.extract.page import Page
 from crawler_project.rules.changes import comparable, make_mark, same_mark
@@ -349,6 +350,13 @@ def test_suggested_links_in_markdown_are_no_change_but_the_text_after_them_is():
 )
 def test_signs_of_a_body_that_differs_for_each_request(html, expected):
     assert has_tokens(page(html), NOW) == expected
+
+
+def test_the_trap_guards_look_at_a_page_leaves_its_mark_as_it_is():
+    html = IN_MAIN % "<select><option>A</select><noscript>B<style></style></noscript><textarea>C"
+    observed = page(html)
+    assert "A" not in Content.of_page(observed).text
+    assert page_mark(observed, NOW) == mark_of_html(html)
 
 
 def test_marks_of_other_rules_say_nothing():
