@@ -11,8 +11,6 @@ from crawler_project.store.server import Server, Unavailable
 
 KEY = "crawler-project:crawls"
 _NAMES_SHOWN = 20
-# Redis 7 can be asked first, which keeps a refusal out of the administrator's ACL log.
-_MAY_USE = "return not rawget(redis, 'acl_check_cmd') or redis.acl_check_cmd(unpack(ARGV))"
 # A full Redis lets a script go on that has begun with a deletion.
 _ADD = "redis.call('SREM', KEYS[1], ARGV[1]) return redis.call('SADD', KEYS[1], ARGV[1])"
 
@@ -40,7 +38,7 @@ def choices(server: Server, but: str = "") -> str:
 
 def _call(server: Server, *command: str) -> Any:
     try:
-        if server.call(KEY, "EVAL", _MAY_USE, 0, *command):
+        if server.allows(KEY, *command):
             return server.call(KEY, *command)
     except Unavailable:
         raise

@@ -33,6 +33,8 @@ _TRANSIENT_TEXT = re.compile(
     r"(?:^| -)(?:LOADING|BUSY|MASTERDOWN|MISCONF|NOREPLICAS|CLUSTERDOWN|READONLY|UNBLOCKED) "
     r"|^WAIT cannot be used with"
 )
+# Asking first keeps a refusal out of the administrator's ACL log.
+_MAY_RUN = "return not rawget(redis, 'acl_check_cmd') or redis.acl_check_cmd(unpack(ARGV))"
 _CLIENT_ERRORS = (redis.RedisError, OSError)
 _TRANSIENT_ERRORS = (
     redis.exceptions.ReadOnlyError,
@@ -107,6 +109,10 @@ class Server:
                 "shards unless the crawl was created with ?shards=1 in the URL."
             )
         return ""
+
+    def allows(self, key: str, *command: str) -> bool:
+        """Whether the user may run a command. Redis 6.2 cannot be asked, and says yes to all."""
+        return bool(self.call(key, "EVAL", _MAY_RUN, 0, *command))
 
     def has_replica(self, key: str) -> bool:
         """Whether `key` is on a Cluster's master that has a replica."""
