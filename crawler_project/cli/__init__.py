@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from crawler_project.cli import control, export, produce, run, seed
+from crawler_project.cli import control, export, produce, run, seed, serve
 from crawler_project.cli.common import INTERRUPTED
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.version import VERSION
@@ -35,6 +35,7 @@ for command in (
     control.retry_failed,
     control.reset,
     control.dashboard,
+    serve.serve,
     export.export,
     export.report,
     produce.produce,

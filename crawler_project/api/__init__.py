@@ -1,0 +1,1 @@
+"""`crawler serve`: the dashboard of all crawls, and Firecrawl's v2 routes."""
