@@ -6,10 +6,11 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import codec, migrations, registry, traps
+from crawler_project.frontier import codec, migrations, registry, shared_pace, traps
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
@@ -318,6 +319,10 @@ class Crawl:
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
             shard.delete()
         registry.remove(self.server, self.name)
+        if not registry.names(self.server):  # they would expire, but nobody needs them now
+            for shard, name in product(self.shards, shared_pace.NAMES):
+                if key := shard.shared_key(name):
+                    self.server.call(key, "UNLINK", key)
 
     def snapshot(self) -> list[Snapshot]:
         snapshots = []

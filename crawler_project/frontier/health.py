@@ -17,7 +17,17 @@ def risks(crawl: Crawl) -> list[str]:
     found = [risk for key in keys for risk in _risks_at(server, key)]
     if server.is_cluster:
         found += (server.note_wait_reply(server.send(key, [("WAIT", 0, 1)])[0]) for key in keys)
-    return list(dict.fromkeys(filter(None, found)))
+    return list(dict.fromkeys(filter(None, [*found, _pace_risk(crawl)])))
+
+
+def _pace_risk(crawl: Crawl) -> str:
+    shard = crawl.shards[-1]
+    if shard.shared_key("pace"):
+        return ""
+    why = "the Redis user may not use the keys crawler-project:*"
+    if crawl.server.is_cluster and not shard.is_common:
+        why = "its hosts are not placed in the Cluster as theirs are"
+    return f"This crawl keeps each host's pace by itself, and not with other crawls: {why}."
 
 
 def _risks_at(server: Server, key: str) -> list[str]:
@@ -32,7 +42,7 @@ def _risks_at(server: Server, key: str) -> list[str]:
     if version and tuple(map(int, version.split(".")[:2])) < OLDEST_REDIS:
         raise CrawlError(f"Redis at {server.name} is version {version}; 6.2 or later is needed.")
     warnings = []
-    # The volatile-* policies evict only keys with an expiry, and a crawl has none.
+    # The volatile-* policies evict only keys with an expiry, and a crawl's own have none.
     if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
         warnings.append(
             f"Redis evicts keys when it is full (maxmemory-policy {policy}), which would lose "

@@ -15,6 +15,7 @@ from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.proxies import SharedPool
+from crawler_project.frontier.scripts import MUST_START_WITHIN
 from crawler_project.frontier.seeding import EntryReader, SeedReader
 from crawler_project.frontier.uplink_report import UplinkReporter
 from crawler_project.frontier.waiters import Waiter
@@ -29,9 +30,6 @@ from crawler_project.store.server import Gone, Unavailable
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-# A lease that has not been taken up by then is handed back. This is what makes `pause` prompt.
-MUST_START_WITHIN = 0.5
 
 _POLL = 0.1
 # A crawl with `--revisit` is idle for most of its months.

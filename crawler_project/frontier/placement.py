@@ -26,7 +26,7 @@ class ByDomain:
 
     def _others(self, server: Server, crawl_name: str, count: int) -> list[Shard]:
         tags = (shard_tag(f"hosts/{count}", 0, index, count) for index in range(count))
-        return [Shard(server, crawl_name, tag, index) for index, tag in enumerate(tags, 1)]
+        return [Shard(server, crawl_name, tag, n, is_common=True) for n, tag in enumerate(tags, 1)]
 
     def shard_of(self, host: str) -> Shard:
         if len(self.shards) == 1:

@@ -25,6 +25,8 @@ from crawler_project.rules import (
 
 # The most tasks that one call leases or ends.
 MOST_LEASES = 64
+# A lease that has not been taken up by then is handed back. This is what makes `pause` prompt.
+MUST_START_WITHIN = 0.5
 WARNING_EXAMPLES = 5
 # Added to the score of a host that waits for its first page. See lua/includes/hosts.lua.
 CHECKED = 2 * 10**13
@@ -49,6 +51,7 @@ _LIMITS = {
     "WARNING_EXAMPLES": WARNING_EXAMPLES,
     "FINGERPRINT_SIZE": urls.FINGERPRINT_SIZE,
     "MAX_JAR_SIZE": cookies.MAX_JAR_SIZE,
+    "STARTS_WITHIN": int(MUST_START_WITHIN * 1000),
     "MOST_LEASES": MOST_LEASES,
     "MANY_PAGES": retry.MANY_PAGES,
     "SUSPECT_DEATHS": retry.SUSPECT_DEATHS,

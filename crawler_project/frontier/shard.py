@@ -8,6 +8,7 @@ from typing import Any
 import redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
+from crawler_project.frontier import shared_pace
 from crawler_project.frontier.scripts import script
 from crawler_project.store.server import Command, Server, Unavailable
 
@@ -66,6 +67,8 @@ KEYS = {
     "lastmods": "hash",
     "superseded": "zset",
     "readers": "hash",
+    # Only where the crawl cannot use those that all crawls share.
+    **dict.fromkeys(shared_pace.NAMES, "hash"),
     # In the home shard only.
     "options": "hash",
     "scope": "list",
@@ -99,7 +102,12 @@ def shard_tag(prefix: str, first_slot: int, index: int, shards: int) -> str:
 
 
 class Shard:
-    def __init__(self, server: Server, name: str, tag: str, index: int = 0) -> None:
+    def __init__(
+        self, server: Server, name: str, tag: str, index: int = 0, is_common: bool = False
+    ) -> None:
+        """`is_common` says that other crawls use the same tag for the same hosts."""
+        self.is_common = is_common
+        self._common_tag = tag if is_common else ""
         self.server = server
         self.index = index
         self.crawl_id = ""
@@ -112,6 +120,11 @@ class Shard:
 
     def key(self, name: str, stored_format: int = FORMAT) -> str:
         return self._meta if name == "meta" else f"{self._prefix}:v{stored_format}:{name}"
+
+    def shared_key(self, name: str) -> str | None:
+        """Return the key that all crawls use in place of one of `KEYS`, if there is one."""
+        is_shared = name in shared_pace.NAMES
+        return shared_pace.shared_key(self.server, name, self._common_tag) if is_shared else None
 
     def command(self, verb: str, key: str, *arguments: Argument) -> Any:
         """Run one Redis command on one of the shard's keys."""
@@ -161,7 +174,7 @@ class Shard:
 
     def _head(self, name: str) -> list[Argument]:
         if name not in self._heads:
-            keys = [self.key(key).encode() for key in script(name).keys]
+            keys = [(self.shared_key(key) or self.key(key)).encode() for key in script(name).keys]
             self._heads[name] = [b"EVALSHA", script(name).sha.encode(), b"%d" % len(keys), *keys]
         return self._heads[name]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec, revisits, rounds, traps
+from crawler_project.frontier import codec, revisits, rounds, shared_pace, traps
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
 from crawler_project.frontier.hosts import StoredHost, read_host
 from crawler_project.frontier.proxies import read_proxies
@@ -147,17 +147,24 @@ def _held(shard: Shard, snapshot: Snapshot, options: Options) -> Iterator[HeldHo
 
     sample = "HSCAN", shard.key("leases"), 0, "COUNT", _LEASES_SAMPLED
     at_domain = "ZRANGE", shard.key("waiting_hosts"), 0, _SHOWN - 1
-    others, checked, (_, leases), entries = shard.commands(
+    idle, checked, (_, leases), entries = shard.commands(
         [waiting(0), waiting(CHECKED), sample, at_domain]
     )
     purposes = dict(lease.split(b"\n", 2)[:2] for lease in leases[1::2])
     names = list(
-        dict.fromkeys([*others, *checked, *purposes, *(each.split(b"\n")[2] for each in entries)])
+        dict.fromkeys([*idle, *checked, *purposes, *(each.split(b"\n")[2] for each in entries)])
     )
-    for name, entry in zip(names, names and shard.command("HMGET", "hosts", *names), strict=True):
+    if not names:
+        return
+    keys = shard.key("hosts"), shard.shared_key("pace") or shard.key("pace")
+    stored, shared = shard.commands([("HMGET", key, *names) for key in keys])
+    for name, entry, uses in zip(names, stored, shared, strict=True):
         host = read_host(entry or b"")
         seconds = max(0.0, (host.next_at - snapshot.now) / 1000)
-        if why := _CHECKS.get(purposes.get(name, b"")) or _why_slow(host, seconds, options):
+        why = _CHECKS.get(purposes.get(name, b"")) or _why_slow(host, seconds, options)
+        if host.queued and (others := shared_pace.other_crawls(uses, shard.crawl_id)):
+            why = ", ".join(filter(None, (why, f"taking turns with {others} more crawls")))
+        if why:
             yield HeldHost(printable(name.decode()), why, round(seconds, 1), host.queued)
 
 

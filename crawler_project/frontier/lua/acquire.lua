@@ -53,11 +53,19 @@ if not goes_ahead and (is_gated or host.busy >= per_host) then return { BUSY_POL
 if not (goes_ahead or beyond_domain) and is_domain_full(host) then return { BUSY_POLL } end
 
 even_when_full()
+if not for_check then  -- that has a slot of another host, which others may be waiting for
+  local _, again = shared_room(host, per_host, is_undelayed and 0 or pace_of(host))
+  if again then
+    save()
+    return { again }
+  end
+end
 if host.learnt and host.queued == 0 then host.learnt.has_fresh = 1 end
 expire_give_up(host, reset_time)
 lease = goes_ahead and grant(token, host, 'download', '<0 ', line, '0 0 0 ', 0)
   or not for_check and grant_host_check(token, host, scheme, reset_time)
   or grant_request(token, host, 'download', '<0 ', line, is_undelayed and 0)
+host.started = now + wait
 if host.busy >= per_host and host.full ~= WAITING then host.full = '1' end
 save()
 return { wait, lease }

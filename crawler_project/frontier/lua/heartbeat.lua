@@ -17,6 +17,9 @@ shard.clock = shard.clock + math.max(0, math.min(now - ticked, math.floor(lease_
 call('HSET', K.meta, 'ticked', now)
 if description ~= '' then call('HSET', K.workers, worker, now .. ' ' .. description) end
 
+forget_unused_hosts()
+alive_until = now + lease_time
+
 local renewed = {}
 while more() do
   renewed[#renewed + 1] = shard.clock + lease_time

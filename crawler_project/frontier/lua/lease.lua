@@ -139,6 +139,8 @@ end
 
 -- The size of the batch at which the host that is being served has had its share.
 local share
+-- The ms after which to ask again for a host that other crawls use.
+local shared_wait = POLL
 
 local function can_lease(host)
   return #batch < math.min(wanted, share) and host.queued > 0 and host.gate == '' and host.busy < per_host
@@ -195,6 +197,14 @@ local function serve(name, most)
   end
   host.score, share = now, #batch + most  -- other ready hosts go first next time
   expire_give_up(host, reset_time)
+  if host.next <= now and can_lease(host) then
+    local room, wait = shared_room(host, per_host, pace_of(host))
+    share = math.min(share, #batch + room)
+    if wait then
+      host.score, shared_wait = now + wait, math.min(shared_wait, wait)
+      return
+    end
+  end
   while host.next <= now and can_lease(host) and serve_chunk(host) do end
   if host.busy >= per_host then host.full = '1' end
   return #batch == share
@@ -226,7 +236,7 @@ elseif idle and may_serve and shard.queued > 0 and shard.leased > 0
   return reply(TURN_POLL)
 end
 
-local wait = POLL
+local wait = shared_wait
 if #batch >= wanted or (parked == '1' and budget > 0) then return reply(0) end
 local function wait_for(key, band)
   local first = call('ZRANGEBYSCORE', key, band, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]

@@ -58,7 +58,7 @@ end
 
 -- Takes a slot of the host and of its domain, or with -1 gives it back.
 local function count_slot(host, change)
-  host.busy = host.busy + change
+  host.busy, host.is_used = host.busy + change, true
   local domain = domain_of(host)
   if not domain then return end
   domain.busy = domain.busy + change

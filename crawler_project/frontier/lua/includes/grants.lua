@@ -37,6 +37,7 @@ local function grant(token, host, purpose, context, line, facts, pace)
   deadlines[#deadlines + 1] = deadline
   deadlines[#deadlines + 1] = token
   count_slot(host, 1)
+  host.started, host.is_granted, alive_until = now, true, now + lease_time
   shard.leased = shard.leased + 1
   return lease
 end

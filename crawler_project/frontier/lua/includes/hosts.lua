@@ -24,6 +24,7 @@
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
 --include pace
+--include shared_pace
 
 -- A score in the ready index is a time plus one of these. Hosts are served in this order:
 --   CHECKED  those whose robots.txt has just come, so that pages start at once
@@ -112,4 +113,5 @@ savers[#savers + 1] = function()
   if #fields > 0 then call('HSET', K.hosts, unpack(fields)) end
   if #listed > 0 then call('ZADD', K.ready, unpack(listed)) end
   if #unlisted > 0 then call('ZREM', K.ready, unpack(unlisted)) end
+  save_shared(hosts)
 end

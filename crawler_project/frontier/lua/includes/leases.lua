@@ -24,6 +24,7 @@ end
 -- Starts the host's delay. The lease's request went out `age` ms ago (-1: it did not).
 local function open_gate(lease, age)
   local host = lease.host
+  if age >= 0 then host.started, host.is_used = math.max(host.started or 0, now - age), true end
   if host.gate ~= lease.token then return end
   host.gate = ''
   local pace = math.max(host.pace + 0, host.delay + 0, current_gap(host.learnt))
