@@ -74,7 +74,7 @@ def _read_html(document: Document) -> Extracted:
         result.author, result.published = found.author, found.published
         if document.body.count(b"<") <= most_tags:
             result.text = page_markdown(
-                tree, document.url, document.title, result.simplified.append
+                tree, document.url, document.title, result.simplified.append, document.is_whole
             )
             return result
         why = f"it has over {most_tags:,} tags (--memory)"

@@ -13,6 +13,7 @@ import resource
 import signal
 import sys
 
+from crawler_project.extract.job_content import extract_content
 from crawler_project.extract.text import extract_text
 from crawler_project.model.text import Document, Extracted
 from crawler_project.rules.documents import memory_limit
@@ -34,6 +35,8 @@ def _extract(document: Document) -> Extracted:
     limit = memory_limit(document.memory)
     _limit(resource.RLIMIT_DATA, limit)
     try:
+        if document.content:
+            return extract_content(document, document.content)
         return extract_text(document)
     except MemoryError:
         pass  # the traceback holds the memory until this block is left

@@ -62,8 +62,9 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
     details: list[Argument]
     if isinstance(done, Done):
         counters = codec.pack_counters(done.counters)
-        if done.record.attempts == 0 and not (lease.deaths or task.history):
-            counters += " refunded=1"  # nothing was requested, so it does not count as a page
+        was_not_requested = done.record.attempts == 0 and not (lease.deaths or task.history)
+        if was_not_requested or done.is_refunded:
+            counters += " refunded=1"
         details = [
             codec.pack_record(done.record) if keep and done.is_recorded else b"",
             done.record.url if task.replaces else "",

@@ -6,6 +6,7 @@ from crawler_project.frontier import codec, rounds
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
+from crawler_project.model.job import Job
 from crawler_project.model.lease import Lease
 from crawler_project.model.sized_cache import SizedCache
 from crawler_project.rules.cookies import jar_key
@@ -54,8 +55,11 @@ class CrawlCache:
             self.jars.forget()
         if version != self.version:
             all_entries = self._entries + self._crawl.scope_entries(len(self._entries))
-            round_number, filters_changed = self._crawl.fields("round", "filters_changed")
-            rules = Rules(self._crawl.options(), all_entries, int(round_number or 1))
+            round_number, filters_changed, stored_job = self._crawl.fields(
+                "round", "filters_changed", "job"
+            )
+            job = Job.from_json(stored_job) if stored_job else None
+            rules = Rules(self._crawl.options(), all_entries, int(round_number or 1), job)
             rules.version, rules.filters_changed = version, bool(filters_changed)
             self.rules = rules
             self._entries, self._robots, self.version = all_entries, SizedCache(), version

@@ -29,6 +29,8 @@ class Done:
     access: str = ""
     # False after a visit of `--revisit` that leaves the page's earlier record in place.
     is_recorded: bool = True
+    # Whether it leaves `--max-pages` as it was, though a request was made.
+    is_refunded: bool = False
 
 
 @dataclass(slots=True)

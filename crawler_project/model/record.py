@@ -107,6 +107,11 @@ class Record:
     canonical: str | None = None
     refresh_to: str | None = None
 
+    # In a job: set for a page that its caller gets. See `processing/job_results.py`.
+    result: dict[str, Any] | None = field(default=None, repr=False)
+    # In a job that maps a site: the links that this page or sitemap has added.
+    found: list[str] | None = field(default=None, repr=False)
+
     @property
     def download_error(self) -> str | None:
         """The error, unless the response came and only a callback or the browser failed."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from crawler_project.model.job import Content
+
 Kind = Literal["html", "pdf", "plain"]
 
 
@@ -21,6 +23,9 @@ class Document:
     memory: int = 0
     # For a page whose last record has no marks: the text of its file, and when it was fetched.
     earlier: tuple[str, datetime] | None = None
+    # In a job: what its caller wants, and whether that is more than the main content.
+    content: Content | None = None
+    is_whole: bool = False
 
 
 @dataclass(slots=True)
@@ -38,6 +43,8 @@ class Extracted:
     digest: str | None = None
     # Whether the text is the document's `earlier` one, if that can be told.
     is_like_earlier: bool | None = None
+    # In a job that wants it: the markup from which the text was made.
+    html: str | None = None
     # What was done to markup that was too heavy to convert as it is.
     simplified: list[str] = field(default_factory=list)
 

@@ -46,7 +46,7 @@ class LeaseContext:
     def fetch(self, url: str) -> Fetch:
         """Return a GET without headers, within the crawl's limits."""
         options = self.rules.options
-        networks = ALL_NETWORKS if self._is_first_contact(url) else self.rules.allowed_networks(url)
+        networks = ALL_NETWORKS if self._may_be_anywhere(url) else self.rules.allowed_networks(url)
         fetch = Fetch(url, [], options.timeout, options.max_size, options.insecure, networks)
         fetch.memory, fetch.is_archived = options.memory, bool(options.warc)
         if self.is_for_session:
@@ -62,6 +62,9 @@ class LeaseContext:
             yield
         finally:
             lease.paused = earlier + time.monotonic() - began
+
+    def _may_be_anywhere(self, url: str) -> bool:
+        return self.rules.trusts_seeds and self._is_first_contact(url)
 
     def _is_first_contact(self, url: str) -> bool:
         """Whether this is the first request to a seed's host, which may have any address."""
@@ -88,7 +91,7 @@ class LeaseContext:
         self.outcome.reached |= bool(reply.address or reply.status)
         scope = self.rules.scope
         network = reply.address and kind_of(reply.address)
-        if network and network not in scope.allowed_networks(url) and self._is_first_contact(url):
+        if network and network not in scope.allowed_networks(url) and self._may_be_anywhere(url):
             self.outcome.scope_entries.append(scope.private_entry(url, network))
 
     def close(self) -> Outcome:

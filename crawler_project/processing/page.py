@@ -23,6 +23,7 @@ from crawler_project.processing import comparing, screening, text, trap_guard, w
 from crawler_project.processing.context import LeaseContext
 from crawler_project.processing.file_check import FileCheck
 from crawler_project.processing.found import FoundTasks
+from crawler_project.processing.job_results import JobPage
 from crawler_project.processing.reading import BodyReader
 from crawler_project.processing.rendering import Rendering
 from crawler_project.rules import (
@@ -78,6 +79,7 @@ class PageContext(LeaseContext):
         self._worker = worker
         self._found = FoundTasks(rules, self.task, self.outcome, raw_links)
         self._reader = BodyReader(rules, self.task, self._found)
+        self._job = JobPage(rules.job, rules, self.task) if rules.job else None
         self._download: Reply | None = None
         self._received: Reply | None = None
         self._hop: Task | FetchError | None = None
@@ -107,12 +109,15 @@ class PageContext(LeaseContext):
 
     @property
     def wants_text(self) -> bool:
-        return self.rules.extracts_text and self._role != "guess" and self.is_inside
+        is_wanted = self.is_inside or self._job is not None
+        return self.rules.extracts_text and self._role != "guess" and is_wanted
 
     def is_parsed(self, reply: Reply, start: bytes) -> bool:
         """Whether all of a body that starts like this is needed."""
         if self._reader.is_parsed(reply, start):
             return True
+        if self._job:
+            return self.wants_text and bool(self._job.kind_of(reply, start))
         is_good = 200 <= (reply.status or 0) < 300
         return is_good and self.wants_text and bool(text.kind_of(self.task, reply, start))
 
@@ -269,12 +274,20 @@ class PageContext(LeaseContext):
     def document(self, url: str, reply: Reply) -> Document | None:
         """Return what text is to be extracted from, if the crawl wants it and the reply has any."""
         record = self.record
-        if not (self.wants_text and record and record.ok) or record.status == 304:
+        if not (self.wants_text and record):
             return None
-        if not (kind := text.kind_of(self.task, reply, reply.body)):
+        if self._job:
+            kind = self._job.kind_of(reply, reply.body)
+        else:
+            is_new = record.ok and record.status != 304
+            kind = text.kind_of(self.task, reply, reply.body) if is_new else None
+        if not kind:
             return None
         page = self.parse(url, reply) if kind == "html" else None
-        return text.document_of(kind, url, reply, page, record, self.rules.options)
+        document = text.document_of(kind, url, reply, page, record, self.rules.options)
+        if self._job and self.rules.job:
+            self._job.page, document.content = page, self.rules.job.content
+        return document
 
     def read(self, url: str, reply: Reply) -> None:
         """Read the body, if the response is a good one."""
@@ -334,6 +347,8 @@ class PageContext(LeaseContext):
     def _targets(self, links: Iterable[str]) -> Iterable[str]:
         if not ((self.page or self.found_links) and self.is_inside):
             return ()
+        if self.rules.job and not self.rules.job.follows_links:
+            return ()
         own, base = self.found_links, self._reader.url
         return filter(None, (url if url in own else link_target(url, base) for url in links))
 
@@ -375,6 +390,9 @@ class PageContext(LeaseContext):
 
     def close(self) -> Outcome:
         self._found.close()
+        if self.record and self._job:
+            counts = self._job.finish(self.record, self.page, self.extracted, self.outcome)
+            self._found.counters.update(+counts)
         if self.record and self._received:
             self._warn_of_wall(self.record, self._received)
         if self.record:
@@ -388,7 +406,7 @@ class PageContext(LeaseContext):
             comparing.add_page_mark(self.record, self.page)
         # A traceback may keep this context for a while.
         self._reader.forget_page()
-        self._download = self._received = self._file_check = self.extracted = None
+        self._download = self._received = self._file_check = self.extracted = self._job = None
         return self.outcome
 
     def _done(self, record: Record) -> Done:
@@ -427,7 +445,9 @@ class PageContext(LeaseContext):
         mark = access.mark_of(task, record) if is_wanted and not task.sitemap else ""
         mark = mark and f"{self.rules.round} {mark}"
         raw = self._found.raw
-        return Done(record, counters, raw, failed_task, self.items, self._warnings, mark)
+        done = Done(record, counters, raw, failed_task, self.items, self._warnings, mark)
+        done.is_refunded = self._job is not None and record.result is None
+        return done
 
     def _verdict(self, record: Record) -> str:
         if record.status in link_checks.REFUSALS and self.is_outside_link:

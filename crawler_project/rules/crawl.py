@@ -5,8 +5,9 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 
+from crawler_project.model.job import Job
 from crawler_project.options import Options, Selection
-from crawler_project.rules import credentials, unsafe, urls
+from crawler_project.rules import credentials, jobs, unsafe, urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.link_checks import RateLimitedHosts
 from crawler_project.rules.robots import products_in
@@ -44,10 +45,16 @@ class Recent:
 
 class Rules:
     def __init__(
-        self, options: Options, entries: Iterable[str] = (), round_number: int = 1
+        self,
+        options: Options,
+        entries: Iterable[str] = (),
+        round_number: int = 1,
+        job: Job | None = None,
     ) -> None:
         self.options = options
         self.round = round_number
+        self.job = job
+        self.paths = jobs.PathFilter(job)
         # The version of the stored options, and whether `include` or `exclude` has changed
         # since the first tasks were queued.
         self.version, self.filters_changed = 0, False
@@ -103,11 +110,20 @@ class Rules:
         return verdict
 
     def _judge(self, url: str) -> str:
+        if self.job:
+            return self._judge_in_job(self.job, url)
         if url not in self.scope:
             return self.cut_anywhere(url) if self.options.external else "scope"
         if self._include and not self.is_included(url):
             return "include"
         return self.cut_anywhere(url)
+
+    def _judge_in_job(self, job: Job, url: str) -> str:
+        if self.scope.has_site(url):
+            is_allowed = url in self.scope and (jobs.path_of(url) + "/").startswith(job.folder)
+        else:
+            is_allowed = job.external
+        return (self.cut_anywhere(url) or self.paths.cut(url)) if is_allowed else "scope"
 
     def is_included(self, url: str) -> bool:
         """Whether an `--include` matches the URL."""
@@ -162,7 +178,14 @@ class Rules:
 
     def allowed_networks(self, url: str) -> frozenset[str]:
         """Return the kinds of non-public address at which the URL's host may be."""
-        return ALL_NETWORKS if self.options.allow_private else self.scope.allowed_networks(url)
+        if self.options.allow_private:
+            return ALL_NETWORKS
+        return self.scope.allowed_networks(url) if self.trusts_seeds else frozenset()
+
+    @property
+    def trusts_seeds(self) -> bool:
+        """Whether a seed allows the network that it is in. A job's seeds are not the operator's."""
+        return self.job is None
 
 
 def _by_name(lines: Iterable[str]) -> dict[str, str]:

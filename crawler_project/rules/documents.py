@@ -4,6 +4,8 @@ from crawler_project.model.text import Kind
 
 # For one document, in seconds.
 TIME_LIMIT = 30.0
+# Of that, the CPU time for the selectors of a job's caller.
+SELECTOR_TIME_LIMIT = 2.0
 # In characters.
 MAX_TEXT_LENGTH = 10_000_000
 _LEAST_MEMORY = 2**30
