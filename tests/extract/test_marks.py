@@ -133,6 +133,7 @@ def test_one_edit_of_the_content_is_a_change(mark, line, old, new):
         ("阅读 12", "阅读 13"),
         ("Page generated in 0.023 seconds.", "Page generated in 0.4 seconds."),
         ("Rendered in 12ms with 14 queries", "Rendered in 9ms with 3 queries"),
+        ("This page took 0.05 seconds and 4 commands", "This page took 0.2 seconds and 4 commands"),
         ("Execution time: 0.0123 s", "Execution time: 0.0456 s"),
         ("About 120 results (0.43 seconds)", "About 120 results (0.39 seconds)"),
         ("Request ID: 7f3a9c", "Request ID: b81d-02"),
@@ -231,6 +232,23 @@ def test_a_target_counts_without_its_tokens(url, is_same):
         assert same_mark(*(mark(line % url.format(n)) for n in (11, 12))) == is_same
 
 
+def test_the_present_time_in_a_target_is_no_change():
+    def is_same(value):
+        return same_mark(
+            *(mark_of_markdown(f"[A](/a?from={value(at)})", at) for at in (NOW, LATER))
+        )
+
+    assert is_same(lambda at: f"{at:%Y%m%d%H%M%S}") and is_same(lambda at: int(at.timestamp()))
+    assert not is_same(lambda at: at.year)
+
+
+def test_a_tables_columns_of_views_and_ages_are_no_change_but_the_others_are():
+    table = "| Topic | Views | Age | Replies |\n| --- | --- | --- | --- |\n| Clay | {} | {} | {} |"
+    rows = (9, "5 min.", 1), ("1,200", "3 hours", 1), (9, "5 min.", 2), (9, "5 years", 1)
+    first, *others = (mark_of_markdown(table.format(*row)) for row in rows)
+    assert [same_mark(first, other) for other in others] == [True, False, False]
+
+
 def test_an_obfuscated_address_counts_as_the_address():
     def link(address, key):
         code = bytes([key, *(each ^ key for each in address.encode())]).hex()
@@ -259,6 +277,7 @@ def test_an_obfuscated_address_counts_as_the_address():
         f"<div class=main-menu>{LINKS}</div>",
         f"<h2>You may also like</h2>{LINKS}",
         "<p><span class=view-count>{1}</span> <time datetime=2026-03-04>{1}h</time>",
+        "<table><tr><td><span class=age-mins>{1} min.</span><td class=views>{1}</table>",
         "<img width=1 height=1 src=/pixel/{0}>",
     ],
 )

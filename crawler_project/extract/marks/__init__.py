@@ -6,27 +6,24 @@ Whatever is in doubt counts as content: a missed change is worse than a false on
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from itertools import chain, dropwhile, product
+from itertools import chain, product
 
 from crawler_project.extract.marks import clocks, phrases
 from crawler_project.extract.marks.content import page_content
-from crawler_project.extract.marks.names import SUGGESTIONS
+from crawler_project.extract.marks.markdown import markdown_content
 from crawler_project.extract.marks.targets import has_token, stable_targets
-from crawler_project.extract.marks.words import Edit, Words
+from crawler_project.extract.marks.words import NODE_BREAK, Edit, Words
 from crawler_project.extract.page import Page
 from crawler_project.rules.changes import make_mark
 
 # Use a new character whenever a rule changes, so that stored marks are not compared with new ones.
 _PAGE_VERSION, _TEXT_VERSION = "b", "B"
 
-_MARKDOWN_TARGET = re.compile(r"\]\((<[^<>\n]*+>|(?:[^\s()\\]|\\.|\([^\s()]*+\))*+)[^()\n]*+\)")
-_MARKDOWN_HEADING = re.compile(r"(\n#{1,6} .*)")
-_LINE_OF_LINK = re.compile(r"[\s*+\d.-]*+!?\[")
-_AUTOLINK = re.compile(r"<(https?://[^\s<>]++)>")
 _SPACES = "\xa0\u202f"
 _INVISIBLE = "\xad\u200b"
 _WHITESPACE = b" \t\n\r\f\v\x1f"
 
+_TAG = re.compile(r"<[^<>]*+>")
 _TOKEN_SIGNS = re.compile(
     r"""name=["']?[\w-]{0,40}(?:token|csrf|xsrf|nonce|sectok|viewstate|form_key|form_build_id)"""
     r"""|(?:csrf|xsrf|nonce|token|request_?id)["']?\s?[=:]\s?["']?[\w+/-]"""
@@ -43,10 +40,7 @@ def page_mark(page: Page, now: datetime) -> str:
 
 def text_mark(markdown: str, now: datetime) -> str:
     """Return the mark of Markdown or plain text that was fetched at `now`."""
-    parts = _MARKDOWN_TARGET.split(_without_suggestions(markdown))
-    linked = _AUTOLINK.split("".join(parts[::2]))
-    targets = [target.strip("<>").replace("\\", "") for target in parts[1::2] + linked[1::2]]
-    text = "".join(linked[::2]).replace("**", "").replace("[", "")
+    text, targets = markdown_content(markdown)
     return _mark(_TEXT_VERSION, text, targets, now)
 
 
@@ -59,23 +53,9 @@ def has_tokens(page: Page, now: datetime | None = None) -> bool:
     nodes = page.css("[href*='?'], [href*=';'], [src*='?']")
     if any(has_token(node.attrs.get("href") or node.attrs.sget("src"), now) for node in nodes):
         return True
-    words = Words(_plain(html))
+    words = Words(_plain(html + _TAG.sub(NODE_BREAK, html)))
     certain, likely = clocks.find(words, now)
     return bool(certain or likely.keys() - {"time"} or phrases.find(words))
-
-
-def _without_suggestions(markdown: str) -> str:
-    """Remove the links under headings such as "You may also like"."""
-    parts = _MARKDOWN_HEADING.split(f"\n{markdown}")
-    for at in range(1, len(parts), 2):
-        if SUGGESTIONS.fullmatch(parts[at].strip("#*_\n ")):
-            blocks = parts[at + 1].split("\n\n")
-            parts[at + 1] = "\n\n".join(dropwhile(_is_links, blocks))
-    return "".join(parts)
-
-
-def _is_links(block: str) -> bool:
-    return all(map(_LINE_OF_LINK.match, block.strip().splitlines()))
 
 
 def _mark(version: str, text: str, targets: list[str], now: datetime) -> str:

@@ -31,7 +31,9 @@ _NOT_ENTERED = _SUBHEADINGS.union(
 )
 _LABELS = frozenset(("p", "span", "a", "small"))
 _INLINE_KINDS = frozenset((Kind.HIDDEN, Kind.COUNTER, Kind.EXTRA))
-_REMOVABLE = "script,style,time,[hidden],[style*=none],[style*=hidden],.hidden,[class*=view]"
+_REMOVABLE = (
+    "script,style,time,[hidden],[style*=none],[style*=hidden],.hidden,[class*=view],[class|=age]"
+)
 _WITH_TARGET = "a,img,iframe,video,audio,source,template"
 
 
@@ -54,10 +56,11 @@ def page_content(tree: LexborHTMLParser) -> tuple[str, list[str]]:
             reader.read_if_larger(body)
     else:
         reader.read(body, Place.PAGE)
-    if reader.size < _NOTHING and not any(map(str.isdigit, reader.text[:1000])):
+    text = NODE_BREAK.join(reader.texts)
+    if reader.size < _NOTHING and not any(map(str.isdigit, text[:1000])):
         # A script will build the page from these.
-        reader.text += "".join(script.text() for script in reader.json_scripts)
-    return reader.text, reader.targets
+        text += "".join(script.text() for script in reader.json_scripts)
+    return text, reader.targets
 
 
 def _page_heading(body: LexborNode, has_main: bool) -> LexborNode | None:
@@ -86,7 +89,7 @@ class _Reader:
     """`content` has elements that are surely content. What they are in stays, whatever its name."""
 
     def __init__(self, *content: LexborNode | None) -> None:
-        self.text = ""
+        self.texts: list[str] = []
         # Of the text, counted only as far as it matters.
         self.size = 0
         self.targets: list[str] = []
@@ -96,12 +99,11 @@ class _Reader:
     def read(self, root: LexborNode, place: Place) -> None:
         removed = self._remove_blocks(root, place)
         self._add(root)
-        self.size = size = elements.size(self.text[: 4 * _MUCH])
+        size = self.size
         for node, kind in removed:
             if _was_content(node, kind, size):
                 self._remove_blocks(node, place)
                 self._add(node)
-                self.size += _LITTLE
 
     def read_if_larger(self, rest: LexborNode) -> None:
         """Some pages put only a heading or a form in `main`, and the content beside it."""
@@ -111,7 +113,7 @@ class _Reader:
         other.read(rest, Place.PAGE)
         self.json_scripts += other.json_scripts
         if self.size == 0 or other.size > max(_MUCH, 3 * self.size):
-            self.text += other.text
+            self.texts += other.texts
             self.size += other.size
             self.targets += other.targets
 
@@ -166,7 +168,7 @@ class _Reader:
                 )
             if is_removed and node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
-        self.text += root.text(separator=NODE_BREAK, skip_empty=True)
+        self._add_text(root)
         for node in root.css(_WITH_TARGET):
             tag = node.tag
             if tag == "a":
@@ -176,7 +178,12 @@ class _Reader:
             elif "shadowrootmode" in node.attrs:
                 for shadow in node.template_fragments()[:1]:
                     shadow.strip_tags(["script", "style"])
-                    self.text += shadow.text(separator=NODE_BREAK, skip_empty=True)
+                    self._add_text(shadow)
+
+    def _add_text(self, node: LexborNode) -> None:
+        text = node.text(separator=NODE_BREAK, skip_empty=True)
+        self.texts.append(text)
+        self.size += elements.size(text[: 4 * _MUCH])
 
 
 def _was_content(node: LexborNode, kind: Kind, kept: int) -> bool:

@@ -46,7 +46,8 @@ _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()
 _PAIRS = {
     **dict.fromkeys(
         "view-count views-count hit-count hit-counter visitor-count visitor-counter visit-count"
-        " like-count share-count read-count relative-time render-time".split(),
+        " like-count share-count read-count relative-time render-time"
+        " age-secs age-mins age-hours age-days age-weeks age-months age-years".split(),
         Kind.COUNTER,
     ),
     **dict.fromkeys("side-bar widget-area right-rail left-rail".split(), Kind.SIDEBAR),
@@ -70,7 +71,7 @@ _OF_A_PART = frozenset(
     "card product item table modal post entry panel price pricing plan message comment article"
     " feature event box tile offer listing".split()
 )
-_OF_A_COUNTER = frozenset("count counter number num total value time timer".split())
+_OF_A_COUNTER = frozenset("count counter number num total value timer".split())
 # On a site of classified ads, the ad is the content.
 _OF_A_LISTING = frozenset("price title description details detail body text info".split())
 _HIDING = frozenset("hidden d-none is-hidden hide".split())
@@ -135,7 +136,11 @@ def _kind_of_name(name: str) -> Kind:
         return Kind.EXTRA
     kind = max(kinds)
     others = set(words) - _KINDS.keys() - _OF_THE_SITE
-    if kind is Kind.COUNTER and words[-1] not in _KINDS and words[-1] not in _OF_A_COUNTER:
+    if (
+        kind is Kind.COUNTER
+        and kind not in kinds[len(words) - 1 :]
+        and words[-1] not in _OF_A_COUNTER
+    ):
         return Kind.PLAIN  # "views-field" is any field of a Drupal list
     if kind is Kind.HEADER and others:
         return Kind.PLAIN

@@ -66,6 +66,8 @@ _MADE = (
 _COSTS = (
     rf"(?:[^0-9\n]{{1,20}}+(?:{_DURATION}|[0-9.]++ ?(?:(?:sql |db |database )?quer|[km]i?b\b)))*"
 )
+_MADE_IN = r"\b{}\s++(?:(?:by [\w.-]++ )?(?:in|en|em|за):?\s++)?" + _DURATION + _COSTS
+_MADE_THING = r"\b(?:page|query|request|search|seite|página|pagina|страница)(?: \w+){0,2} "
 
 _WORD_BEFORE = re.compile(r"([^\W\d]++)(?: [ \x1f]*+|\x1f [ \x1f]*+(?=\S|$))$")
 _WORD_AFTER = re.compile(r"\x1f*+ \x1f*+([^\W\d]++)")
@@ -198,16 +200,8 @@ _RULES = [
             (45, 40),
         ),
     ),
-    (
-        _MADE,
-        _Rule(
-            "duration",
-            r"(?:\b(?:page|query|request|search|seite|página|pagina|страница)(?: \w+){0,2} )?"
-            r"\b{}\s++(?:(?:by [\w.-]++ )?(?:in|en|em|за):?\s++)?" + _DURATION + _COSTS,
-            _alone,
-            (30, 120),
-        ),
-    ),
+    (_MADE, _Rule("duration", _MADE_IN, _alone, (1, 120))),
+    (_MADE, _Rule("duration", _MADE_THING + _MADE_IN, _anywhere, (30, 120))),
     (
         "render rendering generation execution load processing query elapsed ladezeit генерации",
         _Rule(

@@ -4,7 +4,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -23,6 +23,8 @@ _FILE = re.compile(
     r"\.(?:a?png|avif|gif|ico|jpe?g|svg|webp|css|js|json|csv|pdf|zip|mp[34]|webm)$", re.IGNORECASE
 )
 _SESSION_VALUE = re.compile("[0-9a-f]{32}")
+_SKEW = timedelta(minutes=10)
+_DATE_AND_TIME = re.compile(r"=(20[0-9]{12})(?![0-9])")
 _UNIX_TIME = re.compile(r"([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?")
 _SESSION_IN_PATH = re.compile(
     r"/\([A-Z]\([\w()-]{20,200}\)\)|;(?:j|php)?s(?:ess(?:ion_?)?)?id=[^/;?&]*", re.I
@@ -63,10 +65,19 @@ def _stable(url: str, now: datetime) -> str:
     if ";" in url or "/(" in url:
         url = _SESSION_IN_PATH.sub("", url)
     path, _, query = url.partition("?")
+    if _has_date_and_time(query, now):  # its other parameters often repeat it in words
+        query = ""
     pairs = [pair for pair in query.split("&") if pair and not _is_token(pair, now)]
     if pairs and _FILE.search(path):
         pairs = [pair for pair in pairs if "=" in pair and not _is_version(pair)]
     return f"{path}{'?' * bool(pairs)}{'&'.join(pairs)}{'#' * bool(fragment)}{fragment}"
+
+
+def _has_date_and_time(query: str, now: datetime) -> bool:
+    if (found := _DATE_AND_TIME.search(query)) is None:
+        return False
+    earliest, latest = (f"{now.astimezone(UTC) + skew:%Y%m%d%H%M%S}" for skew in (-_SKEW, _SKEW))
+    return earliest <= found[1] <= latest
 
 
 def _is_version(pair: str) -> bool:
@@ -78,7 +89,7 @@ def _is_token(pair: str, now: datetime) -> bool:
     if _is_token_key(key[:40]) or (key == "s" and _SESSION_VALUE.fullmatch(value)):
         return True
     time = _UNIX_TIME.fullmatch(value or key)
-    return bool(time and abs(int(time[1]) - now.timestamp()) < 600)
+    return bool(time and abs(int(time[1]) - now.timestamp()) < _SKEW.seconds)
 
 
 @lru_cache(maxsize=1024)
