@@ -22,6 +22,7 @@ from benchmarks.parts import (
     distant,
     growth,
     memory,
+    metadata,
     peers,
     redis_load,
     render,
@@ -51,6 +52,7 @@ PARTS = {
     "budget": budget,
     "crash": crash,
     "changes": changes,
+    "metadata": metadata,
 }
 
 
