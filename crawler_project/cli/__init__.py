@@ -9,6 +9,7 @@ import click
 
 from crawler_project.cli import control, export, produce, run, seed, serve
 from crawler_project.cli.common import INTERRUPTED
+from crawler_project.cli.config_file import config_option
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.version import VERSION
 
@@ -41,6 +42,7 @@ for command in (
     produce.produce,
 ):
     command.short_help = (command.help or "").partition("\n")[0]  # click would cut it short
+    command.params.append(config_option())
     crawler.add_command(command)
 
 
