@@ -114,6 +114,7 @@ def test_one_edit_of_the_content_is_a_change(mark, line, old, new):
         ("vor einer Minute", "vor 3 Tagen"),
         ("il y a 3 minutes", "il y a 2 jours"),
         ("hace 3 minutos", "hace un día"),
+        ("před 3 minutami", "před 2 dny"),
         ("5 минут назад", "2 дня назад"),
         ("发布于3分钟前", "发布于2小时前"),
         ("3분 전", "2일 전"),
@@ -184,6 +185,8 @@ def test_a_clock_is_no_change_in_any_zone(mark, hours, form):
     [
         ("Mittwoch, 4. März 2026 um 10:00", "Montag, 29. November 2027 um 00:41"),
         ("среда, 4 марта 2026 г., 12:00:02", "понедельник, 29 ноября 2027 г., 02:41:37"),
+        ("4 mars 2026, 10:00:02", "29 nov. 2027, 00:41:37"),
+        ("04.03.2026 10.00", "29.11.2027 00.41"),
         ("2026년 3월 4일 수요일 오후 6:00", "2027년 11월 29일 월요일 오전 8:41"),
         (f"{NOW.timestamp():.0f}", f"{LATER.timestamp():.0f}"),
         # A time that was the present at the first visit has stayed.

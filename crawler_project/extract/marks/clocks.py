@@ -98,7 +98,8 @@ def _is_time(text: str, time: re.Match[str]) -> bool:
     if int(time[1]) > 23 or text[start - 1 : start].isdigit():
         return False
     if time[2] == "." and not time[5]:  # more often a price or a version
-        return bool(time[4] or _HOUR_WORD.search(text, max(0, start - 6), end + 5))
+        after_year = text[max(0, start - 3) : start - 1].isdigit()
+        return bool(time[4] or after_year or _HOUR_WORD.search(text, max(0, start - 6), end + 5))
     return True
 
 
@@ -191,7 +192,9 @@ def _date_edits(tokens: Tokens, day: date | None, more: Tokens = ()) -> list[Edi
         for token in run:
             if part := next((part for part in missing if _is_part(token, part, day)), None):
                 missing.remove(part)
-                edits.append((*token.span(), ""))
+                # Some names are shortened with a full stop, and others are not.
+                stop = token[1] is None and token.string.startswith(".", token.end())
+                edits.append((token.start(), token.end() + stop, ""))
                 others = 0
             elif token[1] or (others := others + 1) > 3:
                 break

@@ -14,14 +14,14 @@ from functools import cache
 from crawler_project.extract.marks.words import Edit, Keywords, Words
 
 _SHORT_UNIT = (
-    r"(?:se[ckg]|sani|min|hour|hr|stund|std|heure|hora|or[ae]\b|uur|uren|godzin|tim|tunt|hodin"
+    r"(?:se[ckg]|sani|min|hour|hr|stund|std|heure|hora|or[ae]\b|uur|uren|godzin|tim|tunt|hodin|oră"
     r"|dakika|saat|detik|menit|jam|giây|phút|giờ|сек|мин|хвилин|час|годин|moment|instant)\w{0,7}"
     r"|[smh]\b|秒钟?|分钟?|分鐘|小时|小時|時間|초|분|시간"
 )
 _LONG_UNIT = (
     r"(?:day|week|wk|month|year|yr|tag|woche|monat|jahr|jour|semaine|mois|ann|día|dia|semana|mes"
     r"|mês|año|ano|giorn|settiman|dag|døgn|weken|maand|jaar|dni|dzie|tydz|tygod|miesi|rok|lat|veck"
-    r"|uge|uke|månad|måned|år|päivä|viikko|kuukau|vuo|dn|týdn|měsíc|let|gün|hafta|yıl|hari|minggu"
+    r"|uge|uke|månad|måned|år|päivä|viikko|kuukau|vuo|dn|týdn|měsíc|let|zi|săpt|lun|ani|gün|hafta|yıl|hari|minggu"
     r"|bulan|tahun|ngày|tuần|tháng|năm|дн|день|недел|тижд|тижн|месяц|місяц|год|лет|рік|рок)\w{0,6}"
     r"|(?:[dwy]|mos?|ans?|ay)\b|天|日|周|週間?|[个個かヶ]月|年|일|주|개월|년"
 )
@@ -31,11 +31,11 @@ _FEW = (
 )
 _SPAN = (
     r"(?:(?:about|over|almost|less than|etwa|environ|cerca de) )?"
-    rf"(?:(?:[0-9]{{1,3}}+\s*+|\b(?:{_FEW})[ '])(?:(?P<short>{_SHORT_UNIT})|{_LONG_UNIT})\.?"
+    rf"(?:(?:[0-9]{{1,3}}+\s*+(?:de )?|\b(?:{_FEW})[ '])(?:(?P<short>{_SHORT_UNIT})|{_LONG_UNIT})\.?"
     r"(?:,? (?:and )?(?=[0-9]))?){1,3}"
 )
 _AGO_AFTER = "ago atrás fa geleden temu sedan siden sitten önce lalu trước назад тому 前 전"
-_AGO_BEFORE = "vor hace há před"
+_AGO_BEFORE = "vor hace há před acum"
 _RECENTLY = (
     "just now|right now|(?:a )?moments? ago|seconds ago|yesterday|today|gerade eben|soeben|gestern"
     "|heute|à l.instant|aujourd.hui|hier|ayer|hoy|ontem|hoje|ieri|oggi|только что|вчера|сегодня"
@@ -139,7 +139,7 @@ class _Rule:
 _LABEL = r"(?:\b(?:total|page|unique) )?"
 _RULES = [
     (_AGO_AFTER, _Rule("age", _SPAN + r"\s*+(?:yang )?{}", _as_age, (45, 10))),
-    (_AGO_BEFORE, _Rule("age", r"\b{}\s++" + _SPAN, _as_age, (1, 45))),
+    (_AGO_BEFORE, _Rule("age", r"\b{}\s++" + _SPAN, _as_age, (3, 45))),
     ("y", _Rule("age", r"\bil y a\s++" + _SPAN, _as_age, (4, 45))),
     (
         "now ago yesterday today eben soeben gestern heute instant hui ayer hoy ontem hoje ieri"
