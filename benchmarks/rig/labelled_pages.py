@@ -33,9 +33,13 @@ class LabelledPage:
     published: str | None
 
     @property
+    def site(self) -> str:
+        return _split_host(self.url).domain
+
+    @property
     def fold(self) -> int:
         """Pages of one site share a template, so they are always in the same fold."""
-        return zlib.crc32(_split_host(self.url).domain.encode()) % FOLDS
+        return zlib.crc32(self.site.encode()) % FOLDS
 
     @property
     def held_out(self) -> bool:

@@ -14,6 +14,8 @@ REQUIREMENTS = {
     "crawlee": ["crawlee[parsel]==1.11.0"],
     "crawlee-adaptive": ["crawlee[parsel,adaptive-crawler]==1.11.0"],
     "trafilatura": ["trafilatura==2.4.0"],
+    "resiliparse": ["resiliparse==2.1.0"],
+    "rs-trafilatura": ["rs-trafilatura==0.1.1; python_version == '3.12'"],  # its only wheels
 }
 
 

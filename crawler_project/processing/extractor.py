@@ -22,6 +22,8 @@ _IDLE_FOR = 60.0
 _START_WITHIN = 60.0
 # A process does not give back the memory that a body of this size took, so it is replaced.
 _LARGE = 4 * 2**20
+# Importing numpy would start a thread for each core, and their buffers count as memory.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _ENDED = (OSError, EOFError, pickle.UnpicklingError)
 
 
@@ -38,7 +40,7 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C is for the worker, which first finishes its pages
             )
         self._results = self._socket.makefile("rb")

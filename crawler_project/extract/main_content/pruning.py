@@ -1,0 +1,42 @@
+"""Remove from the tree the blocks that were not selected."""
+
+from itertools import accumulate
+
+from selectolax.lexbor import LexborNode
+
+from crawler_project.extract.main_content.layout import Box, Layout
+from crawler_project.extract.main_content.names import BOILERPLATE, MARGIN, kinds
+
+_FIGURE = kinds("figure", "caption")
+# An article's own header may hold its picture.
+_DECORATION = (BOILERPLATE | MARGIN) & ~kinds("header", "popup_name")
+
+
+def prune(layout: Layout, kept: list[bool]) -> None:
+    """`kept` has a value for each block."""
+    beside = [*kept, False]  # also at -1
+    unwanted = list(layout.navigation)
+    for picture in layout.pictures:
+        sides = beside[picture.before] + beside[picture.after]
+        if sides < (2 if picture.kinds & _DECORATION else 1) or picture.kinds & kinds("ad_name"):
+            unwanted.append(picture.node)
+    count = [0, *accumulate(kept)]
+    end = 0
+    for box in layout.boxes:
+        if box.start >= end and count[box.start] == count[box.end]:
+            end = box.end
+            is_in_content = beside[box.start - 1] and beside[box.end]
+            unwanted += _nodes_of(layout, box, is_in_content)
+    for node in unwanted:
+        if node.tag in ("td", "th"):  # the cells after it must stay in their columns
+            for child in list(node.iter(include_text=True)):
+                child.decompose(recursive=False)
+        else:
+            node.decompose(recursive=False)
+
+
+def _nodes_of(layout: Layout, box: Box, is_in_content: bool) -> list[LexborNode]:
+    """A figure that loses its caption keeps its image."""
+    if box.nodes and not (is_in_content and box.kinds & _FIGURE and not box.kinds & BOILERPLATE):
+        return box.nodes[:1]
+    return [node for block in layout.blocks[box.start : box.end] for node in block.nodes]
