@@ -16,6 +16,11 @@ from crawler_project.store import embedded
 from crawler_project.store.server import DEFAULT_URL, Server, Unavailable
 
 
+def no_redis(error: Unavailable) -> CrawlError:
+    """Return the error for a Redis that does not answer a command's first call."""
+    return CrawlError(f"{error} Start it, or name another with --redis or REDIS_URL.")
+
+
 @dataclass(frozen=True)
 class Target:
     redis: str | None
@@ -50,16 +55,19 @@ class Target:
             raise CrawlError(f"{self.state} holds no crawl.")
 
     @contextlib.contextmanager
+    def server(self, create: bool = False) -> Iterator[Server]:
+        with self.url(create) as url, contextlib.closing(Server(url)) as server:
+            yield server
+
+    @contextlib.contextmanager
     def crawl(self, create: bool = False, missing_ok: bool = False) -> Iterator[Crawl]:
         """Open the crawl. One that does not exist is an error, unless an argument allows it."""
-        with self.url(create) as url, contextlib.closing(Server(url)) as server:
+        with self.server(create) as server:
             crawl = Crawl(server, self.name)
             try:
                 found = crawl.find()
             except Unavailable as error:
-                raise CrawlError(
-                    f"{error} Start it, or name another with --redis or REDIS_URL."
-                ) from None
+                raise no_redis(error) from None
             if create:
                 crawl.open()
             elif not (found or missing_ok):

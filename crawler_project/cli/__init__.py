@@ -29,6 +29,7 @@ def crawler() -> None:
 for command in (
     run.run,
     seed.seed,
+    control.list_crawls,
     control.status,
     control.pause,
     control.resume,

@@ -14,10 +14,10 @@ from crawler_project.errors import CrawlError, UsageError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.model.status import Status
 from crawler_project.options import OPTIONS
-from crawler_project.reports import text
+from crawler_project.reports import listing, text
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Unavailable
-from crawler_project.target import Target
+from crawler_project.target import Target, no_redis
 
 
 @click.command()
@@ -46,6 +46,24 @@ def status(target: Target, as_json: bool, watch: bool) -> None:
             if not watch or now.state == "finished":
                 return
             time.sleep(1)
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, on one line.")
+@with_target
+def list_crawls(target: Target, as_json: bool) -> None:
+    """List all crawls, with their states, counts and warnings."""
+    with target.server() as server:
+        try:
+            crawls = listing.list_crawls(server, also=target.name)
+        except Unavailable as error:
+            raise no_redis(error) from None
+    if as_json:
+        click.echo(json.dumps([each.as_dict() for each in crawls]))
+    elif crawls:
+        click.echo("\n".join(listing.table(crawls)))
+    else:
+        say("There is no crawl yet. Start one with `crawler seed` or `crawler run`.")
 
 
 @click.command()

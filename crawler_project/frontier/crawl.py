@@ -59,6 +59,12 @@ class Snapshot:
     revisits: int
     counters: dict[str, int]
 
+    @classmethod
+    def from_reply(cls, reply: list[Any]) -> "Snapshot":
+        *numbers, flat = reply
+        numbers.append({name.decode(): int(count) for name, count in pairs(flat)})
+        return cls(*numbers)
+
 
 class Crawl:
     """Call `open` or `find` before anything else."""
@@ -87,17 +93,31 @@ class Crawl:
         """Attach to the crawl if it exists. One in an earlier format is migrated."""
         self._check_types(self.home)
         stored_format, migrating, count = self.fields("format", "migrating", "shards")
-        if stored_format == "1" or migrating:
+        if self.needs_migration(stored_format, migrating):
             registry.add(self.server, self.name)
             migrations.from_format_1(self.name, ByHost(self.home, self.name, int(count)).shards)
-        elif stored_format and stored_format != str(FORMAT):
+        crawl_id, count, placement, whole, seed_key = self.fields(
+            "crawl", "shards", "placement", "whole", "seed_key"
+        )
+        if not self.attach(crawl_id, count, placement, seed_key):
+            return False
+        if not whole:
+            self._finish_creating(count)
+        return True
+
+    def needs_migration(self, stored_format: str, migrating: str) -> bool:
+        """Judge these fields of the home shard. Raise CrawlError for a later format."""
+        if stored_format == "1" or migrating:
+            return True
+        if stored_format and stored_format != str(FORMAT):
             raise CrawlError(
                 f"The crawl {self.name!r} is stored in format {stored_format}, and this version "
                 f"reads format {FORMAT}. Upgrade crawler-project; the crawl is untouched."
             )
-        crawl_id, count, placement, whole, seed_key = self.fields(
-            "crawl", "shards", "placement", "whole", "seed_key"
-        )
+        return False
+
+    def attach(self, crawl_id: str, count: str, placement: str, seed_key: str) -> bool:
+        """Take on these fields of the home shard, and return whether the crawl exists."""
         if not crawl_id:
             return False
         if seed_key and not self._own_seed_key:
@@ -109,8 +129,6 @@ class Crawl:
         for shard in placed.shards:
             shard.crawl_id = crawl_id
         self._placement = placed
-        if not whole:
-            self._finish_creating(count)
         return True
 
     def _finish_creating(self, count: str) -> None:
@@ -150,13 +168,7 @@ class Crawl:
 
     def _check_types(self, shard: Shard) -> None:
         # A script that met the wrong type halfway would not be rolled back.
-        types = shard.commands([("TYPE", shard.key(name)) for name in KEYS])
-        for (name, wanted), found in zip(KEYS.items(), types, strict=True):
-            if found.decode() not in (wanted, "none"):
-                raise CrawlError(
-                    f"The Redis key {shard.key(name)} is a {found.decode()}, not a {wanted}. "
-                    "Delete it, or give the crawl another name."
-                )
+        check_types(shard, shard.commands([("TYPE", shard.key(name)) for name in KEYS]))
 
     def fields(self, *names: str) -> list[str]:
         """Return fields of the home shard; an empty text for one that is not set."""
@@ -177,13 +189,10 @@ class Crawl:
 
     def stored_options(self) -> dict[str, Any]:
         """Return the options that somebody has set."""
-        flat = self.home.command("HGETALL", "options")
-        stored = {name.decode(): json.loads(value) for name, value in pairs(flat)}
-        return clean_options({name: stored[name] for name in stored.keys() & OPTIONS.keys()})
+        return _stored_options(self.home.command("HGETALL", "options"))
 
     def options(self) -> Options:
-        stored = self.stored_options()
-        return Options(**{"keep_items": stored.get("records", True), **stored})
+        return options_from(self.home.command("HGETALL", "options"))
 
     def configure(self, changes: Mapping[str, Any], overwrite: bool = True) -> None:
         """Store options. Without `overwrite`, only those that are still open."""
@@ -325,16 +334,11 @@ class Crawl:
                     self.server.call(key, "UNLINK", key)
 
     def snapshot(self) -> list[Snapshot]:
-        snapshots = []
-        for shard in self.shards:
-            *numbers, flat = shard.run("snapshot")
-            numbers.append({name.decode(): int(count) for name, count in pairs(flat)})
-            snapshots.append(Snapshot(*numbers))
-        return snapshots
+        return [Snapshot.from_reply(shard.run("snapshot")) for shard in self.shards]
 
     def finished(self, max_pages: int) -> list[Snapshot] | None:
         """Return the final counts if nothing is left to do anywhere, and else None."""
-        return self.settled(lambda each: is_quiet(each, max_pages) and not stays_open(each))
+        return self.settled(lambda each: is_over(each, max_pages))
 
     def settled(self, is_idle: Callable[[list[Snapshot]], bool]) -> list[Snapshot] | None:
         """Return the counts if no seed is unread, and `is_idle` holds for all shards at once."""
@@ -350,6 +354,27 @@ class Crawl:
         ]:
             return None
         return snapshots
+
+
+def check_types(shard: Shard, types: Sequence[bytes]) -> None:
+    """Raise CrawlError unless these are the right types for the shard's `KEYS`."""
+    for (name, wanted), found in zip(KEYS.items(), types, strict=True):
+        if found.decode() not in (wanted, "none"):
+            raise CrawlError(
+                f"The Redis key {shard.key(name)} is a {found.decode()}, not a {wanted}. "
+                "Delete it, or give the crawl another name."
+            )
+
+
+def options_from(flat: Sequence[bytes]) -> Options:
+    """Return the options of a crawl from the contents of its key `options`."""
+    stored = _stored_options(flat)
+    return Options(**{"keep_items": stored.get("records", True), **stored})
+
+
+def _stored_options(flat: Sequence[bytes]) -> dict[str, Any]:
+    stored = {name.decode(): json.loads(value) for name, value in pairs(flat)}
+    return clean_options({name: stored[name] for name in stored.keys() & OPTIONS.keys()})
 
 
 def _visit_failing_pages(shard: Shard) -> int:
@@ -371,6 +396,11 @@ def is_quiet(snapshots: list[Snapshot], max_pages: int) -> bool:
     if 0 < max_pages <= sum(each.spent for each in snapshots):
         return True
     return not any(each.queued or each.deeper or each.found or each.feeds for each in snapshots)
+
+
+def is_over(snapshots: list[Snapshot], max_pages: int) -> bool:
+    """Whether these counts, if they are of one moment with no unread seed, are final."""
+    return is_quiet(snapshots, max_pages) and not stays_open(snapshots)
 
 
 def stays_open(snapshots: list[Snapshot]) -> bool:

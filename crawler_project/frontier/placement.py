@@ -1,12 +1,18 @@
 """Which shards a crawl has, and which of them has a host."""
 
 import zlib
+from functools import cache
 
 from redis.crc import key_slot
 
 from crawler_project.frontier.shard import Shard, shard_tag
 from crawler_project.rules.domains import domain_of_host
 from crawler_project.store.server import Server
+
+
+@cache
+def _tags(count: int) -> tuple[str, ...]:
+    return tuple(shard_tag(f"hosts/{count}", 0, index, count) for index in range(count))
 
 
 class ByDomain:
@@ -25,8 +31,8 @@ class ByDomain:
             self.shards += self._others(home.server, crawl_name, count)
 
     def _others(self, server: Server, crawl_name: str, count: int) -> list[Shard]:
-        tags = (shard_tag(f"hosts/{count}", 0, index, count) for index in range(count))
-        return [Shard(server, crawl_name, tag, n, is_common=True) for n, tag in enumerate(tags, 1)]
+        tags = enumerate(_tags(count), 1)
+        return [Shard(server, crawl_name, tag, n, is_common=True) for n, tag in tags]
 
     def shard_of(self, host: str) -> Shard:
         if len(self.shards) == 1:

@@ -27,6 +27,16 @@ def names(server: Server) -> list[str]:
     return sorted(name.decode() for name in _call(server, "SMEMBERS", KEY) or ())
 
 
+def all_names(server: Server) -> list[str]:
+    """Like `names`, but raise CrawlError if they cannot be read."""
+    if (found := _call(server, "SMEMBERS", KEY)) is None:
+        raise CrawlError(
+            f"The user of {server.name} may not read the list of crawls, or its key {KEY} is not "
+            f"a set. Allow it (ACL SETUSER NAME '~{KEY}'), or use `crawler status --name NAME`."
+        )
+    return sorted(name.decode(errors="replace") for name in found)
+
+
 def choices(server: Server, but: str = "") -> str:
     """Return a sentence, after a space, that lists the crawls in this Redis; or an empty text."""
     if not (found := [name for name in names(server) if name != but]):

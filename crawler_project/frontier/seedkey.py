@@ -3,7 +3,7 @@
 from typing import Literal
 
 from crawler_project.errors import CrawlError
-from crawler_project.store.server import Server
+from crawler_project.store.server import Command, Server
 
 Kind = Literal["list", "set", "zset"]
 
@@ -32,8 +32,13 @@ class SeedKey:
 
     def count(self) -> int:
         """Return how many entries wait. A key of the wrong type has none; `check` says why."""
-        count = self._server.send(self.key, [(_COUNT[self.kind], self.key)])[0]
-        return 0 if "WRONGTYPE" in str(count) else int(self._server.checked(count))
+        return self.read_count(self._server.send(self.key, [self.count_command()])[0])
+
+    def count_command(self) -> Command:
+        return _COUNT[self.kind], self.key
+
+    def read_count(self, reply: object) -> int:
+        return 0 if "WRONGTYPE" in str(reply) else int(self._server.checked(reply))
 
     def peek(self, most: int) -> list[bytes]:
         command: tuple[str | int, ...] = ("SRANDMEMBER", self.key, most)

@@ -19,14 +19,21 @@ def worker_name() -> str:
 
 def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
     """Return each worker's description from its latest heartbeat."""
-    workers = {}
-    for name, entry in pairs(crawl.home.command("HGETALL", "workers")):
-        heard_at, description = entry.split(b" ", 1)
-        if now - int(heard_at) < _SILENT_AFTER_MS:
-            workers[name.decode()] = json.loads(description)
-        elif now - int(heard_at) > _FORGOTTEN_AFTER_MS:
+    flat = crawl.home.command("HGETALL", "workers")
+    for name, entry in pairs(flat):
+        if now - int(entry.split(b" ", 1)[0]) > _FORGOTTEN_AFTER_MS:
             crawl.home.command("HDEL", "workers", name)
-    return workers
+    return alive(flat, now)
+
+
+def alive(flat: list[bytes], now: int) -> dict[str, dict[str, Any]]:
+    """Return the same from the contents of the key `workers`."""
+    entries = ((name, *entry.split(b" ", 1)) for name, entry in pairs(flat))
+    return {
+        name.decode(): json.loads(description)
+        for name, heard_at, description in entries
+        if now - int(heard_at) < _SILENT_AFTER_MS
+    }
 
 
 def offline_for(workers: dict[str, dict[str, Any]]) -> float:

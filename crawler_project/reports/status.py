@@ -2,129 +2,80 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from crawler_project.errors import printable
-from crawler_project.frontier import codec, revisits, rounds, shared_pace, traps
-from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet, pairs
+from crawler_project.frontier import codec, revisits, rounds, shared_pace
+from crawler_project.frontier.crawl import Crawl, Snapshot, pairs
 from crawler_project.frontier.hosts import StoredHost, read_host
+from crawler_project.frontier.overview import Overview, read_overview
 from crawler_project.frontier.proxies import read_proxies
 from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.seedkey import WrongType
 from crawler_project.frontier.shard import Shard
-from crawler_project.frontier.workers import live_workers
-from crawler_project.model.status import CrawlWarning, HeldHost, Problem, Status, WorkerStatus
+from crawler_project.model.status import HeldHost, Problem, Status
 from crawler_project.options import Options
 from crawler_project.reports.proxies import none_works
-from crawler_project.reports.traps import trap_warning
-from crawler_project.reports.warnings import read_warnings
-from crawler_project.rules import credentials, walls
+from crawler_project.reports.summary import summarize
 from crawler_project.store.server import Command
 
 _SHOWN = 10
-_HELD_PATTERNS = 100
 _LEASES_SAMPLED = 200
 _CHECKS = {b"robots": "fetching robots.txt", b"probe": "probing whether it is back"}
 
 
 def read_status(crawl: Crawl) -> Status:
-    seeds, notes = crawl.seeds.count(), []
+    """Return the whole status. A crawl in an earlier format is migrated first."""
+    crawl.find()
+    return in_detail(read_overview(crawl))
+
+
+def in_detail(overview: Overview) -> Status:
+    """Return the whole status, with the notes and the latest errors."""
+    crawl, status, notes = overview.crawl, with_gauges(overview), []
     try:
         crawl.seeds.check()
     except WrongType as error:
         notes.append(str(error))
-    if not crawl.find():
-        return Status(crawl.name, "idle" if seeds else "waiting", seeds=seeds, notes=notes)
-
-    options, snapshots = crawl.options(), crawl.snapshot()
-    workers = live_workers(crawl, snapshots[0].now)
-    paused, refused = crawl.fields("paused", "refused")
-    if is_quiet(snapshots, options.max_pages) and crawl.finished(options.max_pages):
-        state = "finished"
-    elif paused == "1":
-        state = "paused"
-    elif not seeds and not any(snapshot.discovered for snapshot in snapshots):
-        state = "waiting"
-    else:
-        state = "running" if workers else "idle"
-
-    counters: Counter[str] = Counter()
-    for snapshot in snapshots:
-        counters.update(snapshot.counters)
-    if counters["sitemaps"]:  # their pages took the crawl past its seeds
-        del counters["warning:nofollow"]
-    if not (credentials.has_session(options) or _is_mostly_walled(counters)):
-        del counters["warning:login-wall"]
-    trapped = _count_held_links(crawl, options, counters)
-    failed, skipped = _under("failed:", counters), _under("skipped:", counters)
-    hosts = [
-        h
-        for s, snapshot in zip(crawl.shards, snapshots, strict=True)
-        for h in _held(s, snapshot, options)
-    ]
-    proxies = list(read_proxies(crawl, options.proxy, snapshots[0].now))
-    notes += none_works(proxies)
-    return Status(
-        crawl.name,
-        state,
-        discovered=sum(snapshot.discovered + snapshot.deeper for snapshot in snapshots),
-        fetched=counters["fetched"],
-        failed=sum(failed.values()),
-        skipped=sum(skipped.values()),
-        queued=sum(snapshot.queued + snapshot.deeper for snapshot in snapshots),
-        delayed=sum(snapshot.delayed for snapshot in snapshots),
-        leased=sum(snapshot.leased for snapshot in snapshots),
-        seeds=seeds,
-        rate=round(sum(about["rate"] for about in workers.values()), 1),
-        failed_by=failed,
-        skipped_by=skipped,
-        cut=_under("cut:", counters),
-        changes=_under("change:", counters),
-        workers=[
-            WorkerStatus(n, w["leased"], w["pages"], w["rate"]) for n, w in sorted(workers.items())
-        ],
-        hosts=sorted(hosts, key=lambda host: (-host.seconds, -host.queued))[:_SHOWN],
+    if not overview.snapshots:
+        return replace(status, notes=notes)
+    options, snapshots, workers = overview.options, overview.snapshots, overview.workers
+    notes += none_works(status.proxies)
+    return replace(
+        status,
         latest_errors=[problem for shard in crawl.shards for problem in _errors(shard)][:_SHOWN],
-        refused=int(refused or 0),
         refused_seeds=[
             Problem(*entry.decode().split("\n"))
             for entry in crawl.home.command("LRANGE", "refused", 0, 10 * _SHOWN - 1)
         ],
         notes=[*notes, *_offline(workers), *_notes(crawl, options, snapshots, workers)],
-        by_status=dict(sorted(_under("status:", counters).items())),
-        items=counters["items"],
-        simplified=counters["simplified"],
-        proxies=proxies,
-        revisits=_revisits(crawl, snapshots, counters["visits"]) if options.revisit else {},
-        browser=_under("browser:", counters),
-        warnings=[*read_warnings(crawl, _under("warning:", counters)), *trapped],
     )
 
 
-def _is_mostly_walled(counters: Counter[str]) -> bool:
-    count, at_seeds = counters["warning:login-wall"], counters["walled_seeds"]
-    return walls.is_worth_a_warning(count, at_seeds, counters["fetched"])
+def with_gauges(overview: Overview) -> Status:
+    """Return the summary, and what else the metrics need: held hosts, proxies and revisits."""
+    crawl, options, snapshots = overview.crawl, overview.options, overview.snapshots
+    status = summarize(overview)
+    if not snapshots:
+        return status
+    hosts = [
+        h
+        for s, snapshot in zip(crawl.shards, snapshots, strict=True)
+        for h in _held(s, snapshot, options)
+    ]
+    return replace(
+        status,
+        hosts=sorted(hosts, key=lambda host: (-host.seconds, -host.queued))[:_SHOWN],
+        proxies=list(read_proxies(crawl, options.proxy, snapshots[0].now)),
+        revisits=_revisits(crawl, snapshots) if options.revisit else {},
+    )
 
 
-def _count_held_links(crawl: Crawl, options: Options, counters: Counter[str]) -> list[CrawlWarning]:
-    """Add the links that the trap guard holds to those that are cut, and return its warning."""
-    counts = {shard: traps.count_held(shard) for shard in crawl.shards}
-    held, kept = map(sum, zip(*counts.values(), strict=True))
-    repeats = counters["cut:trap"] if options.trap_guard else 0
-    counters["cut:trap"] += held
-    shards = [shard for shard, (count, _) in counts.items() if count]
-    patterns = [each for shard in shards for each in traps.held_patterns(shard, _HELD_PATTERNS)]
-    return [trap_warning(patterns, held, kept, repeats)] if held or repeats else []
-
-
-def _under(prefix: str, counters: Counter[str]) -> dict[str, int]:
-    counts = (each for each in counters.most_common() if each[0].startswith(prefix))
-    return {name.removeprefix(prefix): count for name, count in counts if count > 0}
-
-
-def _revisits(crawl: Crawl, snapshots: list[Snapshot], visits: int) -> dict[str, int]:
+def _revisits(crawl: Crawl, snapshots: list[Snapshot]) -> dict[str, int]:
     counts = [revisits.count(s, each.now) for s, each in zip(crawl.shards, snapshots, strict=True)]
     pages, due, failing = map(sum, zip(*counts, strict=True))
+    visits = sum(each.counters.get("visits", 0) for each in snapshots)
     return {"pages": pages, "due": due, "failing": failing, "visits": visits}
 
 

@@ -5,7 +5,7 @@ A warning is stored as a count and a few examples, under one of the codes below.
 
 from collections.abc import Mapping
 
-from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.overview import Overview
 from crawler_project.frontier.scripts import WARNING_EXAMPLES
 from crawler_project.model.status import CrawlWarning
 
@@ -58,11 +58,13 @@ MESSAGES = {
 }
 
 
-def read_warnings(crawl: Crawl, counts: Mapping[str, int]) -> list[CrawlWarning]:
+def read_warnings(overview: Overview, counts: Mapping[str, int]) -> list[CrawlWarning]:
     """`counts` has the count for each code that has one."""
     warnings = []
+    shards = list(zip(overview.crawl.shards, overview.snapshots, strict=False))
     for code, count in counts.items():
-        stored = (shard.command("HGET", "warnings", code) for shard in crawl.shards)
+        counted = (shard for shard, each in shards if f"warning:{code}" in each.counters)
+        stored = (shard.command("HGET", "warnings", code) for shard in counted)
         examples = [line for lines in stored if lines for line in lines.decode().split("\n")]
         warnings.append(
             CrawlWarning(code, MESSAGES[code], count, examples[: min(count, WARNING_EXAMPLES)])

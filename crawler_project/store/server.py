@@ -123,10 +123,18 @@ class Server:
 
     def one_for_each_node(self, keys: Iterable[str]) -> list[str]:
         """Return one of the keys for each master that holds any of them."""
+        listed = list(keys)
+        return [listed[positions[-1]] for positions in self.by_node(listed)]
+
+    def by_node(self, keys: Sequence[str]) -> list[list[int]]:
+        """Return the positions of the keys, in one list for each master that holds any."""
+        nodes: dict[Address | None, list[int]] = {}
         try:
-            return list({self._topology.locate(key): key for key in keys}.values())
+            for position, key in enumerate(keys):
+                nodes.setdefault(self._topology.locate(key), []).append(position)
         except _CLIENT_ERRORS as error:
             raise self._fail(error) from None
+        return list(nodes.values())
 
     def call(self, key: str, *command: str | bytes | int) -> Any:
         """Send one command to the master that holds `key`. Return its reply, or raise."""
