@@ -68,7 +68,7 @@ def edited(page: LabelledPage) -> Iterator[tuple[str, str, str]]:
         return
     yield "none", "", tree.html
     for kind in EDITS:
-        copy = tree.clone()
+        copy = LexborHTMLParser(page.html)
         if nodes := _candidates(copy, page.text)[kind]:
             node, text = chance.choice(nodes)
             part = chance.choice([*(_DIGIT if kind == "digit" else _WORD).finditer(text)])

@@ -125,6 +125,10 @@ class Page:
         """The markup as it was parsed, within the limits."""
         return self._utf8.decode(errors="replace")
 
+    def new_tree(self) -> LexborHTMLParser:
+        """Return a tree to take apart. `clone` fails on a doctype that has only a SYSTEM part."""
+        return LexborHTMLParser(self._utf8, options=LexborDocumentOptions.WO_EVENTS)
+
     @property
     def title(self) -> str | None:
         head = self.tree.head

@@ -90,6 +90,6 @@ def _words(text: str) -> Counter[str]:
 
 
 def _text(page: Page, left_out: list[str]) -> str:
-    tree = page.tree.clone()
+    tree = page.new_tree()
     tree.strip_tags([*_NOT_TEXT, *left_out], recursive=True)
     return " ".join(tree.body.text(separator=" ").split()) if tree.body else ""

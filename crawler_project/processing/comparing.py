@@ -26,7 +26,7 @@ def change_of(
     if rounds.compare_marks(good, record) is None:
         # The spider gets `change` with the record, and its link extractor still needs the tree.
         twin = copy.copy(page)
-        twin.tree = page.tree.clone()
+        twin.tree = page.new_tree()
         add_page_mark(record, twin)
     if rounds.compare_marks(good, record) is None and is_like_file is None:
         is_like_file = rounds.may_differ_by_tokens(good, record) and has_tokens(page)

@@ -381,6 +381,13 @@ def test_the_trap_guards_look_at_a_page_leaves_its_mark_as_it_is():
     assert page_mark(observed, NOW) == mark_of_html(html)
 
 
+def test_a_page_with_a_legacy_doctype_can_be_marked_twice():
+    legacy = page('<!DOCTYPE html SYSTEM "about:legacy-compat">' + IN_MAIN % "<nav>Home</nav>")
+    first = page_mark(legacy, NOW)
+    legacy.tree = legacy.new_tree()
+    assert "Home" in legacy.tree.text() and page_mark(legacy, NOW) == first
+
+
 def test_marks_of_other_rules_say_nothing():
     mark = mark_of_line("Kilns")
     assert len(mark) < 10 and comparable(mark, mark_of_line("Clay"))

@@ -31,7 +31,8 @@ _FEW = (
 )
 _SPAN = (
     r"(?:(?:about|over|almost|less than|etwa|environ|cerca de) )?"
-    rf"(?:(?:[0-9]{{1,3}}+\s*+(?:de )?|\b(?:{_FEW})[ '])(?:(?P<short>{_SHORT_UNIT})|{_LONG_UNIT})\.?"
+    rf"(?:(?:[0-9]{{1,3}}+\s*+(?:de )?|\b(?:{_FEW})[ '])"
+    rf"(?:(?P<short>{_SHORT_UNIT})|{_LONG_UNIT})\.?"
     r"(?:,? (?:and )?(?=[0-9]))?){1,3}"
 )
 _AGO_AFTER = "ago atrás fa geleden temu sedan siden sitten önce lalu trước назад тому 前 전"
