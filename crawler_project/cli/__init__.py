@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from crawler_project.cli import control, export, produce, run, seed, serve
+from crawler_project.cli import control, export, produce, run, seed, serve, work
 from crawler_project.cli.common import INTERRUPTED
 from crawler_project.cli.config_file import config_option
 from crawler_project.errors import CrawlError, UsageError
@@ -30,6 +30,7 @@ for command in (
     run.run,
     seed.seed,
     control.list_crawls,
+    work.work,
     control.status,
     control.pause,
     control.resume,

@@ -121,14 +121,17 @@ def _as_written(url: str) -> URL:
 
 
 class Client:
-    """Belongs to one event loop. `clients` is how many share this process and its budget."""
+    """Belongs to one event loop. Several clients may count their `connections` together."""
 
     def __init__(
-        self, budget: Budget, tls: Callable[[bool], ssl.SSLContext] = tls_context, clients: int = 1
+        self,
+        budget: Budget,
+        tls: Callable[[bool], ssl.SSLContext] = tls_context,
+        connections: Connections | None = None,
     ) -> None:
         self._budget = budget
         self._tls = cache(tls)
-        self._connections = Connections(clients)
+        self._connections = connections or Connections(clients=1)
         self._sessions: dict[tuple[str, int] | None, aiohttp.ClientSession] = {}
 
     def _session(self, local_address: tuple[str, int] | None) -> aiohttp.ClientSession:

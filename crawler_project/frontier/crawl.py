@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 
 from crawler_project.errors import CrawlError, UsageError, printable
-from crawler_project.frontier import codec, migrations, registry, shared_pace, traps
+from crawler_project.frontier import codec, migrations, notices, registry, shared_pace, traps
 from crawler_project.frontier.codec import Group
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
@@ -150,7 +150,14 @@ class Crawl:
     def announce_spider(self, spider: str, reads_seeds: bool) -> None:
         """Store what others must know of a worker: its seed key, and any spider of the user's."""
         seed_key = json.dumps([self.seeds.key, self.seeds.kind, reads_seeds])
+        is_new = spider and spider != self.fields("spider")[0]
         self.home.run("set", "seed_key", seed_key, *(("spider", spider) if spider else ()))
+        if is_new:
+            self.notify()
+
+    def notify(self) -> None:
+        """Have pools look at this crawl now. Call it after a change that may give them work."""
+        notices.send(self.server, self.name)
 
     def current_run(self) -> str:
         """Return a name that all workers share until the crawl is finished and started again."""
@@ -223,6 +230,8 @@ class Crawl:
         if new.get("include") or new.get("trap_guard") is False:
             for shard in self.shards:
                 traps.release_all(shard)
+        if overwrite or changed:
+            self.notify()
 
     def _prepare_session(
         self, given: Mapping[str, Any], new: Options, old: Options
@@ -278,7 +287,9 @@ class Crawl:
 
     def add(self, tasks: Iterable[Task]) -> int:
         """Queue the tasks that are new, and return how many were."""
-        return self.add_groups(codec.grouped(tasks))
+        if added := self.add_groups(codec.grouped(tasks)):
+            self.notify()
+        return added
 
     def add_groups(self, groups: Iterable[Group], in_flight: bool = False) -> int:
         added = 0
@@ -295,12 +306,15 @@ class Crawl:
     def feed(self, source: str, seconds: float | None) -> None:
         """Keep the crawl unfinished for `seconds`, or with None until this is called with 0."""
         self.home.run("feed", source, -1 if seconds is None else int(seconds * 1000))
+        if not source.startswith("start "):  # that is a worker's, which is there already
+            self.notify()
 
     def pause(self) -> None:
         self.set_everywhere("paused", 1)
 
     def resume(self) -> None:
         self.set_everywhere("paused", 0)
+        self.notify()
 
     def retry_failed(self) -> int:
         self.has_been_finished(self.options().max_pages)
@@ -314,6 +328,7 @@ class Crawl:
             while left > 0 and (count := shard.run("revive", min(left, _REVIVED_AT_ONCE))):
                 left, revived = left - count, revived + count
             revived += _visit_failing_pages(shard)
+        self.notify()
         return revived
 
     def reclaim_all(self) -> None:
@@ -332,6 +347,7 @@ class Crawl:
             for shard, name in product(self.shards, shared_pace.NAMES):
                 if key := shard.shared_key(name):
                     self.server.call(key, "UNLINK", key)
+        self.notify()
 
     def snapshot(self) -> list[Snapshot]:
         return [Snapshot.from_reply(shard.run("snapshot")) for shard in self.shards]

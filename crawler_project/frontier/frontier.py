@@ -1,6 +1,7 @@
 """One worker's side of the shared frontier: the `shared` strategy, and the base of the others."""
 
 import secrets
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -94,6 +95,8 @@ class Frontier:
     has_spider = True
     # How many requests may wait for slow hosts without counting against `concurrency`.
     most_slow = 0
+    # In a pool: the most leases that may be in use, by the crawl's share of the slots.
+    share = sys.maxsize
 
     def __init__(self, crawl: Crawl, worker: str, concurrency: int) -> None:
         self.crawl = crawl
@@ -248,7 +251,12 @@ class Frontier:
             long_ago = time.monotonic() - SLOW_AFTER
             slow = sum([at < long_ago and not lease.has_response for lease, at in active.items()])
             room += min(self.most_slow, slow)
+        room = min(room, self.share - len(active))
         return max(0, min(room, self.uplink.room(len(active)), MOST_LEASES))
+
+    def demand(self) -> int:
+        """Return how many leases `exchange` would ask for now."""
+        return self._wanted() if self.due_at(leasing=True) <= time.monotonic() else 0
 
     def _prepare(self) -> None:
         """Store what must be in Redis before a lease ends, and prepare the call that ends it."""

@@ -1,11 +1,12 @@
 """A worker's membership of a crawl: the threads that talk to Redis, so that no other has to."""
 
+import contextvars
 import json
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -92,8 +93,13 @@ class LeaseKeeper:
         self._checked_at = 0.0
         self._progress: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
         self._threads = [
-            threading.Thread(target=self._repeat, args=each, name=f"crawl-{each[0]}", daemon=True)
-            for each in (
+            threading.Thread(
+                target=contextvars.copy_context().run,  # a pool's log names the crawl by it
+                args=[self._repeat, name, step],
+                name=f"crawl-{name}",
+                daemon=True,
+            )
+            for name, step in (
                 ("exchange", self._exchange),
                 ("heartbeat", self._beat),
                 ("seeds", self._seeds),
@@ -110,7 +116,7 @@ class LeaseKeeper:
 
     def _enter(self) -> None:
         self._entered.clear()  # no seed is read before the worker's options are stored
-        self.crawl.open()
+        self._open_crawl()
         self.proxies = SharedPool(self.crawl, self.name)
         self.frontier = self._join(self.crawl, self.name)
         self.frontier.uplink = self.uplink
@@ -119,6 +125,9 @@ class LeaseKeeper:
         self._ended_as = ended and _moves(ended)
         self._headers = HeaderGuard(self.crawl, gives_cookies=self.gives_cookies)
         self._entered.set()
+
+    def _open_crawl(self) -> None:
+        self.crawl.open()
 
     def take(self) -> Lease | None:
         """Return a lease whose request will be made at once."""
@@ -224,7 +233,7 @@ class LeaseKeeper:
         try:
             self._hand_back_stale()
             self._send_unsent()
-            for leases in self.frontier.exchange(self._leasing and self._asked):
+            for leases in self._round_trips(self._leasing and self._asked):
                 now = time.monotonic()
                 self._ready.extend([(lease, now) for lease in leases])
                 self.finished, self.idle_since, self._said = False, None, ""
@@ -237,6 +246,9 @@ class LeaseKeeper:
             self._enter()  # nothing was under way, so wait for the next crawl of this name
         due_at = self.frontier.due_at(self._leasing and self._asked)
         return min(due_at - time.monotonic(), _POLL)
+
+    def _round_trips(self, leasing: bool) -> Iterator[list[Lease]]:
+        return self.frontier.exchange(leasing)
 
     def _hand_back_stale(self) -> None:
         try:

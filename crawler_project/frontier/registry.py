@@ -1,7 +1,7 @@
 """The names of all crawls in one Redis.
 
-This is the one key outside a crawl's own. A Redis user who may not touch it can still
-crawl; such a crawl is only missing from the list.
+A Redis user who may not touch this key can still crawl. Such a crawl is only missing from
+the list, and pools do not find it by themselves.
 """
 
 from typing import Any
@@ -35,6 +35,12 @@ def all_names(server: Server) -> list[str]:
             f"a set. Allow it (ACL SETUSER NAME '~{KEY}'), or use `crawler status --name NAME`."
         )
     return sorted(name.decode(errors="replace") for name in found)
+
+
+def scan(server: Server, cursor: bytes, count: int) -> tuple[bytes, list[str]]:
+    """Return the next cursor, and some names. Raise CrawlError if the user may not read them."""
+    cursor, found = server.call(KEY, "SSCAN", KEY, cursor, "COUNT", count)
+    return cursor, [name.decode(errors="replace") for name in found]
 
 
 def choices(server: Server, but: str = "") -> str:

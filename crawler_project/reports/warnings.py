@@ -24,6 +24,10 @@ MESSAGES = {
         "A worker could not reach hosts that other workers reached. It handed its pages back, "
         "so none is lost. Check its proxy, resolver, network and limit on open files."
     ),
+    "pool-error": (
+        "A pool (`crawler work`) could not work on this crawl, and handed its pages back. It tries "
+        "again every minute, and after `crawler resume`, `configure` or `retry-failed`."
+    ),
     "offline": (
         "No worker could reach any host that had answered before. The crawl waited, and no page "
         "failed for it. If it has not gone on, check the proxy, the resolver and the network."

@@ -25,6 +25,12 @@ def is_in_session(url: str, options: Options, scope: Scope) -> bool:
     return bool(options.login) and jar_key(url) == jar_key(options.login)
 
 
+def login_variables(options: Options) -> list[str]:
+    """Return the names of the environment variables that the login's fields refer to."""
+    values = (line.partition("=")[2] for line in options.login_field)
+    return [value.removeprefix("env:") for value in values if value.startswith("env:")]
+
+
 def login_values(options: Options, environment: Mapping[str, str]) -> dict[str, str]:
     """Return the fields of the login form, with each `env:NAME` looked up."""
     values = {}

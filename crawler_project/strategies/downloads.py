@@ -13,6 +13,7 @@ from crawler_project.fetch.bodies import BodyLoader
 from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import Client, Listener
 from crawler_project.fetch.decoding import ACCEPT_ENCODING
+from crawler_project.fetch.sockets import Connections
 from crawler_project.model.http import Fetch, Reply
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
@@ -51,7 +52,7 @@ class ThreadDownloader:
         self._files = files
         self._budget = budget
         self._is_observed = is_observed
-        self._client = Client(budget, tls, threads)
+        self._client = Client(budget, tls, Connections(threads))
         self._body: BodyLoader | None = None
         self._loop = asyncio.new_event_loop()
         self._proxies = Proxies(os.environ)

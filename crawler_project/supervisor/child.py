@@ -1,7 +1,7 @@
-"""A process that `crawler run` starts: a Scrapy worker, or the producer.
+"""A process that the supervisor starts: a Scrapy worker, the producer, or a pool.
 
 Its worker config comes as one line of JSON on standard input, which keeps passwords out of
-the process list. That pipe closes when `run` ends, however it ends.
+the process list. That pipe closes when the supervisor ends, however it ends.
 """
 
 import json
@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crawler_project.errors import CrawlError, UsageError, printable
@@ -85,11 +86,24 @@ def _produce(config: WorkerConfig) -> int:
     return 0
 
 
+def _pool(config: WorkerConfig) -> int:
+    from crawler_project.pool import process
+    from crawler_project.pool.plan import Plan
+
+    settings = config.settings
+    concurrency = int(settings.get("CONCURRENT_REQUESTS", Plan.concurrency))
+    plan = Plan(settings["REDIS_URL"], concurrency, state=settings.get("CRAWL_STATE"))
+    return process.run(replace(plan, is_quiet=True))
+
+
+_ROLES = {"worker": _work, "producer": _produce, "pool": _pool}
+
+
 def main() -> int:
     config = WorkerConfig(**json.loads(sys.stdin.readline() or sys.exit(1)))
     threading.Thread(target=_follow_the_parent, args=[config.embedded], daemon=True).start()
     try:
-        return _produce(config) if sys.argv[1] == "producer" else _work(config)
+        return _ROLES[sys.argv[1]](config)
     except CrawlError as error:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1

@@ -15,11 +15,12 @@ class NoSeeds(UsageError):
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    # Scrapy settings, with REDIS_URL and CRAWL_NAME among them.
+    # Scrapy settings, with REDIS_URL and CRAWL_NAME among them. A pool reads only REDIS_URL,
+    # CONCURRENT_REQUESTS and CRAWL_STATE.
     settings: dict[str, Any]
-    spider: str | None
-    dedupe: str | None
+    spider: str | None = None
+    dedupe: str | None = None
     # Whether Redis is an embedded one, which ends with the supervisor.
-    embedded: bool
+    embedded: bool = False
     # Whether the crawl has no seeds but those of the spider's `start`.
-    needs_start: bool
+    needs_start: bool = False

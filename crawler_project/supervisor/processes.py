@@ -1,4 +1,4 @@
-"""The local processes of `crawler run`."""
+"""The local processes of `crawler run` and `crawler serve`."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ _TIME_TO_STOP = 9.5
 
 
 class Supervisor:
-    """Starts processes by role ("worker" or "producer"), and replaces those that are killed."""
+    """Starts processes by role ("worker", "producer", "pool"), and replaces those killed."""
 
     def __init__(self, config: WorkerConfig, say: Callable[[str], None]) -> None:
         self._config = json.dumps(dataclasses.asdict(config)) + "\n"

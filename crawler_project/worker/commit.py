@@ -1,6 +1,5 @@
 """The end of the request path: make the record, run the callback and pipelines, commit."""
 
-import asyncio
 import logging
 
 from scrapy import Request, signals
@@ -72,8 +71,7 @@ class Committer:
             try:
                 self._worker.files.add_earlier_text(context, document)
                 with Cancellable(context), context.paused():
-                    future = self._worker.extractor.submit(document)
-                    context.extracted = await asyncio.wrap_future(future)
+                    context.extracted = await self._worker.extract(document)
             except CrawlError as error:
                 self._worker.fail(error)
 

@@ -1,7 +1,7 @@
 """What Scrapy's and scrapy-redis's settings mean for a crawl."""
 
 import logging
-import os
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from scrapy import Spider
@@ -81,7 +81,11 @@ def crawl_of(spider: Spider) -> Crawl:
     if (client := params.pop("redis_cls", GroupRedis)) is not GroupRedis:
         params["redis_cls"] = load_object(client)
     server = Server(url, **params)
+    return Crawl(server, settings.get("CRAWL_NAME") or spider.name, seed_key_of(spider, server))
 
+
+def seed_key_of(spider: Spider, server: Server) -> SeedKey:
+    settings = spider.settings
     name = settings.get("CRAWL_NAME") or spider.name
     kind: Kind = "list"
     if settings.getbool("REDIS_START_URLS_AS_SET"):
@@ -89,7 +93,7 @@ def crawl_of(spider: Spider) -> Crawl:
     elif settings.getbool("REDIS_START_URLS_AS_ZSET"):
         kind = "zset"
     key = getattr(spider, "redis_key", None) or f"{name}:start_urls"
-    return Crawl(server, name, SeedKey(server, key, kind))
+    return SeedKey(server, key, kind)
 
 
 def options_in(settings: BaseSettings) -> dict[str, Any]:
@@ -116,10 +120,10 @@ def options_in(settings: BaseSettings) -> dict[str, Any]:
     return clean_options(wanted)
 
 
-def check_session(options: Options, settings: BaseSettings) -> None:
+def check_session(options: Options, settings: BaseSettings, environment: Mapping[str, str]) -> None:
     """Raise CrawlError now if this worker could not keep the crawl's session."""
     credentials.check_login(options)
-    credentials.login_values(options, os.environ)
+    credentials.login_values(options, environment)
     if credentials.has_session(options) and not settings.getbool("COOKIES_ENABLED"):
         raise UsageError("--login and --cookies need COOKIES_ENABLED, which is off.")
 

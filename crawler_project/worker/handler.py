@@ -23,7 +23,6 @@ from twisted.python.failure import Failure
 from crawler_project.errors import CrawlError
 from crawler_project.extract.page import is_html
 from crawler_project.fetch.bodies import BodyLoader
-from crawler_project.fetch.budget import Budget
 from crawler_project.fetch.client import Client, Listener
 from crawler_project.fetch.tls import tls_context
 from crawler_project.model.http import Fetch, Reply
@@ -39,6 +38,11 @@ logger = logging.getLogger(__name__)
 
 # Nothing tells when a pipeline is done with a large download, so it counts for this long.
 _LARGE_DOWNLOAD, _COUNTED_FOR = 2**20, 0.1
+_TLS_SETTINGS = (
+    "DOWNLOAD_TLS_MIN_VERSION",
+    "DOWNLOAD_TLS_MAX_VERSION",
+    "DOWNLOADER_CLIENT_TLS_CIPHERS",
+)
 
 
 class DownloadHandler(BaseDownloadHandler):
@@ -56,8 +60,9 @@ class DownloadHandler(BaseDownloadHandler):
         super().__init__(crawler)
         settings = crawler.settings
         self._worker = worker_of(crawler)
-        self._budget = Budget()
-        self._client = Client(self._budget, self._tls_context)
+        resources = self._worker.resources
+        self._budget = resources.budget
+        self._client = Client(self._budget, self._tls_context, resources.connections)
         self._is_observed = unobserved.are_bodies_observed(crawler)
         self._bind_address = settings["DOWNLOAD_BIND_ADDRESS"]
         self._warn_size = settings.getint("DOWNLOAD_WARNSIZE")
@@ -65,6 +70,14 @@ class DownloadHandler(BaseDownloadHandler):
         self._decompress = settings.getbool("COMPRESSION_ENABLED")
 
     def _tls_context(self, insecure: bool) -> ssl.SSLContext:
+        """Loading the authorities takes longer than a short crawl, so a pool does it once."""
+        known = self._worker.resources.tls_contexts
+        key = insecure, *(self.crawler.settings[name] for name in _TLS_SETTINGS)
+        if key not in known:
+            known[key] = self._new_tls_context(insecure)
+        return known[key]
+
+    def _new_tls_context(self, insecure: bool) -> ssl.SSLContext:
         context, settings = tls_context(insecure), self.crawler.settings
         if version := settings["DOWNLOAD_TLS_MIN_VERSION"]:
             context.minimum_version = _tls_version(version)

@@ -33,7 +33,9 @@ class Renderer:
         tabs = str(settings.get("CRAWL_BROWSER_TABS", DEFAULT_TABS))
         if not (tabs.isdecimal() and int(tabs)):
             raise UsageError(f"CRAWL_BROWSER_TABS must be a number of 1 or more, not {tabs!r}.")
-        self.pool = BrowserPool(settings.get("CRAWL_BROWSER") or "", int(tabs))
+        self.pool = BrowserPool(
+            settings.get("CRAWL_BROWSER") or "", int(tabs), worker.before_browser
+        )
         self.cache = ResourceCache()
         self._worker = worker
         self._sampler = Sampler(worker)

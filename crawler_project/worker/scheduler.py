@@ -19,6 +19,7 @@ from twisted.internet.defer import Deferred
 
 from crawler_project.errors import CrawlError, hide_passwords, printable
 from crawler_project.frontier import health
+from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.workers import live_workers
 from crawler_project.model.http import FetchError, Reply
 from crawler_project.worker import compat, config, differences, seeding, shutdown
@@ -47,6 +48,7 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         self._worker = worker_of(crawler)
         self._failed = False
         self._closing = False
+        self._end_of_grace: asyncio.TimerHandle | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -61,6 +63,10 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
             self._join(spider)
         except CrawlError as error:
             self._fail(error)
+        return self._opened()
+
+    def _opened(self) -> Deferred[None] | None:
+        if not self._worker.joined:
             # Not from here: Scrapy would go on to close parts that it has yet to open.
             self.crawler.signals.connect(self._refuse_to_start, signals.spider_opened)
         compat.on_closing(self.crawler, self._wind_down, lambda: self._failed)
@@ -75,8 +81,6 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         if not isinstance(self.crawler.engine.downloader, Downloader):
             raise CrawlError('This scheduler needs ADDONS = {"crawler_project.Addon": 0}.')
         settings, worker = self.crawler.settings, self._worker
-        self._keep_alive = settings.getbool("CRAWL_KEEP_ALIVE")
-        self._patience = getattr(spider, "max_idle_time", 0)
         crawl = config.crawl_of(spider)
         config.options_in(settings)  # a bad one is refused before anything is stored
         crawl.open()
@@ -85,20 +89,30 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
             for risk in health.risks(crawl):
                 logger.warning(risk)
         differences.log_at_start(self.crawler, crawl)
+        self._prepare(spider, crawl)
+        self._enter(crawl)
+        shutdown.watch_signals(worker.keeper, lambda: bool(worker.pages))
+        logger.info(
+            "Worker %s joined the crawl %r at %s", worker.keeper.name, crawl.name, crawl.server.name
+        )
 
+    def _prepare(self, spider: Spider, crawl: Crawl) -> None:
+        """Make the parts. This does not wait for Redis, and `_enter` does."""
+        worker = self._worker
+        self._keep_alive = self.crawler.settings.getbool("CRAWL_KEEP_ALIVE")
+        self._patience = getattr(spider, "max_idle_time", 0)
         self.df = _dupefilter_for(spider)
-        self.df.is_migrated = bool(crawl.fields("migrated_from")[0])
         self.queue = self.queue_cls(self.server, spider, self.queue_key)
         self.queue.dupefilter = self.df
         encoding = getattr(spider, "redis_encoding", None) or "utf-8"
         seeding.stop_popping_seeds(spider)
         reader = seeding.reader_for(spider, self.queue, encoding)
         self._committer = Committer(worker, self.queue)
-        worker.join(crawl, reader, encoding, self._react)
-        shutdown.watch_signals(worker.keeper, lambda: bool(worker.pages))
-        logger.info(
-            "Worker %s joined the crawl %r at %s", worker.keeper.name, crawl.name, crawl.server.name
-        )
+        worker.prepare(crawl, reader, encoding, self._react)
+
+    def _enter(self, crawl: Crawl) -> None:
+        self.df.is_migrated = bool(crawl.fields("migrated_from")[0])
+        self._worker.join()
 
     def enqueue_request(self, request: Request) -> bool:
         """Ask the dupefilter, then push to the queue, as scrapy-redis does."""
@@ -173,9 +187,10 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
 
     def _wind_down(self) -> None:
         self._closing = True
-        if self._worker.joined:
+        if self._worker.joined and not self._end_of_grace:
             self._worker.keeper.stop_leasing()
-            asyncio.get_running_loop().call_later(shutdown.GRACE, self._worker.hand_back)
+            loop = asyncio.get_running_loop()
+            self._end_of_grace = loop.call_later(shutdown.GRACE, self._worker.hand_back)
 
     def close(self, reason: str) -> Deferred[None] | None:
         if not self._worker.joined:
@@ -184,6 +199,8 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
 
     async def _close(self, reason: str) -> None:
         self._worker.leave()
+        if self._end_of_grace:
+            self._end_of_grace.cancel()
         await asyncio.to_thread(self._leave)
         logger.info("The stats are this worker's. `crawler status` has those of the whole crawl.")
         if self.df.other:
@@ -193,11 +210,10 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         worker = self._worker
         worker.keeper.close()
         worker.files.close()
-        worker.extractor.close()
         if worker.keeper.finished and not self.persist:
             with contextlib.suppress(CrawlError):
                 self.flush()
-        worker.crawl.server.close()
+        worker.close()
 
     def flush(self) -> None:
         """Delete the crawl, but only if it is finished and this worker is the last to leave."""

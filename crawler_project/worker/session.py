@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import contextvars
 import logging
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import partial
@@ -243,7 +242,7 @@ class Session:
     async def _submit(self) -> tuple[Jars, LoggedIn]:
         """The login has jars of its own, so that no page in flight changes its cookies."""
         options, jars = self._worker.rules.options, Jars()
-        values = credentials.login_values(options, os.environ)
+        values = credentials.login_values(options, self._worker.login_environment(options))
         submit = submit_form
         if self._worker.rules.renders:
             require("playwright", "render", "--render")

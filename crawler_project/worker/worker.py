@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Coroutine
+import os
+from collections.abc import Callable, Coroutine, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,14 +20,16 @@ from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.seeding import EntryReader
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Outcome, Release, Retry
+from crawler_project.model.text import Document, Extracted
+from crawler_project.options import Options
 from crawler_project.outputs.files import WorkerFiles
 from crawler_project.processing.context import LeaseContext
-from crawler_project.processing.extractor import Extractor
 from crawler_project.rules import urls
 from crawler_project.rules.cookies import Jar
 from crawler_project.rules.crawl import Rules
 from crawler_project.worker import config
 from crawler_project.worker.context import RequestContext
+from crawler_project.worker.resources import Resources
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +39,7 @@ T = TypeVar("T")
 def worker_of(crawler: Crawler) -> "Worker":
     """Return what the scheduler, the queue and the middlewares of one crawler share."""
     if "crawl_worker" not in vars(crawler):
-        vars(crawler)["crawl_worker"] = Worker(crawler)
+        Worker(crawler, Resources())
     worker: Worker = vars(crawler)["crawl_worker"]
     return worker
 
@@ -48,9 +51,10 @@ class Worker:
     keeper: LeaseKeeper
     files: WorkerFiles
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, resources: Resources) -> None:
+        vars(crawler)["crawl_worker"] = self
         self.crawler = crawler
-        self.extractor = Extractor()
+        self.resources = resources
         self.joined = False
         self.has_left = False
         # Changes whenever a finished crawl is started again.
@@ -69,13 +73,13 @@ class Worker:
     def rules(self) -> Rules:
         return self.keeper.frontier.rules
 
-    def join(
+    def prepare(
         self, crawl: Crawl, reader: EntryReader | None, encoding: str, on_change: Callable[[], None]
     ) -> None:
-        """Raise CrawlError if the crawl cannot be joined. `on_change` runs on the event loop."""
+        """Do the part of joining that needs no Redis. `on_change` runs on the event loop."""
         self.crawl, self._loop = crawl, asyncio.get_running_loop()
         self._reads_seeds = reader is not None
-        self.keeper = LeaseKeeper(
+        self.keeper = self._new_keeper(
             crawl,
             self._join_frontier,
             lambda: self.call_soon(on_change),
@@ -92,16 +96,22 @@ class Worker:
         self.keeper.gives_headers = "header" in config.options_in(settings)
         self.keeper.gives_cookies = "cookies" in config.options_in(settings)
         self.files = WorkerFiles(self.keeper.name)
+
+    def _new_keeper(self, *arguments: Any) -> LeaseKeeper:
+        return LeaseKeeper(*arguments)
+
+    def join(self) -> None:
+        """Raise CrawlError if the crawl cannot be joined."""
         self.keeper.open()
         self.joined = True
 
     def _join_frontier(self, crawl: Crawl, name: str) -> Frontier:
         settings = self.crawler.settings
         if crawl.id != self._crawl_id:  # the first time, or after a reset
-            assert self.crawler.spider
             config.apply_options(crawl, config.options_in(settings))
-            config.check_session(crawl.options(), settings)
-            crawl.announce_spider(config.own_spider(self.crawler.spider), self._reads_seeds)
+            options = crawl.options()
+            config.check_session(options, settings, self.login_environment(options))
+            self._announce_spider(crawl)
             self.run, self._crawl_id = crawl.current_run(), crawl.id
             self.joined_when_finished = bool(crawl.finished(crawl.options().max_pages))
         concurrency = settings.getint("CONCURRENT_REQUESTS") or strategies.MOST_CONCURRENT
@@ -109,6 +119,20 @@ class Worker:
         frontier = strategies.join(crawl, name, concurrency, state)
         frontier.most_slow = config.slow_requests(settings)
         return frontier
+
+    def _announce_spider(self, crawl: Crawl) -> None:
+        assert self.crawler.spider
+        crawl.announce_spider(config.own_spider(self.crawler.spider), self._reads_seeds)
+
+    def login_environment(self, options: Options) -> Mapping[str, str]:
+        """Return the variables that `--login-field NAME=env:VARIABLE` may read."""
+        return os.environ
+
+    async def extract(self, document: Document) -> Extracted:
+        return await asyncio.wrap_future(self.resources.extractor.submit(document))
+
+    async def before_browser(self) -> None:
+        """Wait until this worker may start a browser."""
 
     def task_url(self, url: str) -> str | None:
         """Return the URL of a request's task. It keeps its route where routes are pages."""
@@ -196,6 +220,11 @@ class Worker:
     def leave(self) -> None:
         self.has_left = True
         self.hand_back()
+
+    def close(self) -> None:
+        """Close what stays open until the worker has left the crawl."""
+        self.resources.close()
+        self.crawl.server.close()
 
     def fail(self, error: Exception) -> None:
         """Stop without committing what is in flight, because its results would be incomplete."""

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from playwright.async_api import Error
@@ -35,9 +35,15 @@ _FRAME_NEWS_WITHIN, _FRAME_POLL = 1.0, 0.02
 
 
 class BrowserPool:
-    """`program` is the browser to start; if it is empty, one is looked for."""
+    """`program` is the browser to start; if it is empty, one is looked for.
 
-    def __init__(self, program: str, tabs: int) -> None:
+    A browser starts only once `before_start` has returned.
+    """
+
+    def __init__(
+        self, program: str, tabs: int, before_start: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        self._before_start = before_start
         self.starts = 0
         self._program = program
         self._most_tabs = tabs
@@ -80,6 +86,8 @@ class BrowserPool:
     @contextlib.asynccontextmanager
     async def tab(self, user_agent: str, is_private: bool = False) -> AsyncIterator[Tab]:
         """A private tab is a new one, and is closed afterwards."""
+        if self._before_start:
+            await self._before_start()
         await self._free.acquire()
         opening, is_sound = self._spawn(self._take_tab(user_agent, is_private)), False
         try:

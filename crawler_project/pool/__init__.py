@@ -1,0 +1,1 @@
+"""`crawler work`: one process that works on every crawl in a Redis."""

@@ -1,0 +1,151 @@
+"""A turn: the time from when a pool joins a crawl until it leaves. It has one Scrapy crawler."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+
+from scrapy.crawler import Crawler
+
+from crawler_project.errors import CrawlError, printable
+from crawler_project.frontier.workers import worker_name
+from crawler_project.pool import log, producing
+from crawler_project.pool.member import PoolWorker, Shared
+from crawler_project.pool.spiders import Spiders
+from crawler_project.pool.watcher import Watcher, Work
+from crawler_project.store.server import Gone
+
+logger = logging.getLogger(__name__)
+
+_POLL = 0.1
+# Pools join a crawl this far apart, so that only one starts a crawler for a crawl of one page.
+_JOIN_GAP = 0.3
+# While it has no lease, it asks this often when the next one can come.
+_LOOK_EVERY = 0.5
+# It leaves rather than wait longer than this for a task that has a time; or for any.
+_WAIT_FOR_KNOWN, _WAIT_FOR_ANY = 2.0, 5.0
+
+
+class Turn:
+    def __init__(self, name: str, shared: Shared, spiders: Spiders, watcher: Watcher) -> None:
+        self.name = name
+        self.began = time.monotonic()
+        # Whether it takes no more leases. It ends once those that it has are committed.
+        self.is_ending = False
+        self.worker: PoolWorker | None = None
+        self._shared = shared
+        self._spiders = spiders
+        self._watcher = watcher
+        self._must_stop = False
+        self._looked_at = 0.0
+        self._over = threading.Event()
+        self._producer: asyncio.Task[None] | None = None
+
+    @property
+    def idle_for(self) -> float:
+        """Return for how long it has had no use for a slot."""
+        worker = self.worker
+        if not (worker and worker.joined) or worker.keeper.frontier.held:
+            return 0.0
+        return 0.0 if worker.keeper.starting else time.monotonic() - worker.keeper.busy_at
+
+    def end(self, at_once: bool = False) -> None:
+        """`at_once` gives what is in flight only the grace that a worker has after SIGTERM."""
+        self.is_ending = True
+        self._must_stop |= at_once
+
+    def note_look(self, work_in: float) -> None:
+        if self.idle_for > _LOOK_EVERY and work_in > _WAIT_FOR_KNOWN:
+            self.end()
+
+    async def run(self) -> None:
+        """Whatever goes wrong, the watcher looks at the crawl again afterwards."""
+        log.crawl_name.set(self.name)
+        work = None
+        try:
+            if (work := await asyncio.to_thread(self._claim)) and not self._must_stop:
+                await self._work(work)
+        except Exception as error:
+            if isinstance(error, Gone):
+                logger.warning("%s", error)
+            if self._watcher.report(self.name, error) and work:
+                why = str(error) if isinstance(error, CrawlError) else printable(repr(error))
+                with contextlib.suppress(CrawlError):
+                    await asyncio.to_thread(work.crawl.warn, "pool-error", why)
+            return
+        keeper = self.worker.keeper if self.worker and self.worker.joined else None
+        if keeper and keeper.frontier.pages:
+            self._watcher.forget_problem(self.name)
+            ending = "The crawl is finished" if keeper.finished else "Left the crawl for now"
+            logger.info("%s, after %d pages in this turn.", ending, keeper.frontier.pages)
+        was_in_vain = keeper and not keeper.has_leased and self._age > _WAIT_FOR_ANY
+        self._watcher.look_in(self.name, _WAIT_FOR_ANY if was_in_vain else 0 if work else _JOIN_GAP)
+
+    @property
+    def _age(self) -> float:
+        return time.monotonic() - self.began
+
+    def _claim(self) -> Work | None:
+        """The crawl may have waited for its turn, and another worker may have done the work."""
+        work, outlook = self._watcher.look(self.name)
+        if not work or outlook.work_in:
+            return None
+        return (
+            work if work.crawl.home.run("lock", "pool", _NAME, int(_JOIN_GAP * 1000)) >= 0 else None
+        )
+
+    async def _work(self, work: Work) -> None:
+        crawler = Crawler(work.spider, self._spiders.settings_for(work.spider))
+        crawler.settings.set("CRAWL_NAME", self.name, "cmdline")
+        worker = self.worker = PoolWorker(crawler, work.crawl, self._shared)
+        crawling = asyncio.create_task(crawler.crawl_async())
+        try:
+            await self._watch(worker, crawling)
+            if not crawling.done() and crawler.engine.spider:
+                await crawler.engine.close_spider_async(reason="turn_over")
+            await crawling
+        finally:
+            self._over.set()
+            if worker.has_browser_since is not None:
+                self._shared.browsers.release()
+                worker.has_browser_since = None
+            if worker.joined and not worker.has_left:  # Scrapy failed before it could close
+                worker.leave()
+                await asyncio.to_thread(worker.keeper.close)
+            if self._producer:
+                await self._producer
+        if error := worker.error or (worker.joined and worker.keeper.error):
+            raise error
+
+    async def _watch(self, worker: PoolWorker, crawling: asyncio.Task[None]) -> None:
+        """Return when the crawler has closed, or is to be closed."""
+        while not (await asyncio.wait([crawling], timeout=_POLL))[0]:
+            if not (worker.joined and worker.crawler.engine.running) or worker.has_left:
+                continue
+            keeper = worker.keeper
+            if self._producer and self._producer.done():
+                return
+            if keeper.error:
+                worker.hand_back()
+                return
+            if self.idle_for > _WAIT_FOR_ANY:
+                self.end()
+            elif self.idle_for > _LOOK_EVERY and time.monotonic() - self._looked_at > _LOOK_EVERY:
+                self._looked_at = time.monotonic()
+                self._watcher.look_in(self.name, 0)
+            if self.is_ending:
+                keeper.stop_leasing()
+                if self._must_stop or not (keeper.frontier.held or keeper.starting):
+                    return
+            self._produce_if_needed(worker)
+
+    def _produce_if_needed(self, worker: PoolWorker) -> None:
+        options = worker.rules.options
+        is_needed = options.strategy == "master" and options.dedupe in ("exact", "bloom")
+        if is_needed and not self._producer:
+            producing_thread = asyncio.to_thread(producing.stand_in, worker.crawl, self._over)
+            self._producer = asyncio.create_task(producing_thread)
+
+
+_NAME = worker_name()
