@@ -97,4 +97,5 @@ def _record(task: Task, worker: str) -> Record:
         attempts=1,
         worker=worker,
         validators=[f'"{digest[:8]}-bc55"', "", "a1b2c3"],
+        page_mark=digest[:11],
     )

@@ -1,6 +1,5 @@
 """An HTML page, read as a browser reads it."""
 
-import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -129,12 +128,6 @@ class Page:
     def new_tree(self) -> LexborHTMLParser:
         """Return a tree to take apart. `clone` fails on a doctype that has only a SYSTEM part."""
         return LexborHTMLParser(self._utf8, options=LexborDocumentOptions.WO_EVENTS)
-
-    def with_own_tree(self) -> "Page":
-        """Return a copy whose tree may be taken apart. `tree.clone` would lose shadow roots."""
-        twin = copy.copy(self)
-        twin.tree = LexborHTMLParser(self._utf8, options=LexborDocumentOptions.WO_EVENTS)
-        return twin
 
     @property
     def title(self) -> str | None:

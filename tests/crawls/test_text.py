@@ -104,6 +104,7 @@ class Shop:
             return Answer(status=304)
         token = f"<input type=hidden name=csrf value={next(self._count)}>"
         extras = "<noscript>Off</noscript><select><option>A</select><textarea>B</textarea>"
+        extras += "<div><template shadowrootmode=open><p>Was this helpful?</template></div>"
         body = f"<title>Shop</title><nav>{self._links}</nav><main>{text}{extras}{token}</main>"
         return Answer(body, headers={"ETag": '"1"'} if hit.path in self._tagged else {})
 
