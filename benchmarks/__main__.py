@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks import chart
 from benchmarks.parts import (
+    api,
     broad,
     budget,
     changes,
@@ -53,6 +54,7 @@ PARTS = {
     "growth": growth,
     "budget": budget,
     "crash": crash,
+    "api": api,
     "changes": changes,
     "metadata": metadata,
 }

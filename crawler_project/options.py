@@ -122,14 +122,18 @@ def _agent_or_none(value: Any) -> str:
     return "" if value == "" else _agent(value)
 
 
-def _selection(value: Any) -> str:
+def check_selector(css: str) -> str:
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
-    css = Selection.parse(str(value)).css
     try:
         LexborHTMLParser("").css(css)
     except SelectolaxError:
         raise ValueError(f"{css!r} is not a CSS selector") from None
+    return css
+
+
+def _selection(value: Any) -> str:
+    check_selector(Selection.parse(str(value)).css)
     return str(value)
 
 

@@ -6,7 +6,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,14 +22,18 @@ from crawler_project.frontier.credentials import (
 from crawler_project.frontier.items import read_items
 from crawler_project.frontier.records import read_records
 from crawler_project.frontier.streams import Stream
+from crawler_project.model.job import Job
 from crawler_project.model.status import Status
+from crawler_project.model.task import Task
 from crawler_project.options import Options, Selection
 from crawler_project.outputs import drained, followed_file, formats
 from crawler_project.outputs.follow_changes import ChangeFollower
 from crawler_project.reports.status import read_status
+from crawler_project.rules.jobs import page_key
 from crawler_project.rules.revisits import changes_in
 from crawler_project.rules.scope import Scope
 from crawler_project.seed_input import Seeding, is_unseeded
+from crawler_project.seeds.syntax import Seed
 
 logger = logging.getLogger(__name__)
 
@@ -125,6 +129,18 @@ def seed(crawl: Crawl, seeds: Seeding, options: Mapping[str, Any], new_round: bo
     if options.get("cookies") and has_seeded and not drop_other_sites_cookies(crawl):
         logger.warning("%s has no cookie for these seeds.", printable(options["cookies"]))
     return not (seeds.known and not seeds.new and is_finished(crawl))
+
+
+def start_job(
+    crawl: Crawl, job: Job, options: Mapping[str, Any], seeds: Sequence[Seed], folder: str = ""
+) -> None:
+    """Create a job's crawl. `folder` takes the place of the seeds' URLs in its scope."""
+    crawl.open()
+    crawl.home.run("set", "job", job.to_json())  # before any worker can have a task
+    crawl.configure(options)
+    scope = Scope(options.get("scope", Options.scope))
+    crawl.widen_scope(scope.entry("seed", folder or seed.url, seed.userinfo) for seed in seeds)
+    crawl.add(Task(seed.url, key=page_key(job, seed.url)) for seed in seeds)
 
 
 def pause(crawl: Crawl) -> None:

@@ -1,10 +1,14 @@
 """The application of `crawler serve`: its routes, and who may use them."""
 
+import asyncio
 from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from crawler_project.api import failures, openapi, routes
+from crawler_project.api.jobs import Jobs
+from crawler_project.api.limits import MAX_REQUEST_SIZE
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import registry
 from crawler_project.reports.access import Access
@@ -19,14 +23,36 @@ from crawler_project.store.server import Server
 SERVER = web.AppKey("server", Server)
 
 
-def create_app(server: Server, access: Access) -> web.Application:
+def create_app(server: Server, access: Access, jobs: Jobs) -> web.Application:
     """Return the application. The middlewares also cover any route that is added to it."""
     app = web.Application(
-        middlewares=[security_headers("default-src 'none'"), _access(access), error_responses]
+        middlewares=[
+            security_headers("default-src 'none'"),
+            failures.json_access_failures,
+            _access(access),
+            error_responses,
+            failures.json_failures,
+        ],
+        client_max_size=MAX_REQUEST_SIZE,
     )
     app[SERVER] = server
     app.router.add_get("/healthz", _health)
+    _add_api(app, jobs)
     return app
+
+
+def _add_api(app: web.Application, jobs: Jobs) -> None:
+    app[routes.JOBS] = jobs
+    app[routes.READERS] = asyncio.Semaphore(routes.READERS_AT_ONCE)
+    for route in routes.ROUTES:
+        app.router.add_route(route.method, route.path, route.handle)
+    app.router.add_route("*", f"/{{version:{failures.VERSIONS}}}/{{rest:.*}}", failures.no_route)
+    document = openapi.document()
+
+    async def describe(request: web.Request) -> web.StreamResponse:
+        return web.json_response(document)
+
+    app.router.add_get("/openapi.json", describe)
 
 
 def _access(access: Access) -> Middleware:

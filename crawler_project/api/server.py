@@ -1,19 +1,27 @@
 """The life of `crawler serve`: its socket, its Redis, and the worker of an embedded Redis."""
 
 import contextlib
+import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from crawler_project.api.app import create_app
+from crawler_project.api.jobs import Jobs
+from crawler_project.api.limits import Limits
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.reports.access import Access
 from crawler_project.reports.http_server import HttpServer
 from crawler_project.store import embedded
 from crawler_project.store.server import Server
+from crawler_project.supervisor.config import WorkerConfig
+from crawler_project.supervisor.processes import Supervisor
 
 TOKEN_VARIABLE = "CRAWL_API_TOKEN"
+_CHECK_EVERY = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,11 +33,12 @@ class Settings:
     token: str | None = field(repr=False)
     redis: str | None = field(repr=False)
     state: Path | None
-    allow_private: bool
+    limits: Limits
 
 
 def serve(settings: Settings, say: Callable[[str], None]) -> None:
     """Serve until a KeyboardInterrupt."""
+    os.environ.pop(TOKEN_VARIABLE, None)  # no child process needs it
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(contextlib.closing(_listen(settings)))
         access = Access.for_address(listener.address, settings.token)
@@ -40,9 +49,40 @@ def serve(settings: Settings, say: Callable[[str], None]) -> None:
             )
         url = settings.redis or stack.enter_context(_embedded_redis(settings.state, say))
         server = stack.enter_context(contextlib.closing(Server(url)))
-        app = create_app(server, access)
+        jobs = Jobs(server, settings.limits)
+        app = create_app(server, access, jobs)
+        threading.Thread(target=jobs.keep_sweeping, args=[listener.closed], daemon=True).start()
+        if not settings.redis:
+            stack.enter_context(_own_pool(url, listener, say))
         say(f"Serving at {listener.url}")
         listener.serve_forever(app)
+
+
+@contextlib.contextmanager
+def _own_pool(url: str, listener: HttpServer, say: Callable[[str], None]) -> Iterator[None]:
+    """Run a pool worker, and another if it is killed. If it fails, the server ends."""
+    supervisor = Supervisor(WorkerConfig({"REDIS_URL": url}, embedded=True), say)
+
+    def watch() -> None:
+        try:
+            while not listener.closed.wait(_CHECK_EVERY):
+                supervisor.check()
+                if not supervisor.has_workers:  # it was sent SIGTERM
+                    supervisor.start("pool")
+        finally:
+            listener.close()
+
+    supervisor.start("pool")
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
+        try:
+            yield
+        finally:
+            listener.close()
+            error = watching.exception()
+            supervisor.stop()
+    if error:
+        raise error
 
 
 def _listen(settings: Settings) -> HttpServer:

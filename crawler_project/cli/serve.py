@@ -1,10 +1,32 @@
 """`crawler serve`."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from crawler_project.api.limits import Limits
 from crawler_project.cli.common import say
+from crawler_project.errors import require
+from crawler_project.options import OPTIONS, Intervals
+
+
+def _parsed_by(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str], Any]:
+    def callback(context: click.Context, parameter: click.Parameter, text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _seconds(text: str) -> float:
+    try:
+        return Intervals.parse(f"{text}-{text}").least
+    except ValueError:
+        raise ValueError("must be from 1s to 3650d, such as 90m, 24h or 7d") from None
 
 
 @click.command()
@@ -26,6 +48,38 @@ from crawler_project.cli.common import say
 )
 @click.option("--allow-private", is_flag=True, help="Let jobs connect to private addresses.")
 @click.option(
+    "--max-jobs",
+    metavar="N",
+    default=Limits.jobs,
+    show_default=True,
+    type=click.IntRange(1, 10**6),
+    help="Jobs that run at once.",
+)
+@click.option(
+    "--max-job-pages",
+    metavar="N",
+    default=Limits.pages,
+    show_default=True,
+    type=click.IntRange(1, 10**9),
+    help="Pages of a crawl, and URLs of a batch.",
+)
+@click.option(
+    "--max-stored",
+    metavar="BYTES",
+    default=f"{Limits.stored_bytes >> 30}G",
+    show_default=True,
+    callback=_parsed_by(OPTIONS["max_size"].parse),
+    help="The results of all jobs. One job may have a quarter of it.",
+)
+@click.option(
+    "--keep-results",
+    metavar="TIME",
+    default=f"{Limits.keep_seconds // 3600}h",
+    show_default=True,
+    callback=_parsed_by(_seconds),
+    help="How long a job's results are kept once it has ended.",
+)
+@click.option(
     "--redis",
     metavar="URL",
     envvar="REDIS_URL",
@@ -43,10 +97,17 @@ def serve(
     port: int,
     token: str | None,
     allow_private: bool,
+    max_jobs: int,
+    max_job_pages: int,
+    max_stored: int,
+    keep_results: float,
     redis: str | None,
     state: Path | None,
 ) -> None:
     """Serve Firecrawl's v2 API, and the dashboard of all crawls."""
+    for module in ("pydantic", "re2"):
+        require(module, "api", "`crawler serve`")
     from crawler_project.api import server
 
-    server.serve(server.Settings(host, port, token, redis, state, allow_private), say)
+    limits = Limits(allow_private, max_jobs, max_job_pages, max_stored, keep_results)
+    server.serve(server.Settings(host, port, token, redis, state, limits), say)

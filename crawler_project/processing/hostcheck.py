@@ -15,7 +15,7 @@ from crawler_project.model.task import Task
 from crawler_project.options import Options
 from crawler_project.processing import uplink
 from crawler_project.processing.context import LeaseContext
-from crawler_project.rules import link_checks, redirects, retry, robots, urls
+from crawler_project.rules import jobs, link_checks, redirects, retry, robots, urls
 from crawler_project.rules.addresses import ALL_NETWORKS
 from crawler_project.rules.crawl import Rules
 
@@ -102,8 +102,9 @@ class HostCheckContext(LeaseContext):
             listed = [urls.resolve(href, self.url) for href in rules.sitemaps]
             usual = f"{urls.origin_of(self.task.url)}/{sitemaps.USUAL_NAME}"
             role = "" if any(listed) else "guess"
+            priority = jobs.sitemap_priority(self.rules.job)
             self.outcome.tasks += [
-                Task(url, referrer=self.task.url, sitemap=True, role=role)
+                Task(url, referrer=self.task.url, priority=priority, sitemap=True, role=role)
                 for url in list(filter(None, listed)) or [usual]
             ]
 

@@ -89,6 +89,9 @@ class JobPage:
 
     def _note_links(self, record: Record, outcome: Outcome) -> None:
         links = [task for task in outcome.tasks if not (task.sitemap or task.chain)]
+        for task in outcome.tasks:
+            if task.sitemap and not task.chain:
+                task.priority = jobs.sitemap_priority(self._job)
         if self._job.ignores_query:
             for task in links:
                 task.key = jobs.page_key(self._job, task.url)

@@ -42,6 +42,11 @@ def page_key(job: Job, url: str) -> str:
     return urls.identity(url.partition("?")[0] if job.ignores_query else url)
 
 
+def sitemap_priority(job: Job | None) -> int:
+    """A map reads sitemaps first. A crawl reads them last, since it may need only a few pages."""
+    return 0 if job is None else 1 if job.kind == "map" else -1
+
+
 def path_of(url: str) -> str:
     return url.removeprefix(urls.origin_of(url)).partition("?")[0]
 

@@ -36,6 +36,10 @@ def credentials_in(headers: Iterable[str]) -> list[str]:
     return [line for line in headers if not line.lower().startswith(_HARMLESS)]
 
 
+def names_a_file(url: str) -> bool:
+    return bool(_PAGE_SUFFIX.search(url))
+
+
 def _site_of(url: str) -> str:
     host = urls.host_of(url).removesuffix(":80").removesuffix(":443")
     return host.removeprefix("www.").removesuffix(".")
@@ -82,7 +86,7 @@ class Scope:
         root_url = url.partition("?")[0].partition("#")[0]
         if self.mode != "prefix":
             root_url = urls.origin_of(url) + "/"
-        elif _PAGE_SUFFIX.search(root_url):
+        elif names_a_file(root_url):
             root_url = urls.folder_of(root_url)
         return f"{kind} {root_url} {userinfo}".rstrip()
 

@@ -30,7 +30,7 @@ class Supervisor:
 
     @property
     def has_workers(self) -> bool:
-        return "worker" in self._processes.values()
+        return not {"worker", "pool"}.isdisjoint(self._processes.values())
 
     def start(self, role: str) -> None:
         process = subprocess.Popen(
