@@ -29,10 +29,10 @@ _CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,|\s([^,]*))?")
 _SIZE = re.compile(r"\d{1,9}(?:\.\d{1,9})?")
 # These take the place of `src`, whatever that is.
 _REPLACEMENTS = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-echo")
+_NO_FILE = ("data:", "about:", "#")
 _PLACEHOLDER = re.compile(
-    r"^(?:data:|about:|#|$)|(?:blank|placeholder|spacer|lazy|loading|loader|pixel|transparent|1x1)"
-    r"[\w-]{0,20}\.(?:gif|png|svg|jpg|webp)",
-    re.IGNORECASE,
+    r"(?:blank|placeholder|spacer|lazy|loading|loader|pixel|transparent|1x1)"
+    r"[\w-]{0,20}\.(?:gif|png|svg|jpg|webp)"
 )
 
 
@@ -53,19 +53,23 @@ def image_source(image: LexborNode) -> str | None:
     for href in _sources_by_preference(image):
         if not is_placeholder(href):
             return href
-        if not fallback and not href.startswith(("data:", "about:", "#")):
+        if not fallback and not href.startswith(_NO_FILE):
             fallback = href
     return fallback or None
 
 
 def is_placeholder(href: str) -> bool:
-    return bool(_PLACEHOLDER.search(href))
+    if not href or href.startswith(_NO_FILE):
+        return True
+    return bool(_PLACEHOLDER.search(href.rpartition("/")[2].lower()))
 
 
 def _sources_by_preference(image: LexborNode) -> Iterator[str]:
-    late = dict(_late_attributes(image, is_media=True))
-    yield from (late[name] for name in _REPLACEMENTS if name in late)
-    yield (image.attrs.get("src") or "").strip()
+    attributes = image.attributes
+    for name in _REPLACEMENTS:
+        if (value := (attributes.get(name) or "").strip()) and _is_source(name, value, True):
+            yield value
+    yield (attributes.get("src") or "").strip()
     yield from _other_sources(image)
     # A picture's sources stand before its image, the most general one last.
     source = image.prev if image.parent and image.parent.tag == "picture" else None

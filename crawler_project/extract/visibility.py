@@ -23,8 +23,8 @@ BLOCKS = HEADINGS | name_set(
     " pre search section summary table tbody td tfoot th thead tr ul xmp"
 )
 NEVER_TEXT = name_set(
-    "-comment annotation annotation-xml canvas datalist iframe noembed noframes rp script style"
-    " template title"
+    "-comment annotation annotation-xml canvas datalist dialog iframe noembed noframes rp script"
+    " style template title"
 )
 HIDING_ATTRIBUTES = frozenset(("hidden", "aria-hidden", "style", "popover"))
 
@@ -43,9 +43,8 @@ _CONTROLS = name_set(
 HIDING_CLASSES = _FOR_SCREEN_READERS | _HIDDEN | _CONTROLS
 
 _HIDING_STYLE = re.compile(
-    r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)"
-    r"|(?:left|top|text-indent)\s*:\s*-\d{4,}px)",
-    re.IGNORECASE,
+    r";\s*+(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)"
+    r"|(?:left|top|text-indent)\s*:\s*-\d{4,}px)"
 )
 _SHOWN_ON_WIDE_SCREENS = re.compile(
     r"(?<![\w-])(?:(?:sm|md|lg|\d?xl):|d-(?:sm|md|lg|x?xl)-)"
@@ -57,13 +56,13 @@ _PANEL_NAME = re.compile(
     re.IGNORECASE,
 )
 _POPUP_ROLES = ("dialog", "alertdialog", "menu", "listbox", "tooltip", "navigation", "alert")
+_POPUP_TOGGLES = ("modal", "dropdown", "offcanvas", "popover", "tooltip")
 _TARGET_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "href")
-_OPENERS = (
-    "[aria-controls], [data-toggle=collapse], [data-bs-toggle=collapse], [data-toggle=tab],"
-    "[data-bs-toggle=tab], [role=tab]"
-)
+_OPENERS = "[aria-controls], [data-toggle], [data-bs-toggle], [role=tab]"
 _PERMALINK = re.compile(r"[#¶§🔗⚓∞↩\u200b\ufe0e\ufe0f\ue000-\uf8ff]+|(?i:permalink)")
-_EDIT_LINK = re.compile(r"\[ ?edit(?: source)? ?\]|edit (?:this page|on github)", re.IGNORECASE)
+_EDIT_LINK = re.compile(
+    r"\[\s*edit(?:\s*\|?\s*edit)?(?: source)?\s*\]|edit (?:this page|on github)", re.IGNORECASE
+)
 
 _BOX_TAGS = name_set("br button label option select textarea")
 _BOX_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|table|list-item)", re.IGNORECASE)
@@ -95,7 +94,7 @@ class Visibility:
             return False
         if role == "tabpanel" or attributes.get("hidden") == "until-found":
             return True
-        if attributes.get("id") in self._opened_by_click:
+        if (name := attributes.get("id")) and name in self._opened_by_click:
             return True
         if node.tag not in BLOCKS and "-" not in (node.tag or ""):
             return False
@@ -113,7 +112,7 @@ class Visibility:
 def is_switched_off(attributes: Attributes) -> bool:
     if "hidden" in attributes or "popover" in attributes:
         return True
-    if _HIDING_STYLE.search(attributes.get("style") or ""):
+    if (style := attributes.get("style")) and _HIDING_STYLE.search(f";{style.lower()}"):
         return True
     names = attributes.get("class") or ""
     return not _HIDDEN.isdisjoint(names.split()) and not _SHOWN_ON_WIDE_SCREENS.search(names)
@@ -123,7 +122,7 @@ def _is_only_unspoken(node: LexborNode) -> bool:
     """Tell what `aria-hidden` spares a screen reader from what it marks as out of sight."""
     if node.tag in ("img", "svg") or node.css_first("img") or len(node.text(strip=True)) < 3:
         return True
-    if node.parent and "aria-label" in node.parent.attributes and node.tag not in BLOCKS:
+    if node.parent and "aria-label" in node.parent.attrs and node.tag not in BLOCKS:
         return True
     twins = filter(None, (element_before(node), element_after(node)))
     return any(not _FOR_SCREEN_READERS.isdisjoint(classes_of(twin)) for twin in twins)
@@ -133,8 +132,11 @@ def _is_question(node: LexborNode) -> bool:
     opener = node.css_first("[aria-expanded=false]")
     if opener is not None:
         return not opens_popup(opener.attributes)
+    if node.tag == "button" and _PANEL_NAME.search(node.attrs.get("class") or ""):
+        return True
     is_title = node.tag in HEADINGS or node.tag in ("dt", "button")
-    return is_title and ends_as_question(node.text(strip=True))
+    is_named = "question" in (node.attrs.get("class") or "")
+    return (is_title or is_named) and ends_as_question(node.text(strip=True))
 
 
 def ends_as_question(text: str) -> bool:
@@ -142,7 +144,8 @@ def ends_as_question(text: str) -> bool:
 
 
 def opens_popup(attributes: Attributes) -> bool:
-    return attributes.get("aria-haspopup") not in (None, "false")
+    toggle = attributes.get("data-toggle") or attributes.get("data-bs-toggle")
+    return attributes.get("aria-haspopup") not in (None, "false") or toggle in _POPUP_TOGGLES
 
 
 def target_ids(attributes: Attributes) -> Iterator[str]:
@@ -160,8 +163,18 @@ def is_control_link(link: LexborNode, attributes: Attributes) -> bool:
     href = attributes.get("href") or ""
     if "#" in href and _PERMALINK.fullmatch(text):
         return True
+    if len(text) != len("edit"):
+        return False
     in_heading = text.lower() in ("edit", "link") and link.parent and link.parent.tag in HEADINGS
     return bool(in_heading and link.prev and ("#" in href or "edit" in href))
+
+
+def is_bracketed_edit_link(node: LexborNode) -> bool:
+    """Whether an element is "[edit]", with only the word as a link."""
+    first = node.first_child
+    if first is None or (first.text_content or "").strip() != "[":
+        return False
+    return bool(_EDIT_LINK.fullmatch(node.text(strip=True)))
 
 
 def is_box(tag: str, attributes: Attributes) -> bool:
@@ -175,32 +188,32 @@ def is_box(tag: str, attributes: Attributes) -> bool:
     )
 
 
-def starts_word(node: LexborNode) -> bool:
-    """Whether an inline element is apart from the element that touches it on the left.
+def is_row(attributes: Attributes) -> bool:
+    """Whether an element sets each of its children apart."""
+    names, style = attributes.get("class"), attributes.get("style")
+    return bool(
+        (names and not _ROW_CLASSES.isdisjoint(names.split()))
+        or (style and _ROW_STYLE.search(style))
+    )
+
+
+def are_apart(before: LexborNode, node: LexborNode) -> bool:
+    """Whether two inline elements that touch hold different words.
 
     Generated markup has no spaces between items that a style sheet sets apart. But editors
     also split a word into several elements, so there must be some sign of a new word.
     """
-    before = node.prev
-    while before is not None and before.is_comment_node:
-        before = before.prev
-    if before is None or not before.is_element_node:
-        return False
-    left, right = before.text()[-2:].rjust(2), node.text()[:2].ljust(2)
-    if left[1].isspace() or not right[0].isalnum():
+    right = node.text()[:2].ljust(2)
+    if not right[0].isalnum():
         return False
     if node.tag == before.tag == "a":
         return node.attrs.get("href") != before.attrs.get("href")
-    ends_word = left[1].islower() or (left[0].islower() and left[1] in ":!?")
-    if (ends_word and (right[0].isupper() or right[0].isdigit())) or (
-        left[1].isdigit() and right[0].isupper() and right[1].islower()
-    ):
-        return True
-    parent = node.parent
-    return parent is not None and (
-        not _ROW_CLASSES.isdisjoint(classes_of(parent))
-        or bool(_ROW_STYLE.search(parent.attrs.get("style") or ""))
-    )
+    if not (right[0].isupper() or right[0].isdigit()):
+        return False
+    left = before.text()[-2:].rjust(2)
+    if left[1].isdigit():
+        return right[0].isupper() and right[1].islower()
+    return left[1].islower() or (left[0].islower() and left[1] in ":!?")
 
 
 def classes_of(node: LexborNode) -> list[str]:

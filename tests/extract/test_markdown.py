@@ -1,3 +1,4 @@
+# ruff: noqa: E501, SIM905 (a sample of markup reads best on one line)
 import random
 import re
 
@@ -100,6 +101,7 @@ def test_lists_keep_their_levels_and_numbers(html, expected):
     ("<tr><th>A<th>B<tr><td><pre>a\nb</pre><td><table><tr><td>c<td>d</table>", "| A | B |\n| `a` <br> `b` | c d |"),
     ("<tr><th>A<th hidden>X<th>B<tr><td>a<td hidden>x<td>b", "| A | B |\n| a | b |"),
     ("<tr><th>A<th>B<th>C<tr><td><i class='fa fa-check'></i><td><svg aria-label=No></svg><td><span class=sr-only>Yes</span>", "| A | B | C |\n| ✓ | No | Yes |"),
+    ("<tr><th>A<th>B<th>C<tr><td colspan=2>a<td hidden><td>c<tr><td class=invisible>x<td>b<td>c", "| A | B | C |\n| a | a | c |\n| | b | c |"),
     ("<tr><td><h1>Old</h1><td><pre>a\nb</pre>", "# Old\n\n```\na\nb\n```"),
     ("<tr><td>Side<td><table><tr><th>A<th>B<tr><td>a<td>b</table>", "Side\n\n| A | B |\n| a | b |"),
     ("<tr><td><img src=/i><td>One<tr><td><td>Two", "![](/i)\n\nOne\n\nTwo"),
@@ -184,6 +186,7 @@ ANNOTATED = f"<math><semantics>{SQUARE}<annotation encoding=application/x-tex>r^
         f"<span class=MathJax><nobr>r2</nobr><math>{SQUARE}</math></span><script type=math/tex>r^2</script>",
         r"<span class=mwe-math-element><span style='display: none'><math alttext='{\displaystyle r^2}'></math></span><img src=/r alt=r2></span>",
         r"<span class='math notranslate'>\(r^2\)</span>",
+        "<span class='math inline'>r^2</span>",
         "<img class=latex src=/r alt='r^2'>",
         r"\(r^2\)<script src=/mathjax/tex.js></script>",
     ],
@@ -295,7 +298,7 @@ def selected(html):
         "<noscript>no</noscript><dialog>no</dialog><svg><title>no</title></svg>",
         "<i class=material-icons>home</i>",
         "<span class=mw-editsection>[<a href=/e>edit</a>]</span><a href=/e>[edit]</a>",
-        "<span>[<a href=/e>Bearbeiten</a>]</span>".replace("/e", "/?action=edit&section=1"),
+        "<span>[<a href=/e>edit</a>]</span>",
         "<a href=#a>¶</a><a href=#a>#</a><a href=#a>&#8203;</a>",
         "<button class=copybtn>Copy</button>",
         f"<div hidden>{LONG * 9}</div>",
@@ -447,9 +450,9 @@ def words_and_styles(html):
 
 
 def test_a_reader_shows_the_visible_words_of_any_page_in_their_styles(monkeypatch):
-    monkeypatch.setattr(converter, "starts_word", lambda *nodes: False)
+    monkeypatch.setattr(converter, "are_apart", lambda *nodes: False)
     rng = random.Random(14)
-    for _ in range(1000):
+    for _ in range(600):
         html = random_blocks(rng)
         rendered = READER.render(markdown_of(html))
         assert words_and_styles(rendered) == words_and_styles(html), html

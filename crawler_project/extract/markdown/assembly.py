@@ -5,12 +5,15 @@ from collections import defaultdict
 
 from selectolax.lexbor import LexborNode
 
-from crawler_project.extract.markdown.editing import remove
+from crawler_project.extract.markdown.editing import ancestors, remove
 from crawler_project.extract.visibility import element_after
 
 # React sends the part `S:1` for the boundary `B:1` or the placeholder `P:1`.
 _REACT_PART = re.compile(r"(.*)S:([0-9a-f]+)")
 _MOVES_NODES = re.compile(r"replaceChild|replaceWith|appendChild|insertBefore|\.append\(|\$\w+\(")
+# A part for a deeper place is shown where it arrived. A longer fallback, in nodes, stays.
+_DEEPEST_PLACE = 150
+_LONGEST_FALLBACK = 100
 
 
 def assemble(body: LexborNode) -> None:
@@ -57,25 +60,27 @@ def _is_moved_by_script(node: LexborNode, name: str) -> bool:
 
 def _fill(place: LexborNode, part: LexborNode, end: str | None) -> None:
     """Move the part's children to `place`, over what stands there until the comment `end`."""
-    around = place.parent
-    while around is not None and around.mem_id != part.mem_id:
-        around = around.parent
-    if around is not None or place.parent is None:
+    around = ancestors(place, _DEEPEST_PLACE)
+    if not 0 < len(around) < _DEEPEST_PLACE or part.mem_id in (each.mem_id for each in around):
         return
-    if end:
-        _remove_fallback(place, end)
+    for node in _fallback(place, end) if end else ():
+        remove(node)
     for child in list(part.iter(include_text=True)):
         place.insert_before(child, move=True)
 
 
-def _remove_fallback(place: LexborNode, end: str) -> None:
+def _fallback(place: LexborNode, end: str) -> list[LexborNode]:
+    nodes: list[LexborNode] = []
     depth = 0
-    while (node := place.next) is not None:
+    node = place.next
+    while node is not None and len(nodes) < _LONGEST_FALLBACK:
         comment = node.comment_content if node.is_comment_node else None
         if comment == end and not depth:
-            return
+            return nodes
         depth += (comment in ("$", "$?", "$!")) - (comment == "/$")
-        remove(node)
+        nodes.append(node)
+        node = node.next
+    return []
 
 
 def _attach_shadow_root(template: LexborNode) -> list[LexborNode]:

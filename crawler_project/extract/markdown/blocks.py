@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from crawler_project.extract.markdown.inline import code_span, fence_for
 
-# The backslash goes after the group.
+# The backslash goes after the match.
 _STARTS_BLOCK = re.compile(
-    r"^(\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|[>|]|\+(?: |$)|-(?:[-|: ]|$)|=+$|:-))", re.MULTILINE
+    r"\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|[>|]|\+(?: |$)|-(?:[-|: ]|$)|=+$|:-)"
 )
 _LINE_BREAK = " <br> "
 
@@ -100,7 +100,7 @@ def _write_item(item: Item, is_alternate: bool) -> str:
 def _write_block(block: Block) -> str:
     match block:
         case Paragraph(text):
-            return _STARTS_BLOCK.sub(r"\1\\", text).replace("\n", "  \n")
+            return "  \n".join(map(_escape_start, text.split("\n")))
         case Heading(level, text):
             bare = text.rstrip("#")
             is_closing = bare != text and bare[-1:] in ("", " ")
@@ -113,6 +113,11 @@ def _write_block(block: Block) -> str:
         case Quote(blocks):
             return "\n".join(f"> {line}" if line else ">" for line in write(blocks).split("\n"))
     return "---"
+
+
+def _escape_start(line: str) -> str:
+    start = _STARTS_BLOCK.match(line)
+    return f"{start[0]}\\{line[start.end() :]}" if start else line
 
 
 def _write_row(cells: list[str]) -> str:

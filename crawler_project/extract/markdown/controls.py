@@ -19,9 +19,9 @@ from crawler_project.extract.visibility import (
 )
 
 _COMMAND = re.compile(
-    r"\W*(?:copy|copied|copy (?:code|link|page|to clipboard)|(?:main )?menu|close|search|share"
-    r"|more|less|(?:toggle|expand|collapse|open|close|show|hide|load)\b.{0,25}"
-    r"|(?:read|see|view) (?:more|less|all)\b.{0,15})?\W*",
+    r"\W*(?:(?:toggle|expand|collapse|open|close|show|hide|load|read|see|view|copy|copied)\W*)?"
+    r"(?:(?:more|less|all|(?:main )?menu|navigation|sidebar|search|share|code|link|page|answer"
+    r"|to clipboard)\W*)?",
     re.IGNORECASE,
 )
 _UNFOLDS = re.compile(r"accordion|collaps|faq|question|disclosure", re.IGNORECASE)

@@ -23,7 +23,14 @@ from crawler_project.extract.markdown.blocks import (
 )
 from crawler_project.extract.markdown.editing import words_of
 from crawler_project.extract.markdown.inline import Inline, Style
-from crawler_project.extract.visibility import BLOCKS, HEADINGS, classes_of, is_box, starts_word
+from crawler_project.extract.visibility import (
+    BLOCKS,
+    HEADINGS,
+    are_apart,
+    classes_of,
+    is_box,
+    is_row,
+)
 from crawler_project.rules import urls
 
 # Each level of lists and quotes indents every line within it once more.
@@ -40,7 +47,7 @@ _STYLES = {
     **dict.fromkeys(("del", "s", "strike"), inline.STRUCK),
 }
 _LISTS = ("ul", "ol", "menu", "dir")
-_UNSAFE_IN_URL = re.compile(r"[\x00-\x20\x7f()<>\\|`]|&(?=#?\w+;)")
+_UNSAFE_IN_URL = re.compile(r"[\x00-\x20\x7f()<>\\|`&](?:(?<!&)|(?=#?\w+;))")
 _LIST_NUMBER = re.compile(r"\s*([0-9]{1,8})\s*")
 _NEEDS_NO_RAISING = re.compile(r"\W*|\[.*\]|st|nd|rd|th")
 
@@ -90,16 +97,19 @@ class _Converter:
     def __init__(self, base: str) -> None:
         self.has_title = self.too_many_indents = False
         self.url_text, self.span_text = _Allowance(MAX_URL_TEXT), _Allowance(MAX_SPAN_TEXT)
-        self._base = base
+        self._base, self._base_text = base, _Allowance(MAX_URL_TEXT)
         self._line = Inline(self.url_text.take)
         self._blocks: list[Block] = []
         self._list = _List(0)
         self._indents = 0
+        self._urls: dict[str, str] = {}
+        self._languages = listings.Languages()
         self._in_code = self._in_heading = False
 
     def blocks_of(self, root: LexborNode) -> list[Block]:
-        is_part = root.tag in ("li", "td", "th")
-        return self._collect(partial(self._children if is_part else self._element, root))
+        return self._collect(
+            partial(self._element, root, "div" if root.tag == "li" else root.tag or "")
+        )
 
     def _collect(self, read: Callable[[], None]) -> list[Block]:
         self._end_paragraph()
@@ -117,20 +127,21 @@ class _Converter:
 
     def _children(self, parent: LexborNode) -> None:
         add_text = self._line.code if self._in_code else self._line.text
-        follows_element = False
+        before = in_row = None
         for node in parent.iter(include_text=True):
-            if node.is_text_node:
+            tag = node.tag or ""
+            if tag == "-text":
                 add_text(node.text_content or "")
-                follows_element = False
-            elif node.is_element_node:
-                is_inline = node.tag not in BLOCKS
-                if follows_element and is_inline and not self._in_code and starts_word(node):
+                before = None
+                continue
+            if before is not None and tag not in BLOCKS and self._line.ends_in_word():
+                in_row = is_row(parent.attributes) if in_row is None else in_row
+                if not self._in_code and (in_row or are_apart(before, node)):
                     self._line.space()
-                self._element(node)
-                follows_element = is_inline
+            self._element(node, tag)
+            before = node
 
-    def _element(self, node: LexborNode) -> None:
-        tag = node.tag or ""
+    def _element(self, node: LexborNode, tag: str) -> None:
         if handler := _HANDLERS.get(tag):
             handler(self, node)
         elif tag in BLOCKS:
@@ -160,7 +171,14 @@ class _Converter:
         self._styled(node, inline.LINK if url else None, url)
 
     def _absolute(self, href: str) -> str:
-        if self.url_text.is_exceeded:
+        if href not in self._urls:
+            self._urls[href] = self._resolve(href)
+        return self._urls[href]
+
+    def _resolve(self, href: str) -> str:
+        # A long base costs time at every link, also at one that is never written.
+        if not self._base_text.take(len(self._base)) or self.url_text.is_exceeded:
+            self.url_text.is_exceeded = True
             return ""
         if url := urls.parse(href, self._base):
             url = urls.split_userinfo(url)[0]
@@ -243,7 +261,7 @@ class _Converter:
         self._end_paragraph()
         code = inline.printable(listings.code_of(node))
         if code.strip():
-            self._blocks.append(Listing(code, listings.language_of(node)))
+            self._blocks.append(Listing(code, self._languages.of(node)))
 
     def _rule(self, node: LexborNode) -> None:
         self._end_paragraph()
@@ -322,7 +340,7 @@ class _Converter:
             if other.is_text_node:
                 self._line.text(other.text())
             else:
-                self._element(other)
+                self._element(other, other.tag or "")
         self._end_paragraph()
         cells = []
         for row in parts.rows:

@@ -4,7 +4,13 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from crawler_project.extract.markdown.editing import ancestors, new_element, remove, replace
+from crawler_project.extract.markdown.editing import (
+    ancestors,
+    elements_in,
+    new_element,
+    remove,
+    replace,
+)
 from crawler_project.extract.markdown.mathml import to_tex
 from crawler_project.extract.visibility import Attributes, classes_of, element_before, name_set
 
@@ -14,7 +20,7 @@ _MATHJAX_2 = name_set(
     " MJXc-display"
 )
 # Pages use these names for other things too, so their element must look like a formula.
-_WRAPPERS = name_set("math arithmatex math-container math-tex tex latex")
+_WRAPPERS = name_set("math arithmatex math-inline math-display math-container math-tex tex latex")
 _RENDERED = _MATHJAX_2.union(("katex", "katex-display", "mwe-math-element"))
 CLASSES = _RENDERED | _WRAPPERS
 
@@ -27,7 +33,7 @@ _IN_TEXT = re.compile(
     r"\\\(((?:[^\\]|\\[^()])++)\\\)|\\\[((?:[^\\]|\\[^][])++)\\\]|\$\$([^$]++)\$\$"
     r"|\$(?=[^$]*[\\_^])([^\s$][^$]*+)(?<!\s)\$(?!\d)"
 )
-_COMMENT = re.compile(r"(?<!\\)%.*\n")
+_COMMENT = re.compile(r"(?<!\\)%[^%\n]*\n")
 _STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}")
 _TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
 
@@ -70,6 +76,10 @@ def _replace_source(node: LexborNode) -> bool:
     tex, delimiter = _undelimited(text)
     if not text and node.tag == "div" and (image := node.css_first("img[alt]")):
         tex, delimiter = image.attrs.sget("alt"), "$$"
+    if not delimiter and not elements_in(node):
+        # Pandoc and remark leave the delimiters out, and say by a class which they would be.
+        names = {name.removeprefix("math-") for name in classes_of(node)}
+        delimiter = "$$" if "display" in names else "$" if "inline" in names else ""
     if not (tex and (delimiter or tex.startswith("\\begin{"))):
         return False
     if tag := re.match(r"\(([\w.]+)\)", label):
@@ -129,7 +139,7 @@ def _put(node: LexborNode, tex: str, is_displayed: bool) -> None:
 
 
 def _formula(near: LexborNode, tex: str, is_displayed: bool) -> LexborNode:
-    tex = " ".join(_COMMENT.sub(" ", tex + "\n" if "\n" in tex else tex).split())
+    tex = " ".join(_COMMENT.sub(" ", tex).split())
     if styled := _STYLE.fullmatch(tex):
         tex = styled[1].strip()
     formula = new_element(near, "math", tex)

@@ -51,10 +51,12 @@ def printable(text: str) -> str:
 
 def escape(text: str) -> str:
     """Escape what is markup anywhere in a line. `blocks` sees to the start of a line."""
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return _MARKUP.sub(lambda mark: "\\" + mark[0], text)
 
 
 def fence_for(code: str, least: int) -> str:
+    if "`" not in code:
+        return "`" * least
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", code))])
 
 
@@ -82,6 +84,9 @@ class Inline:
     def has(self, style: Style) -> bool:
         return style in self._open or style in self._waiting
 
+    def ends_in_word(self) -> bool:
+        return bool(self._pieces) and self._pieces[-1] != " "
+
     def start(self, style: Style, url: str = "") -> None:
         self._waiting.append(style)
         self._url = url or self._url
@@ -98,11 +103,15 @@ class Inline:
 
     def text(self, text: str) -> None:
         words = text.strip()
-        if words and not words.isprintable():
+        if not words:
+            if text and self._pieces and self._pieces[-1] != " ":
+                self._pieces.append(" ")
+            return
+        if not words.isprintable() and _UNSEEN.search(words):
             text = printable(text)
             words = text.strip()
-        if text[:1].isspace():
-            self.space()
+        if text[:1].isspace() and self._pieces:
+            self._pieces.append(" ")
         if words:
             if self._waiting:
                 self._open_waiting()
@@ -112,7 +121,7 @@ class Inline:
 
     def line_break(self) -> bool:
         """Return False if the line is empty, which ends the paragraph."""
-        if self._pieces[-1:] == [" "]:
+        while self._pieces[-1:] == [" "]:
             self._pieces.pop()
         if not self._pieces or self._pieces[-1] == _BREAK:
             return False
@@ -150,13 +159,14 @@ class Inline:
         self._waiting[:0] = self._open
         while self._open:
             self._close(self._open.pop())
-        text = " ".join("".join(self._pieces).split())
-        values = list(map("".join, self._values))
+        text, values = " ".join("".join(self._pieces).split()), self._values
         self._pieces, self._values = [], []
+        if text.isascii():
+            return escape(text)
         if _BREAK in text:
             text = _SPACED_BREAK.sub("\n", text).rstrip()
         parts = _STAND_IN.split(escape(text))
-        return _resolve(parts, values) if len(parts) > 1 else parts[0]
+        return _resolve(parts, list(map("".join, values))) if len(parts) > 1 else parts[0]
 
     def _add(self, stand_in: str, value: str) -> None:
         self._open_waiting()

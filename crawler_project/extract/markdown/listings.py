@@ -1,14 +1,14 @@
 """Code listings: their lines without line numbers, and their language."""
 
 import re
+from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
-from crawler_project.extract.markdown.editing import ancestors, elements_in, remove, rename
+from crawler_project.extract.markdown.editing import ancestors, remove, rename
 from crawler_project.extract.visibility import (
     BLOCKS,
     Attributes,
-    classes_of,
     element_after,
     element_before,
     name_set,
@@ -22,7 +22,7 @@ CLASSES = name_set(
 
 _LINE = re.compile(r"(?:^|[\s_-])(?:code)?line(?:$|\s)", re.IGNORECASE)
 _GUTTER = re.compile(
-    r"line[-_]?(?:no|num)|gutter|(?:^|[\s-])(?:lnt?|gl|nums?|numbers?-wrapper)(?:$|\s)",
+    r"line[-_]?(?:no|num)|gutter|(?:^|[\s-])(?:lnt?|gl|nums|blob-num)(?:$|\s)",
     re.IGNORECASE,
 )
 _UNSELECTABLE = re.compile(r"user-select\s*:\s*none|select-none")
@@ -62,7 +62,8 @@ def _is_first_of_two_cells(cell: LexborNode) -> bool:
     row = cell.parent
     if cell.tag != "td" or row is None or element_before(row) or element_after(row):
         return False
-    return len(elements_in(row)) == 2
+    second = element_after(cell)
+    return not element_before(cell) and second is not None and not element_after(second)
 
 
 def _counts_lines(node: LexborNode) -> bool:
@@ -73,12 +74,13 @@ def _counts_lines(node: LexborNode) -> bool:
 
 
 def _is_gutter(node: LexborNode, attributes: Attributes) -> bool:
-    names = attributes.get("class") or ""
-    is_named = _GUTTER.search(names) or _UNSELECTABLE.search(f"{names} {attributes.get('style')}")
-    if not is_named or "token" in names or "hljs-num" in names or names == "num":
-        return False
-    text = node.text()
+    text = node.text() if _is_named_gutter(attributes) else ""
     return bool(text.strip() and _NUMBERS.fullmatch(text))
+
+
+def _is_named_gutter(attributes: Attributes) -> bool:
+    names = attributes.get("class") or ""
+    return bool(_GUTTER.search(names) or _UNSELECTABLE.search(f"{names} {attributes.get('style')}"))
 
 
 def make_listing(node: LexborNode) -> LexborNode:
@@ -106,17 +108,27 @@ class _Lines:
     def __init__(self) -> None:
         self.pieces = ["\n"]
         self._element_ended_line = False
+        self._tokens: dict[tuple[tuple[str, str | None], ...], bool] = {}
 
     def read(self, parent: LexborNode) -> None:
         is_table = parent.tag in _TABLE_PARTS
         for node in parent.iter(include_text=True, skip_empty=is_table):
-            if node.is_text_node or node.tag == "br":
-                self._add(node.text_content or ("\n" if node.tag == "br" else ""))
-            elif not _is_gutter(node, attributes := node.attributes):
-                if _is_line(node, attributes):
-                    self._read_line(node)
-                else:
-                    self.read(node)
+            tag = node.tag
+            if tag == "-text" or tag == "br":
+                self._add(node.text_content or ("\n" if tag == "br" else ""))
+                continue
+            attributes = node.attributes
+            if tag == "span" and self._is_token(attributes):
+                self.read(node)
+            elif not _is_gutter(node, attributes):
+                (self._read_line if _is_line(node, attributes) else self.read)(node)
+
+    def _is_token(self, attributes: Attributes) -> bool:
+        """Most elements only colour a word, and a listing has few kinds of them."""
+        kind = tuple(attributes.items())
+        if kind not in self._tokens:
+            self._tokens[kind] = not (_is_named_gutter(attributes) or _is_named_line(attributes))
+        return self._tokens[kind] and "data-line" not in attributes
 
     def _add(self, text: str) -> None:
         if self._element_ended_line and text:
@@ -143,26 +155,43 @@ def _is_line(node: LexborNode, attributes: Attributes) -> bool:
         )
     if node.tag == "code" and element_before(node) and node.prev and node.prev.tag == "code":
         return True
-    if "data-line" in attributes and node.first_child is not None:
+    if "data-line" in attributes and (node.first_child or not attributes["data-line"]):
         return True
-    style = attributes.get("style") or ""
+    return _is_named_line(attributes)
+
+
+def _is_named_line(attributes: Attributes) -> bool:
+    style = (attributes.get("style") or "").replace(" ", "")
     return bool(_LINE.search(attributes.get("class") or "") or "display:block" in style)
 
 
-def language_of(listing: LexborNode) -> str:
-    own = [*filter(None, [listing.css_first("code")]), listing]
-    wrappers = []
-    for node in ancestors(listing, 7):
-        if node.tag not in _WRAPPERS:
-            break
-        wrappers.append(node)
-    for node in own + wrappers:
-        attrs, names = node.attrs, " ".join(classes_of(node))
-        found = _ON_WRAPPER.findall(names)
-        if node.tag in ("pre", "code", "figure"):
-            found += [*_ON_LISTING.findall(names), attrs.get("lang")]
-        found += map(attrs.get, ("data-lang", "data-language", "data-tagsearch-lang"))
-        for name in filter(None, found):
-            if re.fullmatch(_NAME, name.lower()) and name.lower() not in _NOT_LANGUAGES:
-                return str(name.lower())
+class Languages:
+    def __init__(self) -> None:
+        # Many listings can share a wrapper, which is looked at once.
+        self._of_wrappers: dict[int, str] = {}
+
+    def of(self, listing: LexborNode) -> str:
+        code = listing.css_first("code")
+        if name := (code and _named_language(code)) or _named_language(listing):
+            return name
+        for node in takewhile(lambda each: each.tag in _WRAPPERS, ancestors(listing, 7)):
+            if node.mem_id not in self._of_wrappers:
+                name = _named_language(node)
+                # Around prose, it is the language of the prose.
+                self._of_wrappers[node.mem_id] = "" if name and node.css_first("p") else name
+            if name := self._of_wrappers[node.mem_id]:
+                return name
+        return ""
+
+
+def _named_language(node: LexborNode) -> str:
+    attributes = node.attributes
+    names = attributes.get("class") or ""
+    found = _ON_WRAPPER.findall(names)
+    if node.tag in ("pre", "code", "figure"):
+        found += [*_ON_LISTING.findall(names), attributes.get("lang")]
+    found += map(attributes.get, ("data-lang", "data-language", "data-tagsearch-lang"))
+    for name in map(str.lower, filter(None, found)):
+        if re.fullmatch(_NAME, name) and name not in _NOT_LANGUAGES:
+            return name
     return ""

@@ -4,13 +4,13 @@ One walk removes what is never text and collects the elements that need more tho
 a `math` element holds TeX, every `input` is a checkbox, and no `button` is left.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawler_project.extract.lazy_images import image_source, is_placeholder
-from crawler_project.extract.markdown import controls, formulas, listings, tabs
+from crawler_project.extract.markdown import controls, formulas, hidden, listings, tabs
 from crawler_project.extract.markdown.assembly import assemble
 from crawler_project.extract.markdown.editing import ancestors, new_element, remove, rename
 from crawler_project.extract.visibility import (
@@ -21,8 +21,7 @@ from crawler_project.extract.visibility import (
     NEVER_TEXT,
     Attributes,
     Visibility,
-    element_after,
-    element_before,
+    is_bracketed_edit_link,
     is_control_link,
     is_switched_off,
     name_set,
@@ -33,10 +32,8 @@ MAX_NESTING = 150
 # Below this depth, elements that only wrap others go. Unclosed tags make such pages.
 _MAX_WRAPPERS = 120
 _STRUCTURE = HEADINGS | name_set("a code li ol p pre table tbody td th thead tr ul")
-# With less text, a `noscript` only asks for JavaScript, and a hidden element is not the page.
-_SHORTEST_CONTENT = 300
 
-_REMOVED = NEVER_TEXT.union(("select", "textarea", "dialog")) - {"script"}
+_REMOVED = NEVER_TEXT.union(("select", "textarea")) - {"script"}
 _COLLECTED_TAGS = name_set("button label noscript pre td")
 _ROLES = {
     "table": "table",
@@ -48,9 +45,13 @@ _ROLES = {
     "columnheader": "th",
     "rowheader": "th",
 }
-_NOTABLE_TAGS = _COLLECTED_TAGS.union(formulas.TAGS, ("a", "input", "script", "svg"))
-_NOTABLE_CLASSES = HIDING_CLASSES | formulas.CLASSES | listings.CLASSES
-_NOTABLE_ATTRIBUTES = HIDING_ATTRIBUTES.union(("role", "data-toggle", "data-bs-toggle"))
+_KEEPS_LINES = re.compile(r"white-space\s*:\s*(?:pre|break-spaces)")
+_LINE_CLASSES = name_set("whitespace-pre whitespace-pre-line whitespace-pre-wrap")
+_NOTABLE_TAGS = _COLLECTED_TAGS | formulas.TAGS | name_set("input script svg")
+_NOTABLE_CLASSES = (
+    HIDING_CLASSES | _LINE_CLASSES | formulas.CLASSES | listings.CLASSES | tabs.CLASSES
+)
+_NOTABLE_ATTRIBUTES = HIDING_ATTRIBUTES | name_set("role data-toggle data-bs-toggle")
 
 
 def normalize(tree: LexborHTMLParser, note: Callable[[str], None]) -> None:
@@ -59,15 +60,18 @@ def normalize(tree: LexborHTMLParser, note: Callable[[str], None]) -> None:
         return
     assemble(body)
     survey = _Survey(tree)
-    survey.walk(body)
+    survey.walk(body, 1)
     found = survey.found
-    _unwrap(found["too deep"])
-    if survey.lost_structure:
+    survey.reveal([hidden.unrevealed_page(body, survey.hidden_elements())])
+    for node in found["tab set"]:  # a panel that is revealed may add more
+        survey.reveal(tabs.label_plain_tabs(node))
+    if found["too deep"]:
+        _unwrap(found["too deep"])
         note(f"its Markdown has only the text below {MAX_NESTING} levels")
-    _remove_hidden(body, found["hidden"], found["td"] + found["cell"])
+    hidden.remove_hidden(survey.hidden_elements(), found["td"] + found["cell"])
     page_size = len(body.text(strip=True)) if found["noscript"] else 0
     for node in found["noscript"]:
-        _replace_noscript(node, page_size)
+        hidden.replace_noscript(node, page_size)
     if found["tab"]:
         tabs.label_tabs(body, found["tab"])
     tabs.label_radio_tabs(found["radio"], found["label"])
@@ -79,6 +83,8 @@ def normalize(tree: LexborHTMLParser, note: Callable[[str], None]) -> None:
     scripts = tree.head.css("script") if tree.head else []
     if survey.has_typesetter or any(map(formulas.loads_typesetter, scripts)):
         formulas.replace_in_text(body)
+    for node in found["lines"]:
+        _break_lines(node)
 
 
 class _Survey:
@@ -87,60 +93,88 @@ class _Survey:
         # Elements by their tag, role or fault, in the page's order.
         self.found: defaultdict[str, list[LexborNode]] = defaultdict(list)
         self.has_typesetter = False
-        self.lost_structure = False
+        self._notable_classes: dict[str | None, bool] = {}
+        # Each with its depth. The walk does not enter them.
+        self._hidden: dict[int, tuple[LexborNode, int]] = {}
 
-    def walk(self, parent: LexborNode, depth: int = 1) -> None:
+    def hidden_elements(self) -> list[LexborNode]:
+        return [node for node, _ in self._hidden.values()]
+
+    def reveal(self, nodes: Iterable[LexborNode | None]) -> None:
+        for node in nodes:
+            if node is not None and node.mem_id in self._hidden:
+                self.walk(*self._hidden.pop(node.mem_id))
+
+    def walk(self, parent: LexborNode, depth: int) -> None:
+        if depth > _MAX_WRAPPERS:
+            self._walk_deep(parent)
+            return
+        depth += 1
+        notable_classes = self._notable_classes
         for node in parent.iter():
-            tag = node.tag
-            if tag in _REMOVED or tag is None:
+            tag = node.tag or "-comment"
+            if tag in _REMOVED:
                 remove(node)
                 continue
             attributes = node.attributes
-            is_notable = (
-                tag in _NOTABLE_TAGS
-                or not _NOTABLE_ATTRIBUTES.isdisjoint(attributes)
-                or not _NOTABLE_CLASSES.isdisjoint((attributes.get("class") or "").split())
-            )
-            if is_notable and not self._inspect(node, tag, attributes):
+            if tag == "a" and _remove_control_link(node, attributes):
                 continue
-            if depth < _MAX_WRAPPERS:
-                self.walk(node, depth + 1)
-            else:
-                self._walk_deep(node)
+            names = attributes.get("class")
+            if names not in notable_classes:
+                notable_classes[names] = not _NOTABLE_CLASSES.isdisjoint((names or "").split())
+            is_notable = (
+                notable_classes[names]
+                or tag in _NOTABLE_TAGS
+                or not _NOTABLE_ATTRIBUTES.isdisjoint(attributes)
+            )
+            if not is_notable or self._inspect(node, tag, attributes, depth):
+                self.walk(node, depth)
 
-    def _inspect(self, node: LexborNode, tag: str, attributes: Attributes) -> bool:
+    def _inspect(self, node: LexborNode, tag: str, attributes: Attributes, depth: int) -> bool:
         """Return whether the element's children remain to be looked at."""
+        if tag == "svg":
+            self._hidden[node.mem_id] = node, depth
+            return False
         if tag in ("script", "input"):
             self._inspect_leaf(node, attributes)
             return False
-        if tag == "a" and is_control_link(node, attributes):
-            remove(node)
-            return False
-        names = (attributes.get("class") or "").split()
+        # No other class matters from here on.
+        names = _NOTABLE_CLASSES.intersection((attributes.get("class") or "").split())
         is_formula = tag in formulas.TAGS or not formulas.CLASSES.isdisjoint(names)
-        if is_formula and formulas.replace_formula(node, attributes):
+        if (
+            is_formula
+            and not is_switched_off(attributes)
+            and formulas.replace_formula(node, attributes)
+        ):
             return False
         may_hide = not (
             HIDING_ATTRIBUTES.isdisjoint(attributes) and HIDING_CLASSES.isdisjoint(names)
         )
-        if tag == "svg" or (may_hide and self._visibility.hides(node, attributes)):
-            self.found["hidden"].append(node)
-            return tag != "svg"
+        if may_hide and self._visibility.hides(node, attributes):
+            self._hidden[node.mem_id] = node, depth
+            return False
         if "hidden" in attributes:
             del node.attrs["hidden"]
+        self._collect(node, tag, attributes, names)
+        return True
+
+    def _collect(
+        self, node: LexborNode, tag: str, attributes: Attributes, names: frozenset[str]
+    ) -> None:
         if tag in _COLLECTED_TAGS:
             self.found[tag].append(node)
         if tag != "pre" and not listings.CLASSES.isdisjoint(names):
             self.found["listing"].append(node)
+        if not tabs.CLASSES.isdisjoint(names):
+            self.found["tab set"].append(node)
+        style = attributes.get("style")
+        if (style and _KEEPS_LINES.search(style)) or not _LINE_CLASSES.isdisjoint(names):
+            self.found["lines"].append(node)
         toggle = attributes.get("data-toggle") or attributes.get("data-bs-toggle")
-        if role := "tab" if toggle in ("tab", "pill") else attributes.get("role"):
-            self._add_role(node, role)
-        return True
-
-    def _add_role(self, node: LexborNode, role: str) -> None:
+        role = "tab" if toggle in ("tab", "pill") else attributes.get("role")
         if role in ("tab", "checkbox", "heading"):
             self.found[role].append(node)
-        elif role in _ROLES and node.tag in ("div", "span"):
+        elif role in _ROLES and tag in ("div", "span"):
             self.found["cell" if _ROLES[role] == "td" else "table part"].append(node)
 
     def _inspect_leaf(self, node: LexborNode, attributes: Attributes) -> None:
@@ -169,8 +203,33 @@ class _Survey:
             is_kept = tag in _STRUCTURE and depth < MAX_NESTING
             if not is_kept and node.first_child is not None:
                 self.found["too deep"].append(node)
-                self.lost_structure = True
             pending += [(child, depth + is_kept) for child in reversed(list(node.iter()))]
+
+
+def _remove_control_link(link: LexborNode, attributes: Attributes) -> bool:
+    if is_control_link(link, attributes):
+        remove(link)
+        return True
+    before, parent = link.prev, link.parent
+    if before and not before.prev and parent and parent.tag not in BLOCKS:
+        is_edit_link = is_bracketed_edit_link(parent)
+        if is_edit_link:
+            remove(parent)
+        return is_edit_link
+    return False
+
+
+def _break_lines(node: LexborNode) -> None:
+    """Put a `br` for each newline that a style shows, as in comments and posts."""
+    if any(each.tag in ("pre", "code") for each in (node, *ancestors(node, 3))):
+        return
+    for text in list(node.iter(include_text=True, skip_empty=True)):
+        if "\n" in (text.text_content or ""):
+            *lines, last = text.text().split("\n")
+            for line in lines:
+                text.insert_before(line)
+                text.insert_before(new_element(node, "br"), move=True)
+            text.replace_with(last)
 
 
 def _unwrap(nodes: list[LexborNode]) -> None:
@@ -179,65 +238,6 @@ def _unwrap(nodes: list[LexborNode]) -> None:
             node.insert_before(new_element(node, "div"), move=True)
             node.insert_after(new_element(node, "div"), move=True)
         node.unwrap()
-
-
-def _remove_hidden(body: LexborNode, hidden: list[LexborNode], cells: list[LexborNode]) -> None:
-    """A cell that would be left empty keeps the name of its icon, as in a table of features."""
-    icons = [(cell, cell.css_first("svg, i, span")) for cell in cells]
-    names = [
-        (cell, controls.name_of_icon(icon) or controls.name_of_icon(cell))
-        for cell, icon in icons
-        if icon
-        and len(cell.text(strip=True)) < 30
-        and not cell.css_first("[hidden], [style*=none]")
-    ]
-    page = _unrevealed_page(body, hidden)
-    for node in hidden:
-        if node.tag in ("td", "th"):
-            node.inner_html = ""
-        elif node is not page:
-            remove(node)
-    for cell, name in names:
-        if name and not cell.text(strip=True) and not cell.css_first("img, input, a, button"):
-            cell.insert_child(name)
-
-
-def _unrevealed_page(body: LexborNode, hidden: list[LexborNode]) -> LexborNode | None:
-    """Return the element that holds the whole page and waits for a script to show it."""
-    blocks = [(len(node.text(strip=True)), node) for node in hidden if node.tag in BLOCKS]
-    size, largest = max(blocks, key=lambda each: each[0], default=(0, None))
-    if largest is None or size < _SHORTEST_CONTENT:
-        return None
-    rest = len(body.text(strip=True)) - size
-    landmarks = len(largest.css("main, h1"))
-    has_all_landmarks = landmarks and landmarks == len(body.css("main, h1"))
-    if has_all_landmarks and size > rest:
-        return largest
-    return largest if 10 * rest < size and not body.css_first("main, h1") else None
-
-
-def _replace_noscript(node: LexborNode, page_size: int) -> None:
-    """Keep the copy of a page or of an image that is meant for readers without scripts."""
-    if len(node.text(strip=True)) >= min(page_size or 1, _SHORTEST_CONTENT):
-        rename(node, "div", "class", "id")
-        return
-    images = node.css("img")
-    source = image_source(images[0]) if images else None
-    if source and node.parent is not None:
-        for beside in filter(None, (element_before(node), element_after(node))):
-            twin = beside.css_first("img") if beside.tag != "noscript" else None
-            is_twin = twin and (_is_late(twin) or image_source(twin) == source)
-            if twin and is_twin and not beside.text(strip=True):
-                remove(twin)
-                break
-        for image in images:
-            node.insert_before(image, move=True)
-    remove(node)
-
-
-def _is_late(image: LexborNode) -> bool:
-    source = image_source(image)
-    return not source or is_placeholder(source) or source != image.attrs.get("src")
 
 
 def _replace_controls(found: dict[str, list[LexborNode]]) -> None:

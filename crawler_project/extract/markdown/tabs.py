@@ -1,8 +1,9 @@
 """Move each tab's label from the row of labels to the top of its panel."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, starmap
 
 from selectolax.lexbor import LexborNode
 
@@ -13,29 +14,63 @@ from crawler_project.extract.markdown.editing import (
     remove,
     words_of,
 )
-from crawler_project.extract.visibility import BLOCKS, element_after, element_before, target_ids
+from crawler_project.extract.visibility import (
+    BLOCKS,
+    classes_of,
+    element_after,
+    element_before,
+    name_set,
+    target_ids,
+)
 
 Pair = tuple[LexborNode, LexborNode]
 
+# A set of tabs, or its row of labels, on a page that gives them no roles.
+CLASSES = name_set("tab tabs tabset tabbed tab-bar tab-buttons tab-list tab-nav tabs-nav nav-tabs")
+_MARKED_TABS = "[role=tab], [data-toggle], [data-bs-toggle]"
+_PANEL_NAME = re.compile("tab|pane", re.IGNORECASE)
+
 
 def label_tabs(body: LexborNode, tabs: list[LexborNode]) -> None:
-    """`tabs` have the role or say that they switch tabs."""
-    by_id = defaultdict(list)
-    for node in reversed(body.css("[id]")):
-        by_id[node.id].append(node)
-    by_label = {
-        node.attrs.get("aria-labelledby"): node
-        for node in body.css("[role=tabpanel][aria-labelledby]")
-    }
+    """`tabs` have the role, or say that they switch tabs."""
+    # Generators repeat an ID in every set of tabs, so each element is given out once.
+    by_id, by_label = defaultdict(list), defaultdict(list)
+    for node in reversed(body.css("[id], [role=tabpanel]")):
+        attrs = node.attrs
+        by_id[attrs.get("id")].append(node)
+        if attrs.get("role") == "tabpanel":
+            by_label[attrs.get("aria-labelledby") or ""].append(node)
+    searched: set[int] = set()
     for row, members in _grouped((_row_of(tab), tab) for tab in tabs):
         pairs = []
         for tab in members:
             link = tab.css_first("[aria-controls], [href], [data-bs-target], [data-target]") or tab
-            # Generators repeat an ID in every set of tabs, so each element is given out once.
-            named = next((by_id[name] for name in target_ids(link.attributes) if by_id[name]), None)
-            if panel := named.pop() if named else by_label.get(tab.id or ""):
-                pairs.append((tab, panel))
-        _move_labels(pairs or _paired_by_order(row, members))
+            named = [by_id[name] for name in target_ids(link.attributes)] + [
+                by_label[tab.id or "#"]
+            ]
+            if panels := next(filter(None, named), None):
+                pairs.append((tab, panels.pop()))
+        _move_labels(pairs or _paired_by_order(row, members, searched))
+
+
+def label_plain_tabs(node: LexborNode) -> list[LexborNode]:
+    """Pair labels and panels that only classes and their order connect. Return the panels."""
+    for row in (node, *elements_in(node)[:1]):
+        labels = elements_in(row)
+        if len(labels) < 2 or any(each.tag not in ("a", "button", "li") for each in labels):
+            continue
+        pairs = _paired_with_blocks(labels, element_after(row))
+        if pairs and not row.css_first(_MARKED_TABS) and all(starmap(_is_plain_tab, pairs)):
+            _move_labels(pairs)
+            return [panel for _, panel in pairs]
+    return []
+
+
+def _is_plain_tab(label: LexborNode, panel: LexborNode) -> bool:
+    link = label.css_first("a[href]")
+    href = link.attrs.sget("href") if link else "#"
+    is_named = _PANEL_NAME.search(panel.attrs.sget("class"))
+    return href == f"#{panel.id}" or bool(is_named and href.startswith(("#", "javascript:")))
 
 
 def label_radio_tabs(radios: list[LexborNode], labels: list[LexborNode]) -> None:
@@ -63,8 +98,11 @@ def _row_of(tab: LexborNode) -> LexborNode | None:
     return next(rows, tab.parent)
 
 
-def _paired_by_order(row: LexborNode, tabs: list[LexborNode]) -> list[Pair]:
+def _paired_by_order(row: LexborNode, tabs: list[LexborNode], searched: set[int]) -> list[Pair]:
     for around in (row, *ancestors(row, 2)):
+        if around.mem_id in searched:
+            break
+        searched.add(around.mem_id)
         after = element_after(around)
         first = after.css_first("[role=tabpanel]") if after else None
         if first is None:
@@ -94,13 +132,19 @@ def _radio_pairs(row: LexborNode, labels: list[LexborNode]) -> list[Pair]:
     panels = [panel for panel in map(element_after, labels) if panel and panel.tag in BLOCKS]
     if len(panels) == len(labels) > 1:
         return list(zip(labels, panels, strict=True))
-    panels = []
-    panel = element_after(labels[-1]) or element_after(row)
-    while panel is not None and panel.tag in BLOCKS and len(panels) <= len(labels):
+    return _paired_with_blocks(labels, element_after(labels[-1]) or element_after(row))
+
+
+def _paired_with_blocks(labels: list[LexborNode], panel: LexborNode | None) -> list[Pair]:
+    """The panels are the blocks from `panel` on, or else its children."""
+    panels: list[LexborNode] = []
+    while panel is not None and panel.tag in BLOCKS and len(panels) < len(labels):
         panels.append(panel)
         panel = element_after(panel)
-    if panels and panels[0].tag == "div" and (len(panels) != len(labels) or len(labels) == 1):
-        panels = elements_in(panels[0])
+    kinds = [(each.tag, classes_of(each)[:1]) for each in panels]
+    are_alike = len(kinds) == len(labels) > 1 and kinds.count(kinds[0]) == len(kinds)
+    if panels and not are_alike and len(inner := elements_in(panels[0])) == len(labels):
+        panels = inner
     return list(zip(labels, panels, strict=True)) if len(panels) == len(labels) else []
 
 
