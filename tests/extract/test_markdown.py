@@ -203,6 +203,8 @@ def test_a_formula_stands_once(html):
     (r"<span class=math>\(\bar{x}_i + y_{j}\)</span>", r"$\bar{x}_ i + y_{j}$"),
     (r"<span class=math>\(a*b*c\)</span>", r"$a{\ast}b{\ast}c$"),
     (r"<span class=math>\(&lt;b>[a](b)\)</span>", "$< b>[a] (b)$"),
+    ("<script type=math/tex>a</script><script type=math/tex>b</script>", "$a$ $b$"),
+    ("<span class=katex><span class=katex-html aria-hidden=true>a+b</span></span>", "$a+b$"),
     ("<div class=math>Algebra</div><span class=math>$5 or $6</span>", "Algebra\n\n$5 or $6"),
 )  # fmt: skip
 def test_formulas_are_tex_that_no_reader_takes_for_markup(html, expected):
@@ -270,6 +272,7 @@ def test_ticks_questions_and_folded_answers_are_content(html, expected):
     ("<p><template id=B:0></template>Wait<!--/$--></p>c<div hidden id=S:0>a <template id=P:1></template></div><div hidden id=S:1>b</div>", "a b\n\nc"),
     ("<table><tr><th>A<th>B</tr><template id=P:1></template></table><table hidden><tbody id=S:1><tr><td>a<td>b</table>", "| A | B |\n| --- | --- |\n| a | b |"),
     ("<div hidden id=S:0>a<template id=B:0></template></div>", "a"),
+    ("a<svg><template shadowrootmode=open></template></svg>", "a"),
     ("<template id=pl-1></template>Wait<!--pl-1--> b<template id=1>a</template>", "a b"),
     ("a<div hidden id=late>b</div><script>slot.replaceWith(byId('late'))</script>", "a\n\nb"),
     (f"Wait<div style=visibility:hidden><h1>a</h1>{LONG}</div>", f"Wait\n\n# a\n\n{LONG.strip()}"),

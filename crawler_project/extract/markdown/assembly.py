@@ -32,7 +32,7 @@ def _place_streamed(node: LexborNode, places: dict[str, LexborNode]) -> None:
     if node.tag == "template":
         # Solid sends the template `1` for the placeholder `pl-1`.
         if node.id and (place := places.pop(f"pl-{node.id}", None)):
-            _fill(place, node.template_fragments()[0], f"pl-{node.id}")
+            _fill(place, _content(node), f"pl-{node.id}")
         return
     # Rows come in a hidden table, because the parser allows them nowhere else.
     part = node.css_first("[id]") if node.tag == "table" else node
@@ -47,6 +47,12 @@ def _place_streamed(node: LexborNode, places: dict[str, LexborNode]) -> None:
         del node.attrs["hidden"]
     elif _is_moved_by_script(node, part.id):
         del node.attrs["hidden"]
+
+
+def _content(template: LexborNode) -> LexborNode:
+    """Inside SVG and MathML, a `template` is an ordinary element."""
+    fragments = [] if template.first_child else template.template_fragments()
+    return fragments[0] if fragments else template
 
 
 def _is_moved_by_script(node: LexborNode, name: str) -> bool:
@@ -86,9 +92,9 @@ def _fallback(place: LexborNode, end: str) -> list[LexborNode]:
 def _attach_shadow_root(template: LexborNode) -> list[LexborNode]:
     """Give the host the children that it shows. Return the templates that came with them."""
     host = template.parent
-    if host is None:
+    if host is None or template.first_child:
         return []
-    shadow = template.template_fragments()[0]
+    shadow = _content(template)
     nested, slots = shadow.css("template"), shadow.css("slot")
     remove(template)
     assigned = defaultdict(list)

@@ -12,12 +12,12 @@ from crawler_project.extract.markdown.editing import (
     replace,
 )
 from crawler_project.extract.markdown.mathml import to_tex
-from crawler_project.extract.visibility import Attributes, classes_of, element_before, name_set
+from crawler_project.extract.visibility import Attributes, classes_of, element_after, name_set
 
 TAGS = frozenset(("math", "mjx-container", "math-renderer"))
 _MATHJAX_2 = name_set(
     "MathJax MathJax_Preview MathJax_Display MathJax_SVG MathJax_SVG_Display MathJax_CHTML"
-    " MJXc-display"
+    " MJXc-display MathJax_PHTML_Display MathJax_PHTML"
 )
 # Pages use these names for other things too, so their element must look like a formula.
 _WRAPPERS = name_set("math arithmatex math-inline math-display math-container math-tex tex latex")
@@ -41,6 +41,9 @@ _TYPESETTER = re.compile(r"mathjax|katex", re.IGNORECASE)
 def replace_formula(node: LexborNode, attributes: Attributes) -> bool:
     """Return whether the element was a formula."""
     names = (attributes.get("class") or "").split()
+    if not _MATHJAX_2.isdisjoint(names) and _has_script(node):
+        remove(node)
+        return True
     if node.tag in TAGS or not _RENDERED.isdisjoint(names):
         tex = _tex_of_rendered(node)
         if tex:
@@ -54,6 +57,14 @@ def replace_formula(node: LexborNode, attributes: Attributes) -> bool:
     return _replace_source(node)
 
 
+def _has_script(copy: LexborNode) -> bool:
+    """MathJax 2 keeps the source in a script, after the preview and the typeset copy."""
+    after = element_after(copy)
+    if after is not None and not _MATHJAX_2.isdisjoint(classes_of(after)):
+        after = element_after(after)
+    return after is not None and after.attrs.sget("type").startswith("math/tex")
+
+
 def _tex_of_rendered(node: LexborNode) -> str:
     if source := node.css_first("annotation[encoding*=tex i]"):
         return source.text()
@@ -61,6 +72,8 @@ def _tex_of_rendered(node: LexborNode) -> str:
         return source.attrs.get("alttext") or source.attrs.get("data-latex") or ""
     if math := node.css_first("math"):
         return to_tex(math)
+    if symbols := node.css_first(".katex-html"):
+        return symbols.text()
     image = node.css_first("img[alt]")
     return image.attrs.sget("alt") if image else ""
 
@@ -98,11 +111,6 @@ def _undelimited(text: str) -> tuple[str, str]:
 
 
 def replace_script(script: LexborNode, kind: str) -> None:
-    """MathJax 2 keeps the source in a script, after the preview and the typeset copy."""
-    while (copy := element_before(script)) is not None and (
-        copy.tag == "math" or not _MATHJAX_2.isdisjoint(classes_of(copy))
-    ):
-        remove(copy)
     source = script.text().strip().removeprefix("% <![CDATA[").removesuffix("%]]>")
     _put(script, source, "display" in kind)
 

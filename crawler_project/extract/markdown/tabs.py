@@ -75,11 +75,12 @@ def _is_plain_tab(label: LexborNode, panel: LexborNode) -> bool:
 
 def label_radio_tabs(radios: list[LexborNode], labels: list[LexborNode]) -> None:
     """Tabs without scripts: a radio button and a label for each panel."""
-    by_id = {radio.id: radio for radio in radios if radio.id}
+    by_id = {radio.id: _is_named_tab(radio) for radio in radios if radio.id}
     switches = [label for label in labels if label.attrs.get("for") in by_id]
     for row, members in _grouped((label.parent, label) for label in switches):
-        radio = by_id[members[0].attrs.sget("for")]
-        if _are_tabs(row, members[0], radio):
+        first = members[0]
+        is_named = by_id[first.attrs.sget("for")] or _is_named_tab(first) or _is_named_tab(row)
+        if is_named or not any(each.tag in ("form", "fieldset") for each in ancestors(first, 8)):
             _move_labels(_radio_pairs(row, members))
 
 
@@ -120,12 +121,8 @@ def _panels_from(panel: LexborNode | None) -> Iterable[LexborNode]:
         panel = element_after(panel)
 
 
-def _are_tabs(row: LexborNode, label: LexborNode, radio: LexborNode) -> bool:
-    """Tell tabs from the choices of a form."""
-    named = (row, label, radio)
-    names = " ".join(each.attrs.sget(name) for each in named for name in ("class", "id", "name"))
-    is_in_form = any(each.tag in ("form", "fieldset") for each in ancestors(label, 8))
-    return "tab" in names.lower() or not is_in_form
+def _is_named_tab(node: LexborNode) -> bool:
+    return any("tab" in node.attrs.sget(name).lower() for name in ("class", "id", "name"))
 
 
 def _radio_pairs(row: LexborNode, labels: list[LexborNode]) -> list[Pair]:
