@@ -6,6 +6,7 @@ Its standard input is a pipe that closes when the worker ends, however it ends.
 
 import contextlib
 import fcntl
+import gc
 import math
 import os
 import pickle
@@ -49,12 +50,14 @@ def main(descriptor: int, seconds: float) -> None:
     _end_with_the_worker()
     _limit(resource.RLIMIT_CORE, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    gc.disable()  # nearly all objects live until their document is done
     with os.fdopen(descriptor, "rb") as documents, os.fdopen(os.dup(descriptor), "wb") as results:
         result = Extracted()  # the first one says that the process has started
         while True:
             pickle.dump(result, results)
             results.flush()
             signal.alarm(0)
+            gc.collect(0)
             document = pickle.load(documents)
             # The worker keeps the time. This is for one that is frozen, or gone without SIGIO.
             signal.alarm(math.ceil(seconds) + 1)
