@@ -51,8 +51,8 @@ _SHOWN_ON_WIDE_SCREENS = re.compile(
     r"(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
 )
 _PANEL_NAME = re.compile(
-    r"accordion|collaps|faq|answer|expander|spoiler|read-?more|toggle[-_]*(?:content|body)"
-    r"|(?<![a-z])tab(?:s|bed)?[-_]*(?:pane|content|block|item)",
+    r"accordion|collaps|faq|answer|expander|spoiler|(?:read|show)-?more|carousel|slide(?!-?(?:out|in))"
+    r"|toggle[-_]*(?:content|body)|(?<![a-z])tab(?:s|bed)?[-_]*(?:pane|content|block|item)",
     re.IGNORECASE,
 )
 _POPUP_ROLES = ("dialog", "alertdialog", "menu", "listbox", "tooltip", "navigation", "alert")

@@ -17,7 +17,7 @@ from crawler_project.extract.visibility import Attributes, classes_of, element_a
 TAGS = frozenset(("math", "mjx-container", "math-renderer"))
 _MATHJAX_2 = name_set(
     "MathJax MathJax_Preview MathJax_Display MathJax_SVG MathJax_SVG_Display MathJax_CHTML"
-    " MJXc-display MathJax_PHTML_Display MathJax_PHTML"
+    " MathJax_Processing MJXc-display MathJax_PHTML_Display MathJax_PHTML"
 )
 # Pages use these names for other things too, so their element must look like a formula.
 _WRAPPERS = name_set("math arithmatex math-inline math-display math-container math-tex tex latex")
@@ -59,9 +59,11 @@ def replace_formula(node: LexborNode, attributes: Attributes) -> bool:
 
 def _has_script(copy: LexborNode) -> bool:
     """MathJax 2 keeps the source in a script, after the preview and the typeset copy."""
-    after = element_after(copy)
-    if after is not None and not _MATHJAX_2.isdisjoint(classes_of(after)):
-        after = element_after(after)
+    # A displayed formula ends the paragraph that has its preview.
+    after = element_after(copy.parent if copy.parent and not copy.next else copy)
+    for _ in range(2):  # while it works, there is a third copy
+        if after is not None and not _MATHJAX_2.isdisjoint(classes_of(after)):
+            after = element_after(after)
     return after is not None and after.attrs.sget("type").startswith("math/tex")
 
 
@@ -116,7 +118,7 @@ def replace_script(script: LexborNode, kind: str) -> None:
 
 
 def loads_typesetter(script: LexborNode) -> bool:
-    return bool(_TYPESETTER.search(script.attrs.get("src") or script.text()[:200]))
+    return bool(_TYPESETTER.search(script.attrs.get("src") or script.attrs.sget("type")))
 
 
 def replace_in_text(body: LexborNode) -> None:

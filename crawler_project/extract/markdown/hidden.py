@@ -4,7 +4,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler_project.extract.lazy_images import image_source, is_placeholder
 from crawler_project.extract.markdown.controls import name_of_icon
-from crawler_project.extract.markdown.editing import remove, rename
+from crawler_project.extract.markdown.editing import ancestors, remove, rename
 from crawler_project.extract.visibility import BLOCKS, element_after, element_before
 
 # With less text, a `noscript` only asks for JavaScript, and a hidden element is not the page.
@@ -14,21 +14,22 @@ _UNDISPLAYED = "[hidden], [style*='display:none'], [style*='display: none'], .hi
 
 
 def unrevealed_page(body: LexborNode, hidden: list[LexborNode]) -> LexborNode | None:
-    """Return the element that holds the whole page and waits for a script to show it."""
-    blocks = [node for node in hidden if node.tag in BLOCKS]
-    largest = max(blocks, key=_size, default=None)
-    if largest is None or _size(largest) < _SHORTEST_CONTENT:
-        return None
-    page_size, size = _size(body), _size(largest)
-    if 2 * size < page_size:
+    """Return the element that holds the page's content and waits for a script to show it."""
+    sizes = ((_size(node), node) for node in hidden if node.tag in BLOCKS)
+    size, largest = max(sizes, key=lambda each: each[0], default=(0, None))
+    if largest is None or size < _SHORTEST_CONTENT:
         return None
     for node in largest.css("script:not([type^=math]), style"):
         remove(node)
-    rest, size = page_size - size, _size(largest)
-    landmarks = len(body.css("main, h1"))
-    if size < _SHORTEST_CONTENT or landmarks != len(largest.css("main, h1")):
+    size = _size(largest)
+    if size < _SHORTEST_CONTENT or largest.attrs.get("role") == "dialog":
         return None
-    return largest if size > (rest if landmarks else 10 * rest) else None
+    scope = next((each for each in ancestors(largest, 10) if each.tag == "main"), body)
+    landmarks = "main, h1" if scope is body else "h1"
+    inside = len(largest.css(landmarks))
+    if inside != len(scope.css(landmarks)):
+        return None
+    return largest if size > (_size(scope) - size) * (0.5 if inside else 10) else None
 
 
 def _size(node: LexborNode) -> int:
