@@ -69,6 +69,8 @@ def _sources_by_preference(image: LexborNode) -> Iterator[str]:
     for name in _REPLACEMENTS:
         if (value := (attributes.get(name) or "").strip()) and _is_source(name, value, True):
             yield value
+    if "data-srcset" in attributes:
+        yield from _other_sources(image)
     yield (attributes.get("src") or "").strip()
     yield from _other_sources(image)
     # A picture's sources stand before its image, the most general one last.

@@ -33,12 +33,12 @@ _FOR_SCREEN_READERS = name_set(
     " element-invisible a-offscreen offscreen assistive-text"
 )
 _HIDDEN = name_set("hidden hide d-none is-hidden invisible")
-# Edit links, copy buttons, icon fonts, and the copies that make a carousel endless.
+# Edit links, permalinks, copy buttons, icon fonts, and the copies that make a carousel endless.
 _CONTROLS = name_set(
     "mw-editsection editsection mw-jump-link mw-cite-backlink copybtn copybutton copy-button"
     " copy-btn copy-code-button copy-to-clipboard-button btn-clipboard md-clipboard material-icons"
     " material-icons-outlined material-symbols-outlined material-symbols-rounded slick-cloned"
-    " swiper-slide-duplicate"
+    " swiper-slide-duplicate headerlink hash-link anchorjs-link"
 )
 HIDING_CLASSES = _FOR_SCREEN_READERS | _HIDDEN | _CONTROLS
 
@@ -65,6 +65,7 @@ _EDIT_LINK = re.compile(
 )
 
 _BOX_TAGS = name_set("br button label option select textarea")
+_ASIDES = ("time", "cite")
 _BOX_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|table|list-item)", re.IGNORECASE)
 _BOX_CLASSES = name_set("block d-block flex d-flex grid badge btn chip label pill tag")
 _ROW_CLASSES = name_set("flex inline-flex d-flex d-inline-flex grid")
@@ -163,10 +164,11 @@ def is_control_link(link: LexborNode, attributes: Attributes) -> bool:
     href = attributes.get("href") or ""
     if "#" in href and _PERMALINK.fullmatch(text):
         return True
-    if len(text) != len("edit"):
+    if text.lower() not in ("edit", "link") or not ("#" in href or "edit" in href):
         return False
-    in_heading = text.lower() in ("edit", "link") and link.parent and link.parent.tag in HEADINGS
-    return bool(in_heading and link.prev and ("#" in href or "edit" in href))
+    # Only after a heading's own words, perhaps in a wrapper.
+    outer = link if link.prev or link.parent is None else link.parent
+    return bool(outer.prev and outer.parent and outer.parent.tag in HEADINGS)
 
 
 def is_bracketed_edit_link(node: LexborNode) -> bool:
@@ -208,6 +210,8 @@ def are_apart(before: LexborNode, node: LexborNode) -> bool:
         return False
     if node.tag == before.tag == "a":
         return node.attrs.get("href") != before.attrs.get("href")
+    if node.tag in _ASIDES or before.tag in _ASIDES:
+        return True
     if not (right[0].isupper() or right[0].isdigit()):
         return False
     left = before.text()[-2:].rjust(2)

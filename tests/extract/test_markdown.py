@@ -63,6 +63,7 @@ def test_structure_is_kept(html, expected):
     ("<a href=/r><ul><li>a<li><img src=/i></ul></a>", "- [a](/r)\n- [![](/i)](/r)"),
     ("<code><a href=/f>f</a>(x)</code>", "[`f`](/f)`(x)`"),
     ("Look!<a href=/a> A </a><a href=/b></a>!<a href=/c>C</a>", r"Look! [A](/a) \![C](/c)"),
+    ("<h2>Use <span><a href=/?edit>edit</a></span><a class=headerlink href=#u>Link here</a></h2>", "## Use"),
     ("<h2><a href=#use>Use</a></h2>", "## Use"),
 )
 def test_links(html, expected):
@@ -102,6 +103,7 @@ def test_lists_keep_their_levels_and_numbers(html, expected):
     ("<tr><th>A<th hidden>X<th>B<tr><td>a<td hidden>x<td>b", "| A | B |\n| a | b |"),
     ("<tr><th>A<th>B<th>C<tr><td><i class='fa fa-check'></i><td><svg aria-label=No></svg><td><span class=sr-only>Yes</span>", "| A | B | C |\n| ✓ | No | Yes |"),
     ("<tr><th>A<th>B<th>C<tr><td colspan=2>a<td hidden><td>c<tr><td class=invisible>x<td>b<td>c", "| A | B | C |\n| a | a | c |\n| | b | c |"),
+    ("<tr><td><b>A</b><td><b>B</b><tr><td><b>a</b><td>b", "| **A** | **B** |\n| **a** | b |"),
     ("<tr><td><h1>Old</h1><td><pre>a\nb</pre>", "# Old\n\n```\na\nb\n```"),
     ("<tr><td>Side<td><table><tr><th>A<th>B<tr><td>a<td>b</table>", "Side\n\n| A | B |\n| a | b |"),
     ("<tr><td><img src=/i><td>One<tr><td><td>Two", "![](/i)\n\nOne\n\nTwo"),
@@ -164,6 +166,7 @@ def test_a_listing_has_its_language(html, expected):
 
 @cases(
     ("<pre>```\nx</pre>", "````\n```\nx\n````"),
+    ("<pre><span class='code-line line-number'>42</span></pre>", "```\n42\n```"),
     ("<pre>1\n2</pre><pre>x</pre>", "```\n1\n2\n```\n\n```\nx\n```"),
     ("<pre>x = <span class='token number'>1</span></pre>", "```\nx = 1\n```"),
     ("<code>`a`</code> <code>b</code><tt>c</tt>", "`` `a` `` `bc`"),
@@ -218,6 +221,7 @@ def test_formulas_are_tex_that_no_reader_takes_for_markup(html, expected):
         f"<img src={PIXEL} data-src=/k.jpg alt=K>",
         "<img src=/tiny.jpg data-lazy-src=/k.jpg alt=K>",
         "<img src=/blank.gif data-srcset='/s.jpg 300w, /k.jpg 900w' alt=K>",
+        "<img src=/blurred.jpg data-srcset='/k.jpg 2x' alt=K>",
         "<img srcset='/k.jpg 2x,/s.jpg' alt=K>",
         "<img src=/k.jpg data-hover-src=/other.jpg alt=K>",
         "<picture><source srcset=/k.jpg><img alt=K></picture>",
@@ -260,6 +264,7 @@ def test_a_tab_has_its_label_above_it(html):
     ("<button aria-expanded=false aria-controls=a>Returns</button><p id=a hidden>Yes", "Returns\n\nYes"),
     ("<h3><button>Why?</button></h3><div style=display:none>So</div>", "### Why?\n\nSo"),
     ("<button class=accordion>Close an account</button><div class=panel hidden>So</div>", "Close an account\n\nSo"),
+    ("<button>Shipping</button><div>Three days.</div>", "Shipping\n\nThree days."),
     ("<details><summary>Why?</summary>So</details>", "Why?\n\nSo"),
     ("<p>Press <button>Save</button> now.</p><button>Buy</button>", "Press Save now."),
     ("<button aria-expanded=false>Show more</button><p hidden>More", "More"),
@@ -321,6 +326,7 @@ def test_what_is_hidden_is_left_out(hidden):
     ("<span>Price</span><span>12</span><span>Euro</span>", "Price 12 Euro"),
     ("<span class=tag>red</span><span style=display:block>blue</span>x", "red blue x"),
     ("<div class=flex><span>red</span><span>blue</span></div>", "red blue"),
+    ("<time>May 1</time><span>news</span><img src=/i>here", "May 1 news here"),
     ("<label>a</label><label>b</label><x-y>c</x-y>", "a b c"),
     ("<span>K</span><span>iln</span>s <b>un</b><i>fired</i> 1<!-- -->2", "Kilns unfired 12"),
     ("<code><span>get</span><span>Item</span></code>", "getItem"),

@@ -64,7 +64,13 @@ def _unfolds(button: LexborNode) -> bool:
     if "aria-expanded" in attributes or "aria-controls" in attributes:
         return True
     names = (attributes.get(name) or "" for name in ("class", "data-toggle", "data-bs-toggle"))
-    return any(map(_UNFOLDS.search, names))
+    if any(map(_UNFOLDS.search, names)):
+        return True
+    # With no other sign: it stands above a block of text.
+    after = element_after(button)
+    if after is None or after.tag not in ("div", "p") or attributes.get("type") == "submit":
+        return False
+    return words_of(after).endswith((".", "!", "。"))
 
 
 def replace_checkbox(box: LexborNode) -> None:

@@ -61,9 +61,8 @@ def to_markdown(
     """
     converter = _Converter(base)
     blocks = converter.blocks_of(root) if root else []
-    if title and not converter.has_title:
-        text = inline.escape(" ".join(inline.printable(title).split()))
-        blocks[:0] = [Heading(1, text)] if text else []
+    if not converter.has_title and (text := inline.literal(title or "")):
+        blocks.insert(0, Heading(1, text))
     if converter.too_many_indents:
         note(f"its Markdown indents lists and quotes {MAX_INDENTS} times at most")
     if converter.url_text.is_exceeded:
@@ -205,7 +204,7 @@ class _Converter:
     def _embed(self, source: str | None, alt: str) -> None:
         url = self._absolute(source) if source else ""
         if url and self.url_text.take(len(url)):
-            self._line.markup(f"![{inline.escape(' '.join(inline.printable(alt).split()))}]({url})")
+            self._line.markup(f"![{inline.literal(alt)}]({url})")
         elif alt:
             self._line.text(f" {alt} ")
 
@@ -224,9 +223,7 @@ class _Converter:
             self._end_paragraph()
 
     def _tick(self, node: LexborNode) -> None:
-        self._line.space()
         self._line.markup("[x]" if "checked" in node.attrs else "[ ]")
-        self._line.space()
 
     def _formula(self, node: LexborNode) -> None:
         is_displayed = node.attrs.get("display") == "block"

@@ -36,7 +36,7 @@ _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufef
 _MARKUP = re.compile(
     r"[\\`*\[\]_<&~!](?:(?<=[\\`*\[\]])|(?<=<)(?! )|(?<=&)(?=#?\w{1,32};)"
     r"|(?<=_)(?:(?<![^\W_]_)|(?![^\W_]))"
-    f"|(?<=!)(?=[{LINK.start}{_VERBATIM}])|(?<=~)(?:(?=[~\ud800-\ud823])|(?<=[~\ud800-\ud823]~)))"
+    f"|(?<=!)(?={LINK.start})|(?<=~)(?:(?=[~\ud800-\ud823])|(?<=[~\ud800-\ud823]~)))"
 )
 _TEX_MARKUP = re.compile(r"<(?! )|\](?=[(:])|`")
 _TEX_STAR = re.compile(r"(?<! )\*|\*(?! )")
@@ -52,6 +52,11 @@ def printable(text: str) -> str:
 def escape(text: str) -> str:
     """Escape what is markup anywhere in a line. `blocks` sees to the start of a line."""
     return _MARKUP.sub(lambda mark: "\\" + mark[0], text)
+
+
+def literal(text: str) -> str:
+    """Return Markdown that shows the text on one line."""
+    return escape(" ".join(printable(text).split()))
 
 
 def fence_for(code: str, least: int) -> str:
@@ -150,7 +155,10 @@ class Inline:
             self._add(_FORMULA, f"{delimiter}{tex}{ending}{delimiter}")
 
     def markup(self, markdown: str) -> None:
+        """Add an image or a tick, as a word of its own."""
+        self.space()
         self._add(_VERBATIM, markdown)
+        self.space()
 
     def take(self) -> str:
         """Return the paragraph, with a newline for each line break, and start the next."""

@@ -74,7 +74,7 @@ def _counts_lines(node: LexborNode) -> bool:
 
 
 def _is_gutter(node: LexborNode, attributes: Attributes) -> bool:
-    text = node.text() if _is_named_gutter(attributes) else ""
+    text = node.text() if _is_named_gutter(attributes) and not _is_named_line(attributes) else ""
     return bool(text.strip() and _NUMBERS.fullmatch(text))
 
 

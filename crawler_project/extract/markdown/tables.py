@@ -22,6 +22,7 @@ class Row:
     # No cell spans from one group of rows into the next.
     group: int
     is_header: bool
+    is_bold: bool = False
 
 
 @dataclass(slots=True)
@@ -50,7 +51,15 @@ def parts_of(table: LexborNode) -> Parts:
             is_header = child.tag == "thead" or "td" not in tags[has_corner:]
             if cells or child.tag != "thead":
                 parts.rows.append(Row(cells, 0 if child.tag == "tr" else group, is_header))
+    # Editors that have no `th` make the first row bold.
+    if len(parts.rows) > 1 and all(map(_is_bold, parts.rows[0].cells)):
+        parts.rows[0].is_bold = not all(map(_is_bold, parts.rows[1].cells))
     return parts
+
+
+def _is_bold(cell: LexborNode) -> bool:
+    bold = cell.css_first("b, strong")
+    return (bold.text(strip=True) if bold else "") == cell.text(strip=True)
 
 
 def _descend(
@@ -113,7 +122,7 @@ def arrange(
     """
     grid = _spanned(rows, cells, may_add) or [list(row) for row in cells]
     columns = _columns_in_use(grid)
-    headers = len(list(takewhile(lambda row: row.is_header, rows)))
+    headers = len(list(takewhile(lambda row: row.is_header or row.is_bold, rows)))
     if headers == len(rows):
         headers = 1
     lines = [_texts(row, columns) for row in grid]
