@@ -26,6 +26,7 @@ from benchmarks.parts import (
     memory,
     metadata,
     peers,
+    pool,
     redis_load,
     render,
     render_growth,
@@ -55,6 +56,7 @@ PARTS = {
     "budget": budget,
     "crash": crash,
     "api": api,
+    "pool": pool,
     "changes": changes,
     "metadata": metadata,
 }

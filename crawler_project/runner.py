@@ -166,6 +166,8 @@ class Run:
             )
         crawl.open()
         crawl.seeds.check()
+        if self._plan.spider:
+            crawl.expect_spider()
         if target.redis:
             for risk in health.risks(crawl):
                 self._say(risk)

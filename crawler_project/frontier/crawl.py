@@ -28,6 +28,7 @@ SETTLED_OPTIONS = ("strategy", "dedupe", "bloom_capacity", "bloom_error")
 _PAGE = 1000
 _REVIVED_AT_ONCE = 50
 _ADDS_AT_ONCE = 32
+_SPIDER_DUE_WITHIN_MS = 300_000
 
 
 @dataclass(frozen=True)
@@ -150,10 +151,12 @@ class Crawl:
     def announce_spider(self, spider: str, reads_seeds: bool) -> None:
         """Store what others must know of a worker: its seed key, and any spider of the user's."""
         seed_key = json.dumps([self.seeds.key, self.seeds.kind, reads_seeds])
-        is_new = spider and spider != self.fields("spider")[0]
-        self.home.run("set", "seed_key", seed_key, *(("spider", spider) if spider else ()))
-        if is_new:
-            self.notify()
+        own = ("spider", spider) if spider else ()
+        self.home.run("set", "seed_key", seed_key, "spider_due", 0, *own)
+
+    def expect_spider(self) -> None:
+        """Keep pools from crawling without the spider that a worker is about to announce."""
+        self.home.run("set", "spider_due", self.snapshot()[0].now + _SPIDER_DUE_WITHIN_MS)
 
     def notify(self) -> None:
         """Have pools look at this crawl now. Call it after a change that may give them work."""
@@ -306,8 +309,6 @@ class Crawl:
     def feed(self, source: str, seconds: float | None) -> None:
         """Keep the crawl unfinished for `seconds`, or with None until this is called with 0."""
         self.home.run("feed", source, -1 if seconds is None else int(seconds * 1000))
-        if not source.startswith("start "):  # that is a worker's, which is there already
-            self.notify()
 
     def pause(self) -> None:
         self.set_everywhere("paused", 1)

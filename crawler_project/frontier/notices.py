@@ -26,11 +26,13 @@ class Reader:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._position = b""
+        self._is_behind = False
 
     def open(self) -> bool:
         """Create the stream if need be. Return whether notices may have been missed."""
         if self._position and self._server.call(KEY, "EXISTS", KEY):
-            return False
+            was_behind, self._is_behind = self._is_behind, False
+            return was_behind
         self._position = self._server.call(KEY, "XADD", KEY, "*", "crawl", "")
         return True
 
@@ -42,4 +44,5 @@ class Reader:
         for position, (_, name) in reply[0][1] if reply else ():
             self._position = position
             names += [name.decode(errors="replace")] if name else []
+        self._is_behind |= len(names) >= _KEPT - 1
         return names

@@ -26,8 +26,11 @@ class Outlook:
 
 def outlook(crawl: Crawl) -> Outlook:
     """This also does the upkeep that needs no worker, such as taking back a dead one's leases."""
-    if crawl.fields("paused")[0] == "1":
+    paused, spider, spider_due = crawl.fields("paused", "spider", "spider_due")
+    if paused == "1":
         return Outlook()
+    if not spider and int(spider_due or 0) and int(spider_due) > crawl.snapshot()[0].now:
+        return Outlook(ask_in=_ASK_AGAIN)
     if crawl.seeds.count():
         return Outlook(0, 0)
     snapshots = crawl.snapshot()

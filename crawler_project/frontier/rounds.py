@@ -36,6 +36,7 @@ def begin_round(crawl: Crawl) -> bool:
         _queue_again(shard, boundary, beginning)
     crawl.feed(FEED, 0)
     crawl.home.run("set", "beginning", "")
+    crawl.notify()
     return True
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from scrapy import Spider
@@ -18,6 +18,7 @@ from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.fair_share import FairShares
 from crawler_project.frontier.frontier import SLOW_AFTER
 from crawler_project.frontier.keeper import LeaseKeeper
+from crawler_project.frontier.workers import worker_name
 from crawler_project.model.lease import Lease
 from crawler_project.model.text import Document, Extracted
 from crawler_project.options import Options
@@ -31,6 +32,7 @@ from crawler_project.worker.worker import Worker, worker_of
 
 # Each crawl's documents that may wait for the extractor, which takes them in their order.
 _DOCUMENTS_AT_ONCE = 3
+_SEED_POLL = 0.25
 
 
 @dataclass
@@ -41,14 +43,20 @@ class Shared:
     resources: Resources
     shares: FairShares
     browsers: asyncio.Semaphore
+    name: str = field(default_factory=worker_name)
     has_checked_scrapy: bool = False
+
+
+class OtherSpider(CrawlError):
+    """A worker has announced a spider that this turn does not run."""
 
 
 class PoolKeeper(LeaseKeeper):
     """Leases within the crawl's share of the slots, and never creates a crawl."""
 
-    def __init__(self, shares: FairShares, *arguments: Any) -> None:
+    def __init__(self, shares: FairShares, spider: str, *arguments: Any) -> None:
         super().__init__(*arguments)
+        self._spider = spider
         self._shares = shares
         self._crawl_id = self.crawl.id
         # When, by time.monotonic(), it last held a lease or waited for a slot.
@@ -58,6 +66,21 @@ class PoolKeeper(LeaseKeeper):
     def _open_crawl(self) -> None:
         if not self.crawl.find() or self.crawl.id != self._crawl_id:
             raise Gone("The crawl was reset.")
+        self._check_spider()
+
+    def _check_spider(self) -> None:
+        if self.crawl.fields("spider")[0] not in ("", self._spider):
+            raise OtherSpider
+
+    def _beat(self) -> float:
+        self._check_spider()
+        return super()._beat()
+
+    def _seeds(self) -> float:
+        if not self.crawl.seeds.count():
+            return _SEED_POLL
+        self._check_spider()
+        return super()._seeds()
 
     def open(self) -> None:
         self._shares.join(self.name, self.flush)
@@ -106,23 +129,23 @@ class PoolWorker(Worker):
         self._documents = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
 
     @property
-    def is_plain(self) -> bool:
+    def own_spider(self) -> str:
         assert self.crawler.spider
-        return not config.own_spider(self.crawler.spider)
+        return config.own_spider(self.crawler.spider)
 
     @property
     def waits_for_browser(self) -> bool:
         return self._asking_for_browser.locked()
 
     def _new_keeper(self, *arguments: Any) -> LeaseKeeper:
-        return PoolKeeper(self.shared.shares, *arguments)
+        return PoolKeeper(self.shared.shares, self.own_spider, *arguments)
 
     def join(self) -> None:
-        self.keeper.starting = not self.is_plain
+        self.keeper.starting = bool(self.own_spider)
         super().join()
 
     def _announce_spider(self, crawl: Crawl) -> None:
-        if not self.is_plain:  # the plain spider reads the seed key that the crawl has
+        if self.own_spider:  # the plain spider reads the seed key that the crawl has
             super()._announce_spider(crawl)
 
     def login_environment(self, options: Options) -> Mapping[str, str]:
@@ -168,7 +191,7 @@ class PoolScheduler(Scheduler):
 
     async def _open(self, spider: Spider, crawl: Crawl) -> None:
         try:
-            if not self._member.is_plain:
+            if self._member.own_spider:
                 crawl.seeds = config.seed_key_of(spider, crawl.server)
             self._prepare(spider, crawl)
             await asyncio.to_thread(self._enter, crawl)

@@ -9,9 +9,10 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any
 
-from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.utils.reactor import install_reactor
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import health, scripts
@@ -56,19 +57,13 @@ def run(plan: Plan) -> int:
             ) from None
         for risk in risks:
             logger.info(risk)
-        scrapy = AsyncCrawlerProcess(spiders.own_settings, install_root_handler=False)
-        log.configure(plan.is_quiet)
+        settings = spiders.plain_settings
+        install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
+        reactor: Any = import_module("twisted.internet.reactor")
         working = asyncio.get_event_loop().create_task(_Pool(plan, server, spiders).work())
-        working.add_done_callback(_stop_reactor)
-        scrapy.start(stop_after_crawl=False, install_signal_handlers=False)
+        working.add_done_callback(lambda _: reactor.stop())
+        reactor.run(installSignalHandlers=False)
         return working.result()
-
-
-def _stop_reactor(_: object) -> None:
-    from twisted.internet import reactor
-
-    running: Any = reactor
-    running.stop()
 
 
 class _Pool:

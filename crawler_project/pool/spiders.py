@@ -2,6 +2,8 @@
 
 import logging
 import os
+import pickle
+from typing import Self
 
 from scrapy.settings import Settings
 from scrapy.utils.project import get_project_settings
@@ -23,6 +25,13 @@ _EXTENSIONS = {"scrapy.extensions.corestats.CoreStats": 0}
 
 class NotOurs(CrawlError):
     """The crawl needs a spider that this pool does not have."""
+
+
+class _PlainSettings(Settings):
+    def copy(self) -> Self:
+        """Scrapy's deep copy takes a third of a crawler's start. These have only plain values."""
+        copy: Self = pickle.loads(pickle.dumps(self))
+        return copy
 
 
 def drop_options_from_environment() -> None:
@@ -48,7 +57,7 @@ class Spiders:
                 raise UsageError(f"Two spiders are called {spider.__name__}. Rename one of them.")
         # A spider with a name of its own has the crawl of that name, as under `scrapy crawl`.
         self.by_name = {s.name: s for s in self._by_class.values() if s.name != SiteSpider.name}
-        self.plain_settings = Settings()
+        self.plain_settings = _PlainSettings()
         self.plain_settings.setmodule(_OUR_SETTINGS, "project")
         self.plain_settings.set("EXTENSIONS_BASE", _EXTENSIONS, "default")
         os.environ.setdefault("SCRAPY_SETTINGS_MODULE", _OUR_SETTINGS)

@@ -8,8 +8,9 @@ import time
 
 from scrapy.crawler import Crawler
 
-from crawler_project.errors import CrawlError, printable
-from crawler_project.frontier.workers import worker_name
+from crawler_project.errors import CrawlError
+from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.workers import live_workers
 from crawler_project.pool import log, producing
 from crawler_project.pool.member import PoolWorker, Shared
 from crawler_project.pool.spiders import Spiders
@@ -19,6 +20,7 @@ from crawler_project.store.server import Gone
 logger = logging.getLogger(__name__)
 
 _POLL = 0.1
+_TURN_OVER = "turn_over"
 # Pools join a crawl this far apart, so that only one starts a crawler for a crawl of one page.
 _JOIN_GAP = 0.3
 # While it has no lease, it asks this often when the next one can come.
@@ -70,9 +72,7 @@ class Turn:
             if isinstance(error, Gone):
                 logger.warning("%s", error)
             if self._watcher.report(self.name, error) and work:
-                why = str(error) if isinstance(error, CrawlError) else printable(repr(error))
-                with contextlib.suppress(CrawlError):
-                    await asyncio.to_thread(work.crawl.warn, "pool-error", why)
+                await asyncio.to_thread(_show_in_status, work.crawl, error)
             return
         keeper = self.worker.keeper if self.worker and self.worker.joined else None
         if keeper and keeper.frontier.pages:
@@ -91,9 +91,8 @@ class Turn:
         work, outlook = self._watcher.look(self.name)
         if not work or outlook.work_in:
             return None
-        return (
-            work if work.crawl.home.run("lock", "pool", _NAME, int(_JOIN_GAP * 1000)) >= 0 else None
-        )
+        lock = "pool", self._shared.name, int(_JOIN_GAP * 1000)
+        return work if work.crawl.home.run("lock", *lock) >= 0 else None
 
     async def _work(self, work: Work) -> None:
         crawler = Crawler(work.spider, self._spiders.settings_for(work.spider))
@@ -103,7 +102,7 @@ class Turn:
         try:
             await self._watch(worker, crawling)
             if not crawling.done() and crawler.engine.spider:
-                await crawler.engine.close_spider_async(reason="turn_over")
+                await crawler.engine.close_spider_async(reason=_TURN_OVER)
             await crawling
         finally:
             self._over.set()
@@ -117,6 +116,8 @@ class Turn:
                 await self._producer
         if error := worker.error or (worker.joined and worker.keeper.error):
             raise error
+        if (reason := crawler.stats.get_value("finish_reason")) not in ("finished", _TURN_OVER):
+            raise CrawlError(f"The spider was closed ({reason}).")
 
     async def _watch(self, worker: PoolWorker, crawling: asyncio.Task[None]) -> None:
         """Return when the crawler has closed, or is to be closed."""
@@ -134,9 +135,10 @@ class Turn:
             elif self.idle_for > _LOOK_EVERY and time.monotonic() - self._looked_at > _LOOK_EVERY:
                 self._looked_at = time.monotonic()
                 self._watcher.look_in(self.name, 0)
-            if self.is_ending:
+            # A spider's `start` would begin again in the next turn.
+            if self._must_stop or (self.is_ending and not keeper.starting):
                 keeper.stop_leasing()
-                if self._must_stop or not (keeper.frontier.held or keeper.starting):
+                if self._must_stop or not keeper.frontier.held:
                     return
             self._produce_if_needed(worker)
 
@@ -148,4 +150,8 @@ class Turn:
             self._producer = asyncio.create_task(producing_thread)
 
 
-_NAME = worker_name()
+def _show_in_status(crawl: Crawl, error: Exception) -> None:
+    """While other workers go on, it is no problem of the crawl's."""
+    with contextlib.suppress(CrawlError):
+        if not live_workers(crawl, crawl.snapshot()[0].now):
+            crawl.warn("pool-error", str(error) if isinstance(error, CrawlError) else repr(error))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ BROWSER_TURN = 10.0
 _POLL = 0.1
 # Starting a crawler blocks the event loop. In this gap, the others go on.
 _START_GAP = 0.005
+# A closed crawler is a cycle of references, and Python seldom looks at objects of its age.
+_COLLECT_EVERY = 32
 
 
 @dataclass(frozen=True, order=True)
@@ -35,6 +38,7 @@ class Turns:
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._is_stopping = False
+        self._ended = 0
 
     def note_look(self, name: str, work_in: float) -> None:
         if turn := self.turns.get(name):
@@ -111,3 +115,6 @@ class Turns:
         finally:
             del self.turns[turn.name]
             self._changed.set()
+            self._ended += 1
+            if self._ended % _COLLECT_EVERY == 0:
+                gc.collect()

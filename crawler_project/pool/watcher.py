@@ -5,6 +5,7 @@ sweep comes to it. The sweep's cost does not grow with the number of crawls.
 """
 
 import contextlib
+import itertools
 import logging
 import math
 import threading
@@ -19,6 +20,7 @@ from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.outlook import Outlook, outlook
 from crawler_project.frontier.seedkey import SeedKey
 from crawler_project.pool import log
+from crawler_project.pool.member import OtherSpider
 from crawler_project.pool.spiders import NotOurs, Spiders
 from crawler_project.spiders.site import SiteSpider
 from crawler_project.store.outage import Outage
@@ -30,7 +32,7 @@ RETRY_AFTER = 60.0
 _POLL = 0.1
 _SWEEP_EVERY = 1.0
 # Each sweep checks this many seed keys, and looks at this many crawls in full.
-_SEED_KEYS, _CRAWLS = 1000, 5
+_SEED_KEYS, _CRAWLS, _CRAWLS_WITHOUT_NOTICES = 1000, 2, 50
 _LOOKS_BETWEEN_READS = 10
 
 
@@ -92,18 +94,18 @@ class Watcher:
             self._seed_keys[name] = crawl.seeds.key
         found = outlook(crawl)
         # A spider's own `start` may be all that its crawl begins with.
-        if spider is not SiteSpider and crawl.fields("spider", "paused") in (["", ""], ["", "0"]):
-            found = Outlook(0, 0)
+        if spider is not SiteSpider and not crawl.fields("spider")[0]:
+            found = found if crawl.fields("paused")[0] == "1" else Outlook(0, 0)
         return Work(crawl, spider), found
 
     def report(self, name: str, error: Exception) -> bool:
-        """Say once what keeps the pool from a crawl, and try later. Return whether it is news."""
-        if isinstance(error, Unavailable | Gone):
+        """Say once what keeps the pool from a crawl, and try later. Return False if it may pass."""
+        if isinstance(error, Unavailable | Gone | OtherSpider):
             self.look_in(name, _SWEEP_EVERY)
             return False
         self.look_in(name, RETRY_AFTER)
         if self._said.get(name) == (text := str(error)):
-            return False
+            return True
         self._said[name] = text
         token = log.crawl_name.set(name)
         if isinstance(error, CrawlError):
@@ -124,7 +126,7 @@ class Watcher:
             names = dict.fromkeys([*self._read_notices(stop), *self._take_due()])
             while self._backlog and len(names) < _LOOKS_BETWEEN_READS:
                 names[self._backlog.popleft()] = None
-            for name in names:
+            for name in itertools.takewhile(lambda _: not stop.is_set(), names):
                 self._look_and_tell(name)
 
     def _look_and_tell(self, name: str) -> None:
@@ -186,9 +188,10 @@ class Watcher:
                 self._backlog = deque([*self._own_crawls, *registry.names(self._server)])
                 self._has_missed_notices = False
             if not self._unswept:
-                self._cursor, some = registry.scan(self._server, self._cursor, 20 * _CRAWLS)
+                self._cursor, some = registry.scan(self._server, self._cursor, _SEED_KEYS)
                 self._unswept.extend(some)
-        found = [self._unswept.popleft() for _ in range(min(_CRAWLS, len(self._unswept)))]
+        most = _CRAWLS if self._has_notices else _CRAWLS_WITHOUT_NOTICES
+        found = [self._unswept.popleft() for _ in range(min(most, len(self._unswept)))]
         if "registry" in self._refusals:
             found += self._own_crawls
         with self._attempt("seeds", "Seeds that are pushed with redis-cli may wait longer."):

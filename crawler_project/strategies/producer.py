@@ -123,6 +123,7 @@ class Producer:
             if cursor != _EXHAUSTED:
                 self._cursor, self._items = int(cursor), self._source.items(int(cursor))
             self._crawl.feed("source " + self._source.label, None if self._items else 0)
+            self._crawl.notify()
         if plan:
             self._apply(codec.unpack(plan))
         self._skip_lost_plans()

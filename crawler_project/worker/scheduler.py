@@ -84,6 +84,8 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         crawl = config.crawl_of(spider)
         config.options_in(settings)  # a bad one is refused before anything is stored
         crawl.open()
+        if config.own_spider(spider):
+            crawl.expect_spider()
         crawl.seeds.check()
         if not settings.getbool(config.STARTED_BY_RUN):
             for risk in health.risks(crawl):

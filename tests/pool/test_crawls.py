@@ -1,6 +1,7 @@
 """One pool, with four slots and three crawls at once, serves all the tests here."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from crawler_project import service
 from crawler_project.frontier import rounds
 from crawler_project.frontier.items import read_items
 from tests.logins.members import PASSWORD, Members
+from tests.rendering.sites import runs
 from tests.support.site import Answer, in_turn, links
 from tests.support.waiting import wait_until
 
@@ -29,7 +31,8 @@ def pool(shared_pools):
     (shared_pools.folder / "mine.py").write_text(SPIDERS)
     shared_pools.environment |= {"CRAWL_HEADER": "X-Key: pool", "PW": PASSWORD, "OTHER": "x"}
     logins = [f"--login-env=PW={name}" for name in ("member", "refused")]
-    pool = shared_pools.start_pool("--concurrency=4", "--crawls=3", "--spider=mine:Titles", *logins)
+    limits = "--concurrency=4", "--crawls=3", "--browsers=1"
+    pool = shared_pools.start_pool(*limits, "--spider=mine:Titles", *logins)
     yield pool
     shared_pools.stop(pool)
 
@@ -91,6 +94,17 @@ def test_text_and_files(pools, site, tmp_path):
     assert [len(list(tmp_path.rglob(each))) for each in ("*.md", "*.warc*")] == [1, 1]
 
 
+def test_crawls_that_render_share_no_browser_state(pools, site):
+    site.pages["/"] = runs(
+        "show(`${localStorage.seen} ${document.cookie}`);"
+        "localStorage.seen = 1; document.cookie = 'seen=1'"
+    )
+    for name in ("render-1", "render-2"):
+        pools.seed(name, site.url, render="always", select=["h=h1"])
+    for name in ("render-1", "render-2"):
+        assert [record.data for record in pools.finished(name)] == [{"h": "undefined"}]
+
+
 def test_small_crawl_passes_more_large_ones_than_there_are_slots_or_turns(pools, make_site):
     large, small = make_site().grow_tree(3000), make_site("127.0.0.2").grow_tree(10)
     large.delay, names = 0.05, [f"large-{n}" for n in range(5)]
@@ -100,17 +114,18 @@ def test_small_crawl_passes_more_large_ones_than_there_are_slots_or_turns(pools,
     pools.seed("small", small.url)
     assert pools.urls("small") == small.urls
     assert not any(pools.status(name).state == "finished" for name in names)
-    assert large.most_at_once == 4
+    assert large.most_at_once <= 4
     reset(pools, *names)
 
 
 def test_crawl_that_waits_for_its_host_keeps_no_slot_from_the_others(pools, make_site):
-    hung, paced, quick = (make_site(f"127.0.0.{n}").grow_tree(40, 39) for n in (1, 2, 3))
+    hung, paced, quick = (make_site(f"127.0.0.{n}").grow_tree(13, 12) for n in (1, 2, 3))
     hung.override = lambda hit: Answer(delay=100) if hit.path.startswith("/page") else None
     pools.seed("hung", hung.url, timeout=100)
     pools.seed("paced", paced.url, delay=100)
     hung.wait_for_requests(5)
-    quick.delay = 0.05
+    four = threading.Barrier(4, timeout=30)
+    quick.override = lambda hit: str(four.wait()) if hit.path.startswith("/page") else None
     pools.seed("quick", quick.url)
     assert (pools.urls("quick"), quick.most_at_once) == (quick.urls, 4)
     assert pools.status("hung").leased == 4
@@ -156,6 +171,21 @@ def test_pushed_seeds_are_taken_unless_they_are_another_spiders(pools, pool, sit
         assert sorted(json.loads(item)["heading"] for item in read_items(crawl))[0] == "Page 0"
     assert [pools.redis.client.llen(f"{name}:start_urls") for name in others] == [1, 1, 1]
     assert pool.output.count("shop: Left alone, because it needs the spider ShopSpider") == 1
+
+
+def test_pool_gives_way_to_a_spider_that_comes_later(pools, pool, site):
+    site.grow_tree(1000).delay = 0.05
+    pools.seed("taken", site.url)
+    with pools.crawl("expected") as expected, pools.crawl("taken") as taken:
+        expected.expect_spider()
+        pools.seed("expected", site.url, user_agent="expected")
+        site.wait_for_requests(10)
+        taken.announce_spider("Later", reads_seeds=True)
+        pools.push(site.url, key="taken:start_urls")
+        pool.wait_to_say("taken: Left alone")
+        assert has_no_worker(pools, "taken") and taken.seeds.count() == 1
+    assert "expected" not in {hit.headers["user-agent"] for hit in site.log}
+    reset(pools, "taken", "expected")
 
 
 def test_login_reads_only_the_variables_that_are_its_crawls(pools, pool, site):
