@@ -11,13 +11,16 @@ from crawler_project.api.jobs import Jobs
 from crawler_project.api.limits import MAX_REQUEST_SIZE
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import registry
+from crawler_project.reports import dashboard
 from crawler_project.reports.access import Access
+from crawler_project.reports.crawls import Crawls
 from crawler_project.reports.http_middlewares import (
     access_check,
     error_responses,
     security_headers,
 )
 from crawler_project.reports.http_server import run_in_thread
+from crawler_project.reports.monitor import Monitor
 from crawler_project.store.server import Server
 
 SERVER = web.AppKey("server", Server)
@@ -38,6 +41,7 @@ def create_app(server: Server, access: Access, jobs: Jobs) -> web.Application:
     app[SERVER] = server
     app.router.add_get("/healthz", _health)
     _add_api(app, jobs)
+    dashboard.mount(app, Monitor(Crawls(server)))
     return app
 
 

@@ -7,12 +7,11 @@ import time
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from crawler_project import service
 from crawler_project.cli.common import CommandWithOptions, opened, say, with_options, with_target
 from crawler_project.errors import CrawlError, UsageError
-from crawler_project.frontier.crawl import Crawl
-from crawler_project.model.status import Status
 from crawler_project.options import OPTIONS
 from crawler_project.reports import listing, text
 from crawler_project.store.outage import Outage
@@ -134,20 +133,6 @@ def reset(target: Target, yes: bool) -> None:
     click.echo(f"Deleted the crawl {target.name!r}.")
 
 
-@dataclasses.dataclass
-class _Watched:
-    crawl: Crawl
-
-    def status(self) -> Status:
-        return service.status(self.crawl)
-
-    def pause(self) -> None:
-        service.pause(self.crawl)
-
-    def resume(self) -> None:
-        service.resume(self.crawl)
-
-
 @click.command()
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any other address demands a token."
@@ -164,11 +149,17 @@ class _Watched:
 )
 @with_target
 def dashboard(target: Target, host: str, port: int, token: str | None) -> None:
-    """Watch a running crawl in the browser. Prometheus can read /metrics."""
-    from crawler_project.reports.dashboard import Dashboard
+    """Watch the crawls in the browser. Prometheus can read /metrics.
 
-    with opened(target) as crawl:
-        server = Dashboard(_Watched(crawl), host, port, token)
+    With --name, it shows and controls only that crawl.
+    """
+    from crawler_project.reports.crawls import Crawls
+    from crawler_project.reports.dashboard import Dashboard
+    from crawler_project.reports.monitor import Monitor
+
+    only = click.get_current_context().get_parameter_source("name") != ParameterSource.DEFAULT
+    with opened(target) if only else target.crawl(missing_ok=True) as crawl:
+        server = Dashboard(Monitor(Crawls(crawl.server), crawl.name, only), host, port, token)
         click.echo(f"The dashboard is at {server.url.partition('?')[0] if token else server.url}")
         try:
             server.serve_forever()

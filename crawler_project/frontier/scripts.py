@@ -30,8 +30,11 @@ MUST_START_WITHIN = 0.5
 WARNING_EXAMPLES = 5
 # Added to the score of a host that waits for its first page. See lua/includes/hosts.lua.
 CHECKED = 2 * 10**13
+# A counter with this prefix has what `retry-failed` and new rounds took from the one without it.
+TAKEN_BACK = "taken_back:"
 
 _LIMITS = {
+    "TAKEN_BACK": TAKEN_BACK,
     "DEFERRED": 9 * 10**13,
     "CHECKED": CHECKED,
     "LATER": f"{2**31 - traps.LATER:08x}",

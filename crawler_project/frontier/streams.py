@@ -34,6 +34,14 @@ def _read(
     return [(position.decode(), data) for position, (_, data) in entries]
 
 
+def read_latest(shard: Shard, stream: Stream, after: str, most: int) -> list[tuple[str, bytes]]:
+    """Return the last few entries after `after`, the newest first; fewer if they are large."""
+    entries = shard.command("XREVRANGE", stream, "+", "(" + after, "COUNT", 1)
+    if entries and (count := min(most, _BYTES_AT_ONCE // len(entries[0][1][1]))) > 1:
+        entries = shard.command("XREVRANGE", stream, "+", "(" + after, "COUNT", count)
+    return [(position.decode(), data) for position, (_, data) in entries]
+
+
 def last_position(shard: Shard, stream: Stream) -> str:
     last = shard.command("XREVRANGE", stream, "+", "-", "COUNT", 1)
     return str(last[0][0].decode()) if last else START

@@ -7,7 +7,7 @@ from string import Template
 
 
 class HtmlTemplate:
-    """`templates/NAME.html`, with its style sheet and script inline.
+    """`templates/NAME.html`, with `style.css` inline; `with_script`, also NAME.js and NAME.css.
 
     `policy` is a Content-Security-Policy that allows only that style sheet and script, so crawled
     text cannot run even if it was not escaped.
@@ -15,7 +15,7 @@ class HtmlTemplate:
 
     def __init__(self, name: str, *, with_script: bool = False) -> None:
         self._template = Template(_read(f"{name}.html"))
-        self._style = _read("style.css")
+        self._style = _read("style.css") + (_read(f"{name}.css") if with_script else "")
         self._script = _read(f"{name}.js") if with_script else ""
         rules = ["default-src 'none'", "base-uri 'none'", "form-action 'none'", "img-src data:"]
         rules.append(f"style-src {_csp_hash(self._style)}")

@@ -21,24 +21,28 @@ def text_response(
 
 
 def security_headers(policy: str) -> Middleware:
-    """Add the Content-Security-Policy `policy`, and forbid caching, framing and sniffing."""
+    """Forbid caching, framing and sniffing. `policy` is for responses that bring no CSP."""
     headers = {
         "Cache-Control": "no-store",
-        "Content-Security-Policy": f"{policy}; frame-ancestors 'none'",
         "Cross-Origin-Resource-Policy": "same-origin",
         "Referrer-Policy": "no-referrer",
         "X-Content-Type-Options": "nosniff",
         "X-Frame-Options": "DENY",
     }
 
+    def secure(response: web.StreamResponse) -> None:
+        own = response.headers.get("Content-Security-Policy", policy)
+        response.headers.update(headers)
+        response.headers["Content-Security-Policy"] = f"{own}; frame-ancestors 'none'"
+
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             response = await handler(request)
         except web.HTTPException as error:
-            error.headers.update(headers)
+            secure(error)
             raise
-        response.headers.update(headers)
+        secure(response)
         return response
 
     return middleware

@@ -1,14 +1,14 @@
 """`crawler list`: the crawls in one Redis."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from crawler_project.errors import CrawlError, printable
 from crawler_project.frontier import registry
 from crawler_project.frontier.overview import Overview, read_overviews
 from crawler_project.model.status import Status
-from crawler_project.reports.summary import summarize
+from crawler_project.reports.summary import summarize, totals
 from crawler_project.store.server import Server, Unavailable
 
 UNREADABLE = "unreadable"
@@ -25,6 +25,9 @@ class Listed:
 
     status: Status
     problem: str | None = None
+    totals: dict[str, int] = field(default_factory=dict)
+    # False if Redis has neither the crawl nor a seed for it.
+    exists: bool = True
 
     def as_dict(self) -> dict[str, Any]:
         status = self.status
@@ -38,13 +41,8 @@ class Listed:
 def list_crawls(server: Server, also: str) -> list[Listed]:
     """Return the crawls by name. `also` is one that the registry may lack, as an old one does."""
     found = list(read_listed(server, sorted({also, *registry.all_names(server)})))
-    names = set(registry.all_names(server))  # again, in case a crawl was reset meanwhile
-    absent = Listed(Status(also, "waiting"))
-    return [
-        each
-        for each in found
-        if each.status.name in names or (each.status.name == also and each != absent)
-    ]
+    names = {also, *registry.all_names(server)}  # again, in case a crawl was reset meanwhile
+    return [each for each in found if each.exists and (each.status.name in names)]
 
 
 def read_listed(
@@ -55,7 +53,8 @@ def read_listed(
         try:
             if isinstance(overview, Exception):
                 raise overview
-            yield Listed(describe(overview))
+            exists = bool(overview.snapshots or overview.seeds)
+            yield Listed(describe(overview), None, totals(overview), exists)
         except Unavailable:
             raise
         except CrawlError as error:

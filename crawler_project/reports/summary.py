@@ -4,6 +4,7 @@ from collections import Counter
 
 from crawler_project.frontier import traps
 from crawler_project.frontier.overview import Overview
+from crawler_project.frontier.scripts import TAKEN_BACK
 from crawler_project.model.status import CrawlWarning, Status, WorkerStatus
 from crawler_project.reports.traps import trap_warning
 from crawler_project.reports.warnings import read_warnings
@@ -23,7 +24,7 @@ def summarize(overview: Overview) -> Status:
     if not (credentials.has_session(overview.options) or _is_mostly_walled(counters)):
         del counters["warning:login-wall"]
     trapped = _count_held_links(overview, counters)
-    failed, skipped = _under("failed:", counters), _under("skipped:", counters)
+    failed, skipped = under("failed:", counters), under("skipped:", counters)
     return Status(
         overview.crawl.name,
         _state(overview),
@@ -38,18 +39,27 @@ def summarize(overview: Overview) -> Status:
         rate=round(float(sum(about["rate"] for about in workers.values())), 1),
         failed_by=failed,
         skipped_by=skipped,
-        cut=_under("cut:", counters),
-        changes=_under("change:", counters),
+        cut=under("cut:", counters),
+        changes=under("change:", counters),
         workers=[
             WorkerStatus(n, w["leased"], w["pages"], w["rate"]) for n, w in sorted(workers.items())
         ],
         refused=overview.refused,
-        by_status=dict(sorted(_under("status:", counters).items())),
+        by_status=dict(sorted(under("status:", counters).items())),
         items=counters["items"],
         simplified=counters["simplified"],
-        browser=_under("browser:", counters),
-        warnings=[*read_warnings(overview, _under("warning:", counters)), *trapped],
+        browser=under("browser:", counters),
+        warnings=[*read_warnings(overview, under("warning:", counters)), *trapped],
     )
+
+
+def totals(overview: Overview) -> dict[str, int]:
+    """Return the counters as if nothing had ever been taken back. These only grow."""
+    sums: Counter[str] = Counter()
+    for snapshot in overview.snapshots:
+        for name, count in snapshot.counters.items():
+            sums[name.removeprefix(TAKEN_BACK)] += count
+    return dict(sums)
 
 
 def _state(overview: Overview) -> str:
@@ -77,6 +87,7 @@ def _count_held_links(overview: Overview, counters: Counter[str]) -> list[CrawlW
     return [trap_warning(patterns, held, kept, repeats)] if held or repeats else []
 
 
-def _under(prefix: str, counters: Counter[str]) -> dict[str, int]:
+def under(prefix: str, counters: Counter[str]) -> dict[str, int]:
+    """Return the counts whose names have the prefix, without it, the largest first."""
     counts = (each for each in counters.most_common() if each[0].startswith(prefix))
     return {name.removeprefix(prefix): count for name, count in counts if count > 0}

@@ -1,6 +1,9 @@
+import contextlib
 import shutil
 
 import pytest
+
+from crawler_project.store.server import Server
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +38,9 @@ def browser(chromium):
     chromium.get_log("browser")
     yield chromium
     chromium.get("about:blank")
+
+
+@pytest.fixture
+def server(redis_server):
+    with contextlib.closing(Server(redis_server.url)) as server:
+        yield server

@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
 
 from crawler_project import errors
 from crawler_project.errors import CrawlError
@@ -29,13 +28,16 @@ from crawler_project.model.status import (
     WorkerStatus,
 )
 from crawler_project.reports import monitor
+from crawler_project.reports.activity import Activity
 from crawler_project.reports.dashboard import Dashboard
-
-MARKUP = "<img src=x onerror='document.title=1'>"
-CSRF = {"X-Crawler-Dashboard": "1"}
+from crawler_project.reports.listing import Listed
+from crawler_project.reports.monitor import Monitor
+from tests.reports.client import CSRF, MARKUP, fetch, find, request, wait_for
 
 
 class FakeCrawl:
+    """Stands in for `Crawls`, with one crawl whose status a test sets."""
+
     def __init__(self):
         self.failure = None
         self.now = Status(
@@ -55,6 +57,18 @@ class FakeCrawl:
             raise self.failure
         return self.now
 
+    def names(self):
+        return [self.status().name]
+
+    def read(self, names):
+        return []
+
+    def read_in_detail(self, name, earlier):
+        return Listed(self.status()), Activity(hosts=tuple(self.now.hosts))
+
+    def act(self, name, action, create):
+        getattr(self, action)()
+
     def pause(self):
         self.now = replace(self.status(), state="paused")
 
@@ -73,32 +87,13 @@ def serve(crawl, monkeypatch):
     with ExitStack() as stack:
 
         def serve(token=None):
-            dashboard = Dashboard(crawl, "127.0.0.1", 0, token)
+            dashboard = Dashboard(Monitor(crawl, "site"), "127.0.0.1", 0, token)
             thread = threading.Thread(target=dashboard.serve_forever)
             thread.start()
             stack.callback(thread.join)
             return stack.enter_context(closing(dashboard))
 
         yield serve
-
-
-def fetch(url, path, method="GET", headers=None):
-    with closing(HTTPConnection(urlsplit(url).netloc, timeout=20)) as connection:
-        connection.request(method, path, headers=headers or {})
-        response = connection.getresponse()
-        return response.status, response.read().decode(), response.headers
-
-
-def request(dashboard, path, method="GET", headers=None):
-    return fetch(dashboard.url, path, method, headers)[:2]
-
-
-def find(browser, css):
-    return browser.find_element(By.CSS_SELECTOR, css)
-
-
-def wait_for(browser, css, text):
-    WebDriverWait(browser, 30, 0.05).until(lambda _: text in find(browser, css).text)
 
 
 def test_the_page_shows_the_crawl_as_text(serve, browser):
@@ -226,7 +221,7 @@ def test_only_a_proper_request_presses_a_button(serve, crawl):
 
 
 @pytest.mark.parametrize(
-    "request_line", ["GET /", "GET /status.json", "GET /metrics", "POST /pause"]
+    "request_line", ["GET /", "GET /crawls.json", "GET /status.json", "GET /metrics", "POST /pause"]
 )
 def test_a_token_guards_everything(serve, request_line):
     dashboard = serve("s3cret")
@@ -274,11 +269,11 @@ def test_only_metrics_need_the_extra(serve, monkeypatch):
 
 
 def test_a_port_is_refused_while_taken_and_free_once_closed(crawl):
-    with closing(Dashboard(crawl, "127.0.0.1", 0, None)) as first:
+    with closing(Dashboard(Monitor(crawl, "site"), "127.0.0.1", 0, None)) as first:
         port = urlsplit(first.url).port
         with pytest.raises(CrawlError, match="Choose another"):
-            Dashboard(crawl, "127.0.0.1", port, None)
-    with closing(Dashboard(crawl, "127.0.0.1", port, None)) as second:
+            Dashboard(Monitor(crawl, "site"), "127.0.0.1", port, None)
+    with closing(Dashboard(Monitor(crawl, "site"), "127.0.0.1", port, None)) as second:
         assert second.url == first.url
 
 
@@ -347,19 +342,25 @@ def test_a_slow_redis_call_delays_no_other_request(serve, crawl):
 STUCK_DASHBOARD = """
 import signal, time
 from crawler_project.model.status import Status
+from crawler_project.reports.activity import Activity
 from crawler_project.reports.dashboard import Dashboard
+from crawler_project.reports.listing import Listed
+from crawler_project.reports.monitor import Monitor
 
 class StuckCrawl:
-    def status(self):
-        return Status("site", "running")
+    def read(self, names):
+        return []
 
-    def pause(self):
+    def read_in_detail(self, name, earlier):
+        return Listed(Status("site", "running")), Activity()
+
+    def act(self, name, action, create):
         print("stuck", flush=True)
         time.sleep(600)
 
 for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, signal.default_int_handler)
-dashboard = Dashboard(StuckCrawl(), "127.0.0.1", 0, None)
+dashboard = Dashboard(Monitor(StuckCrawl(), "site", only=True), "127.0.0.1", 0, None)
 print(dashboard.url, flush=True)
 try:
     dashboard.serve_forever()

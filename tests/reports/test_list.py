@@ -7,31 +7,11 @@ import pytest
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import registry
-from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.frontier import Frontier
-from crawler_project.model.task import Task
 from crawler_project.reports.listing import list_crawls, table
 from crawler_project.reports.status import read_status
 from crawler_project.store.server import Server
-from tests.frontier.steps import drain
+from tests.reports.crawls import make
 from tests.support.redis_groups import RedisCluster
-
-
-def make(server, name, pages=0, fetch=False):
-    crawl = Crawl(server, name)
-    crawl.open()
-    crawl.configure({"robots": False})
-    crawl.add(Task(f"http://host{n}.test/") for n in range(pages))
-    if fetch:
-        drain(Frontier(crawl, "w", 8))
-        crawl.reclaim_all()
-    return crawl
-
-
-@pytest.fixture
-def server(redis_server):
-    with contextlib.closing(Server(redis_server.url)) as server:
-        yield server
 
 
 def states(server):

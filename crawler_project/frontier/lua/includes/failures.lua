@@ -8,6 +8,7 @@ local function take_back(entry)
   local counts, examples, name, context, line =
     string.match(entry, '^([^\t\n]*)([^\n]*)\n[^\n]*\n([^\n]*)\n([^\n]*)\n(.*)$')
   counters(counts, -1)
+  counters((string.gsub(counts, '%S+', '$TAKEN_BACK%0')), 1)
   for code, example in string.gmatch(examples, '\t(%S+) ([^\t]*)') do remove_example(code, example) end
   return name, context, line
 end
