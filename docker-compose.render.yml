@@ -14,3 +14,9 @@ services:
 
   crawler:
     image: ${CRAWLER_IMAGE:-crawler-project}:render
+
+  pool:
+    image: ${CRAWLER_IMAGE:-crawler-project}:render
+
+  serve:
+    image: ${CRAWLER_IMAGE:-crawler-project}:render

@@ -39,7 +39,7 @@ def _exists(image):
 
 def _make_debian(folder):
     if not shutil.which("debootstrap") or os.geteuid():
-        pytest.skip("needs root and debootstrap once, to make the base image")
+        pytest.fail("needs root and debootstrap once, to make the base image")
     root, archive = folder / "root", folder / "root.tar"
     run("debootstrap", "--variant=minbase", "--include=python3-venv,redis-server", SUITE, root)
     run("tar", "-cf", archive, "-C", root, "--exclude=*.deb", ".")

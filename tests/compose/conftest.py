@@ -19,7 +19,7 @@ def _compose_command():
     if named := os.environ.get("COMPOSE"):
         return shlex.split(named)
     if not shutil.which("docker"):
-        pytest.skip("needs Docker")
+        pytest.fail("needs Docker")
     is_plugin = not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
     return ["docker", "compose"] if is_plugin else ["docker-compose"]
 
@@ -32,6 +32,7 @@ class Project:
         self.image = self.name
         self.network = f"{self.name}_default"
         self.port = free_port()
+        self.api_port = free_port()
         self._command = [*command, "--project-name", self.name, "--file", "docker-compose.yml"]
         self._image = image
         self._environment = os.environ | {
@@ -39,6 +40,8 @@ class Project:
             "PYTHON_IMAGE": image,
             "REDIS_IMAGE": image,
             "REDIS_PORT": str(self.port),
+            "API_PORT": str(self.api_port),
+            "CRAWL_API_TOKEN": "",
         }
         self._site = None
         self._earlier_requests = []
@@ -46,6 +49,10 @@ class Project:
     def add_browser(self):
         self._command += "--file", "docker-compose.render.yml"
         self.image = f"{self.name}:render"
+
+    def add_pool(self, **environment):
+        self._command += "--profile", "pool"
+        self._environment |= environment
 
     def compose(self, *arguments, typed=""):
         return run(*self._command, *arguments, cwd=ROOT, env=self._environment, input=typed)
@@ -100,6 +107,6 @@ def project(command, image):
     yield project
     project.stop_site()
     print(project.compose("logs", "--no-color"))
-    project.compose("--profile", "cli", "down", "--volumes")
+    project.compose("--profile", "cli", "--profile", "pool", "down", "--volumes")
     run("docker", "tag", project.image, "crawler-test-cache")  # keeps the layers for the next build
     run("docker", "rmi", project.image)

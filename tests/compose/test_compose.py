@@ -2,7 +2,10 @@
 
 import json
 import os
+import secrets
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 import redis
@@ -115,6 +118,57 @@ def test_redis_refuses_half_a_commit_until_its_log_is_repaired(project):
     project.compose("up", "--detach")
     with redis.Redis("127.0.0.1", project.port) as client:
         assert client.mget("whole", "first", "second") == [b"1", None, None]
+
+
+def test_pool_profile_needs_a_token_and_serves_jobs_across_a_restart(project):
+    token = secrets.token_hex(12)
+
+    def ask(path, body=None, token=token):
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        with closing(HTTPConnection("127.0.0.1", project.api_port, timeout=60)) as connection:
+            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def server():
+        return project.compose("ps", "-q", "serve").strip()
+
+    def wait_until_healthy():
+        container = server()
+        wait_until(
+            lambda: time.sleep(1) or inspect(container)["State"]["Health"]["Status"] == "healthy"
+        )
+
+    project.compose("up", "--detach", "--scale", "worker=1")
+    assert len(project.compose("ps", "-q").split()) == 2
+    project.add_pool()
+    project.compose("up", "--detach", "serve")
+    wait_until(lambda: "needs a token" in project.compose("logs", "serve"))
+
+    project.add_pool(CRAWL_API_TOKEN=token, SERVE_FLAGS="--allow-private")
+    project.compose("up", "--detach", "--scale", "worker=0")
+    urls = project.start_site(40, delay=0.1)
+    wait_until(project.site_is_ready)
+    wait_until_healthy()
+    assert project.compose("port", "serve", "3002").strip() == f"127.0.0.1:{project.api_port}"
+    assert token not in run("docker", "image", "inspect", project.image)
+    assert [ask(path, token="wrong")[0] for path in ("/", "/metrics", "/v2/crawl/x")] == [401] * 3
+
+    job = json.loads(ask("/v2/crawl", {"url": urls[0], "crawlEntireDomain": True})[1])["id"]
+    project.compose("restart", "serve")
+    project.crawler("seed", urls[0], "--name", "other", "--max-pages", "5")
+    wait_until_healthy()
+    wait_until(
+        lambda: time.sleep(1) or json.loads(ask(f"/v2/crawl/{job}")[1])["status"] != "scraping"
+    )
+    pages = json.loads(ask(f"/v2/crawl/{job}")[1])["data"]
+    assert sorted(page["metadata"]["sourceURL"] for page in pages) == sorted(urls)
+    done = 'crawler_pages_total{crawl="other",result="fetched"} 5.0'
+    wait_until(lambda: time.sleep(1) or done in ask("/metrics")[1])
+
+    pools = project.compose("ps", "-q", "pool").split()
+    project.compose("stop", "pool")
+    assert [inspect(each)["State"]["ExitCode"] for each in pools] == [0, 0]
 
 
 SHELL_SITE = """

@@ -205,7 +205,7 @@ function showActivity({ pages, hosts, host_count }) {
   fillTable(
     "pages",
     pages.map((page) => [
-      styled(String(page.status ?? "none"), page.error ? "bad" : colour(page.status)),
+      page.status ? styled(String(page.status), page.error ? "bad" : colour(page.status)) : styled("none", "muted"),
       page.url,
       (page.change ? `${page.change}: ` : "") + (page.error ?? page.title ?? ""),
       size(page.size),
