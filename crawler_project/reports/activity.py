@@ -59,7 +59,7 @@ def _page(position: tuple[int, ...], data: bytes) -> Page:
 
 
 def _hosts(crawl: Crawl, held: list[HeldHost]) -> tuple[tuple[HeldHost, ...], int]:
-    count, queued = 0, {}
+    count, queued = 0, dict[bytes, int]()
     for shard in crawl.shards:
         key = shard.key("hosts")
         size, (_, flat) = shard.commands(
