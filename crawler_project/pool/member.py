@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,15 +15,14 @@ from twisted.internet.defer import Deferred
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.fair_share import FairShares
-from crawler_project.frontier.frontier import SLOW_AFTER
 from crawler_project.frontier.keeper import LeaseKeeper
 from crawler_project.frontier.workers import worker_name
-from crawler_project.model.lease import Lease
 from crawler_project.model.text import Document, Extracted
 from crawler_project.options import Options
+from crawler_project.pool.keeper import PoolKeeper
 from crawler_project.pool.plan import Plan
+from crawler_project.pool.quarantine import Quarantine
 from crawler_project.rules import credentials
-from crawler_project.store.server import Gone
 from crawler_project.worker import compat, config
 from crawler_project.worker.resources import Resources
 from crawler_project.worker.scheduler import Scheduler
@@ -32,7 +30,6 @@ from crawler_project.worker.worker import Worker, worker_of
 
 # Each crawl's documents that may wait for the extractor, which takes them in their order.
 _DOCUMENTS_AT_ONCE = 3
-_SEED_POLL = 0.25
 
 
 @dataclass
@@ -43,77 +40,9 @@ class Shared:
     resources: Resources
     shares: FairShares
     browsers: asyncio.Semaphore
+    quarantine: Quarantine = field(default_factory=Quarantine)
     name: str = field(default_factory=worker_name)
     has_checked_scrapy: bool = False
-
-
-class OtherSpider(CrawlError):
-    """A worker has announced a spider that this turn does not run."""
-
-
-class PoolKeeper(LeaseKeeper):
-    """Leases within the crawl's share of the slots, and never creates a crawl."""
-
-    def __init__(self, shares: FairShares, spider: str, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._spider = spider
-        self._shares = shares
-        self._crawl_id = self.crawl.id
-        # When, by time.monotonic(), it last held a lease or waited for a slot.
-        self.busy_at = time.monotonic()
-        self.has_leased = False
-
-    def _open_crawl(self) -> None:
-        if not self.crawl.find() or self.crawl.id != self._crawl_id:
-            raise Gone("The crawl was reset.")
-        self._check_spider()
-
-    def _check_spider(self) -> None:
-        if self.crawl.fields("spider")[0] not in ("", self._spider):
-            raise OtherSpider
-
-    def _beat(self) -> float:
-        self._check_spider()
-        return super()._beat()
-
-    def _seeds(self) -> float:
-        if not self.crawl.seeds.count():
-            return _SEED_POLL
-        self._check_spider()
-        return super()._seeds()
-
-    def open(self) -> None:
-        self._shares.join(self.name, self.flush)
-        try:
-            super().open()
-        except BaseException:
-            self._shares.leave(self.name)
-            if hasattr(self, "frontier"):
-                self.frontier.close()
-            raise
-
-    def _round_trips(self, leasing: bool) -> Iterator[list[Lease]]:
-        frontier, now, got = self.frontier, time.monotonic(), 0
-        frontier.share = sys.maxsize
-        wanted = frontier.demand() if leasing else 0
-        began = list(frontier.active.copy().values())
-        slow = sum([at < now - SLOW_AFTER for at in began])
-        granted = self._shares.reserve(self.name, len(began) - slow, slow, wanted)
-        frontier.share = len(began) + granted
-        is_waiting = wanted and not granted
-        try:
-            for leases in frontier.exchange(bool(granted)):
-                got, self.has_leased = got + len(leases), True
-                yield leases
-        finally:
-            self._shares.settle(self.name, len(began) - slow, got)
-            frontier.share = 0 if is_waiting else sys.maxsize  # for `due_at`
-            if is_waiting or began or got:
-                self.busy_at = time.monotonic()
-
-    def _leave(self) -> None:
-        self._shares.leave(self.name)
-        super()._leave()
 
 
 class PoolWorker(Worker):
@@ -138,7 +67,7 @@ class PoolWorker(Worker):
         return self._asking_for_browser.locked()
 
     def _new_keeper(self, *arguments: Any) -> LeaseKeeper:
-        return PoolKeeper(self.shared.shares, self.own_spider, *arguments)
+        return PoolKeeper(self.shared.shares, self.shared.quarantine, self.own_spider, *arguments)
 
     def join(self) -> None:
         self.keeper.starting = bool(self.own_spider)

@@ -40,7 +40,9 @@ class Turn:
         self._spiders = spiders
         self._watcher = watcher
         self._must_stop = False
-        self._looked_at = 0.0
+        # Whether it got no lease, as when the tasks are on another machine's disk.
+        self._was_in_vain = False
+        self._looked_at = self._expected_at = 0.0
         self._over = threading.Event()
         self._producer: asyncio.Task[None] | None = None
 
@@ -58,7 +60,9 @@ class Turn:
         self._must_stop |= at_once
 
     def note_look(self, work_in: float) -> None:
-        if self.idle_for > _LOOK_EVERY and work_in > _WAIT_FOR_KNOWN:
+        if 0 < work_in <= _WAIT_FOR_KNOWN:  # such as a host's turn, which other crawls wait for too
+            self._expected_at = time.monotonic()
+        elif work_in and self.idle_for > _LOOK_EVERY:
             self.end()
 
     async def run(self) -> None:
@@ -70,21 +74,17 @@ class Turn:
                 await self._work(work)
         except Exception as error:
             if isinstance(error, Gone):
-                logger.warning("%s", error)
+                logger.info("%s", error)
             if self._watcher.report(self.name, error) and work:
                 await asyncio.to_thread(_show_in_status, work.crawl, error)
             return
         keeper = self.worker.keeper if self.worker and self.worker.joined else None
         if keeper and keeper.frontier.pages:
             self._watcher.forget_problem(self.name)
-            ending = "The crawl is finished" if keeper.finished else "Left the crawl for now"
-            logger.info("%s, after %d pages in this turn.", ending, keeper.frontier.pages)
-        was_in_vain = keeper and not keeper.has_leased and self._age > _WAIT_FOR_ANY
-        self._watcher.look_in(self.name, _WAIT_FOR_ANY if was_in_vain else 0 if work else _JOIN_GAP)
-
-    @property
-    def _age(self) -> float:
-        return time.monotonic() - self.began
+        if keeper and keeper.finished:
+            logger.info("The crawl is finished.")
+        rest = _WAIT_FOR_ANY if self._was_in_vain else 0 if work else _JOIN_GAP
+        self._watcher.look_in(self.name, rest)
 
     def _claim(self) -> Work | None:
         """The crawl may have waited for its turn, and another worker may have done the work."""
@@ -130,7 +130,8 @@ class Turn:
             if keeper.error:
                 worker.hand_back()
                 return
-            if self.idle_for > _WAIT_FOR_ANY:
+            if min(self.idle_for, time.monotonic() - self._expected_at) > _WAIT_FOR_ANY:
+                self._was_in_vain = not keeper.has_leased
                 self.end()
             elif self.idle_for > _LOOK_EVERY and time.monotonic() - self._looked_at > _LOOK_EVERY:
                 self._looked_at = time.monotonic()

@@ -20,7 +20,7 @@ from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.outlook import Outlook, outlook
 from crawler_project.frontier.seedkey import SeedKey
 from crawler_project.pool import log
-from crawler_project.pool.member import OtherSpider
+from crawler_project.pool.keeper import OtherSpider
 from crawler_project.pool.spiders import NotOurs, Spiders
 from crawler_project.spiders.site import SiteSpider
 from crawler_project.store.outage import Outage

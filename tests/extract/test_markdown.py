@@ -63,7 +63,10 @@ def test_structure_is_kept(html, expected):
     ("<a href=/r><ul><li>a<li><img src=/i></ul></a>", "- [a](/r)\n- [![](/i)](/r)"),
     ("<code><a href=/f>f</a>(x)</code>", "[`f`](/f)`(x)`"),
     ("Look!<a href=/a> A </a><a href=/b></a>!<a href=/c>C</a>", r"Look! [A](/a) \![C](/c)"),
-    ("<h2>Use <span><a href=/?edit>edit</a></span><a class=headerlink href=#u>Link here</a></h2>", "## Use"),
+    (
+        "<h2>Use <span><a href=/?edit>edit</a></span><a class=headerlink href=#u>Link here</a></h2>",
+        "## Use",
+    ),
     ("<h2><a href=#use>Use</a></h2>", "## Use"),
 )
 def test_links(html, expected):

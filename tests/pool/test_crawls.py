@@ -8,7 +8,9 @@ import pytest
 
 from crawler_project import service
 from crawler_project.frontier import rounds
+from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.items import read_items
+from crawler_project.rules.retry import SUSPECT_DEATHS
 from tests.logins.members import PASSWORD, Members
 from tests.rendering.sites import runs
 from tests.support.site import Answer, in_turn, links
@@ -92,6 +94,33 @@ def test_text_and_files(pools, site, tmp_path):
     [record] = pools.finished("text")
     assert PROSE.strip() in record.text
     assert [len(list(tmp_path.rglob(each))) for each in ("*.md", "*.warc*")] == [1, 1]
+
+
+def test_only_its_own_crawl_uses_a_proxy(pools, make_site):
+    site, proxy = make_site().grow_tree(1), make_site("127.0.0.2")
+    proxy.pages[site.url] = "<title>Through the proxy</title>"
+    pools.seed("proxied", site.url, proxy=[proxy.origin])
+    pools.seed("direct", site.url)
+    titles = [pools.finished(name)[0].title for name in ("proxied", "direct")]
+    assert titles == ["Through the proxy", "Page 0"]
+
+
+def test_suspects_of_different_crawls_do_not_run_together(pools, site):
+    site.grow_tree(1).delay, names = 0.4, ("suspect-1", "suspect-2")
+    for name in names:
+        with pools.crawl(name) as crawl:
+            crawl.expect_spider()
+            pools.seed(name, site.url, robots=False)
+            for _ in range(SUSPECT_DEATHS):
+                wait_until(lambda: list(Frontier(crawl, "dies", 1).exchange()))
+                crawl.home.command("HINCRBY", "meta", "clock", 60_000)
+                assert crawl.home.run("heartbeat", 1000, 0, "", "") == 1
+    for name in names:
+        with pools.crawl(name) as crawl:
+            crawl.announce_spider("", reads_seeds=False)
+            crawl.notify()
+    assert [pools.finished(name)[0].status for name in names] == [200, 200]
+    assert site.most_at_once == 1
 
 
 def test_crawls_that_render_share_no_browser_state(pools, site):

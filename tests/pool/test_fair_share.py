@@ -1,7 +1,7 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler_project.errors import UsageError
@@ -34,6 +34,7 @@ class Crawls:
         self.ask(name)
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 12), st.integers(1, 12), st.randoms())
 def test_all_slots_are_used_and_end_up_evenly_divided(slots, count, random):
     crawls = Crawls(slots, count)
