@@ -43,7 +43,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 test-compose: $(VENV)/.installed-dev
-	$(BIN)/pytest -m compose $(ARGS)
+	$(BIN)/pytest -m compose tests/compose $(ARGS)
 
 chaos: $(VENV)/.installed-dev
 	@sh tests/install-redis.sh

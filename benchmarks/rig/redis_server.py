@@ -58,10 +58,10 @@ class RedisServer:
 
 
 @contextlib.contextmanager
-def redis_server(folder: Path) -> Iterator[RedisServer]:
+def redis_server(folder: Path, *flags: str) -> Iterator[RedisServer]:
     """Run Redis as it comes, but for snapshots, which would fall into some runs and not others."""
     [port] = free_ports(_ADDRESS)
-    command = [program("redis-server"), "--bind", _ADDRESS, "--port", port, "--save", ""]
+    command = [program("redis-server"), "--bind", _ADDRESS, "--port", port, "--save", "", *flags]
     with Process("redis", command, folder) as process:
         wait_until(lambda: "Ready to accept" in process.log.read_text(), [process], 10)
         server = RedisServer(port, folder)
