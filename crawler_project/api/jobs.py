@@ -17,7 +17,7 @@ from crawler_project.api.results import Cursor, error_of
 from crawler_project.errors import CrawlError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.job_index import Ending, Entry, JobIndex
-from crawler_project.model.job import BYTES, PAGES, SLOW_SELECTORS, Job, JobKind
+from crawler_project.model.job import BYTES, CRAWL_PREFIX, PAGES, SLOW_SELECTORS, Job, JobKind
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Gone, Server, Unavailable
 
@@ -119,7 +119,7 @@ class Jobs:
         return StoredJob(job_id, crawl, plan.job, plan.options.get("max_pages", 0))
 
     def _crawl(self, job_id: str) -> Crawl:
-        return Crawl(self._server, f"job-{job_id}")
+        return Crawl(self._server, CRAWL_PREFIX + job_id)
 
     def discard(self, stored: StoredJob) -> None:
         """Stop a brief job, and have it deleted soon."""

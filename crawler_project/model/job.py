@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+# The name of a job's crawl is this and the job's ID.
+CRAWL_PREFIX = "job-"
+
 JobKind = Literal["scrape", "batch", "crawl", "map"]
 
 # The counters of a job's crawl: the pages that the caller gets, the size of what is stored for

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from crawler_project.errors import printable
+from crawler_project.model.job import CRAWL_PREFIX
 from crawler_project.reports.listing import UNREADABLE, Listed
 
 # Unix time, and pages per second then.
@@ -13,7 +14,8 @@ History = tuple[tuple[float, float], ...]
 
 PAGE_SIZE = 50
 # In the order of the list.
-_STATES = ("running", UNREADABLE, "paused", "idle", "waiting", "finished")
+_URGENT = ("running", UNREADABLE)
+_STATES = (*_URGENT, "paused", "idle", "waiting", "finished")
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,11 @@ class CrawlList:
 
     @cached_property
     def _in_order(self) -> list[tuple[Listed, str, tuple[str, ...]]]:
-        def order(listed: Listed) -> tuple[int, bool, str]:
-            status = listed.status
-            return _STATES.index(status.state), not status.warnings, status.name
+        def order(listed: Listed) -> tuple[object, ...]:
+            """What needs a look comes first. The API's jobs can be many, so they go last."""
+            status, state = listed.status, _STATES.index(listed.status.state)
+            is_job = status.name.startswith(CRAWL_PREFIX)
+            return min(state, len(_URGENT)), is_job, not status.warnings, state, status.name
 
         crawls = sorted((each for each in self.crawls if each.exists), key=order)
         return [(each, each.status.name.casefold(), _filters(each)) for each in crawls]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 import threading
 import time
 from collections import Counter, defaultdict, deque
@@ -15,6 +16,7 @@ from crawler_project.reports.activity import Activity
 from crawler_project.reports.crawl_list import CrawlList, History
 from crawler_project.reports.crawls import Crawls
 from crawler_project.reports.listing import Listed
+from crawler_project.reports.text import with_flags
 from crawler_project.store.server import Unavailable
 
 logger = logging.getLogger(__name__)
@@ -41,7 +43,14 @@ class Snapshot:
     @cached_property
     def as_json(self) -> str:
         status, activity = self.status and asdict(self.status), asdict(self.activity)
-        return json.dumps(vars(self) | {"status": status, "activity": activity})
+        advice = _advice(self.status) if self.status else []
+        return json.dumps(vars(self) | {"status": status, "activity": activity, "advice": advice})
+
+
+def _advice(status: Status) -> list[str]:
+    """Return the messages of the warnings, with commands that name this crawl."""
+    flags = f" --name {shlex.quote(status.name)}"
+    return [with_flags(warning.message, flags) for warning in status.warnings]
 
 
 class Monitor:

@@ -68,9 +68,13 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         yield f"  since the last round: {_counts(status.changes, {})}"
     yield from status.notes
     for warning in status.warnings:
-        message = _COMMAND.sub(lambda command: command[0] + flags, warning.message)
-        yield f"Warning {warning.code} ({warning.count}): {message}"
+        yield f"Warning {warning.code} ({warning.count}): {with_flags(warning.message, flags)}"
         yield from (f"    {example}" for example in warning.examples)
+
+
+def with_flags(message: str, flags: str) -> str:
+    """Add the flags to each command that the message advises."""
+    return _COMMAND.sub(lambda command: command[0] + flags, message)
 
 
 def _errors(status: Status) -> Iterator[str]:

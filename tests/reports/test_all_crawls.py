@@ -1,6 +1,7 @@
 """The dashboard and the metrics of all crawls in a real Redis."""
 
 import json
+import shlex
 import threading
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -84,6 +85,7 @@ def test_list_leads_to_a_crawl_whose_buttons_change_only_it(server, serve, brows
     browser.find_element(By.LINK_TEXT, name).click()
     wait_for(browser, "#state", "finished")
     assert find(browser, "#name").text == name
+    assert f"crawler run --again --name {shlex.quote(name)}`" in find(browser, "#warnings").text
     assert find(browser, "#statuses tbody").text.split() == ["200", "2", "503", "1"]
     assert f"200 http://host0.test/ {MARKUP}" in find(browser, "#pages").text
     assert "host2.test" in find(browser, "#hosts").text
@@ -115,6 +117,14 @@ def test_long_list_is_paged_and_searched(server, serve, browser):
     wait_for(browser, "#crawls", "No crawl is found")
 
 
+def test_many_jobs_push_no_named_crawl_or_warning_off_the_first_page(server, serve):
+    for name in ("job-1", "job-2", "a", "y", "z"):
+        crawl = make(server, name, 1, fetch=name != "y")
+        if name in ("job-2", "z"):
+            crawl.warn("blocked", "a.test")
+    assert names(serve()) == ["z", "y", "a", "job-2", "job-1"]
+
+
 LAYOUT = """
 const rows = (grid) => Object.values(Object.groupBy(grid.children, (card) => card.offsetTop));
 const grids = document.querySelectorAll(".view:not([hidden]) :is(.tiles, .columns)");
@@ -123,6 +133,7 @@ const isUneven = (grid) => new Set(rows(grid).map((row) => row.length)).size > 1
 const overflows = (box) => box.scrollWidth > box.clientWidth;
 return {
   shortRows: [...grids].filter(isUneven).length,
+  narrowNames: [...document.querySelectorAll("#crawls a")].some((name) => name.offsetWidth < 140),
   overflowing: [...boxes].filter(overflows).map((box) => box.outerHTML),
 };
 """
@@ -135,10 +146,11 @@ def test_no_card_is_left_alone_and_nothing_overflows(server, serve, browser):
         for query, shown in [("", "#crawls"), (f"?crawl={LONG_NAME}", "#warnings")]:
             browser.get(url + query)
             wait_for(browser, shown, "blocked")
-            for width in (320, 641, 769, 1057, 1100, 1920):
+            for width in (320, 641, 769, 929, 1057, 1100, 1920):
                 size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
                 browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-                assert browser.execute_script(LAYOUT) == {"shortRows": 0, "overflowing": []}, width
+                faults = browser.execute_script(LAYOUT)
+                assert not any(faults.values()), (width, faults)
     finally:
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 

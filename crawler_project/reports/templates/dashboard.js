@@ -68,14 +68,14 @@ function emptyWarning() {
   return box;
 }
 
-function showWarnings(warnings) {
+function showWarnings(warnings, advice) {
   const list = byId("warnings").querySelector("div");
   resize(list, warnings.length, emptyWarning);
-  warnings.forEach(({ code, message, count, examples }, index) => {
+  warnings.forEach(({ code, count, examples }, index) => {
     const part = (selector) => list.children[index].querySelector(selector);
     setText(part("code"), code);
     setText(part("span"), `count: ${number(count)}`);
-    setText(part("p"), message);
+    setText(part("p"), advice[index]);
     resize(part("ul"), examples.length, () => element("li", ""));
     examples.forEach((example, row) => setText(part("ul").children[row], example));
   });
@@ -92,7 +92,7 @@ const styled = (text, className) => (cell) => {
 
 const link = (text, href) => (cell) => {
   setText(child(cell, "a"), text);
-  cell.firstElementChild.href = href;
+  Object.assign(cell.firstElementChild, { href, title: text });
 };
 
 const badge = (state) => (cell) => {
@@ -214,7 +214,7 @@ function showActivity({ pages, hosts, host_count }) {
   );
 }
 
-function showCrawl({ status, activity }) {
+function showCrawl({ status, activity, advice }) {
   if (!status) return;
   const isReadable = status.state !== "unreadable";
   byId("one").hidden = byId("buttons").hidden = !isReadable;
@@ -225,7 +225,7 @@ function showCrawl({ status, activity }) {
   byId("pause").disabled = ["paused", "finished"].includes(status.state);
   byId("resume").disabled = status.state !== "paused";
   byId("retry").disabled = !(status.failed || status.revisits.failing);
-  showWarnings(status.warnings);
+  showWarnings(status.warnings, advice);
   resize(byId("notes"), status.notes.length, () => element("p", "", "note"));
   status.notes.forEach((note, index) => setText(byId("notes").children[index], note));
   showCounts(status);
