@@ -194,3 +194,10 @@ def test_a_page_with_any_text_gives_text(html):
 def test_numpy_is_not_imported_until_a_page_is_converted():
     code = "import sys, crawler_project.extract.markdown; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_page_laid_out_with_a_table_loses_its_link_column_and_its_legal_line():
+    links = "<br>".join(f"<a href=/{n}.htm>Seite {n}</a>" for n in range(12))
+    text = f"<b>Öfen</b><br><br>{sentences(1)}<br><br>{sentences(2)}<br><br>Nur 12 EUR."
+    html = f"<table><tr><td>{links}<td>{text}<tr><td colspan=2>Alle Rechte vorbehalten</table>"
+    assert convert(html).split() == f"**Öfen** {sentences(1)} {sentences(2)} Nur 12 EUR.".split()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawler_project.extract.main_content.measures import Flags, Floats, Measures, floats, numbered
-from crawler_project.extract.main_content.names import KINDS, kinds
+from crawler_project.extract.main_content.names import KINDS, Name, kinds
 from crawler_project.extract.main_content.phrases import TOPICS
 
 Table = NDArray[np.float32]
@@ -47,16 +47,15 @@ class Features(Measures):
 
     def words(self, word_scores: Mapping[str, float]) -> Table:
         """How often the words in the names of a block's boxes were seen around main text."""
-        known: dict[tuple[str, ...], list[float]] = {}
-        summary = []
+        known: dict[tuple[Name, ...], tuple[float, float, float]] = {}
+        summary: list[float] = []
         for box in self.layout.boxes:
-            scores: list[float] = []
-            for _, words in box.names:
-                if words not in known:
-                    known[words] = [word_scores[word] for word in words if word in word_scores]
-                scores += known[words]
-            summary.append((min(scores), max(scores), sum(scores)) if scores else (0, 0, 0))
-        low, high, total = np.array(summary, dtype=np.float64).T
+            if (names := tuple(box.names)) not in known:
+                words = (word for name in names for word in name.words)
+                scores = [word_scores[word] for word in words if word in word_scores] or [0]
+                known[names] = min(scores), max(scores), sum(scores)
+            summary += known[names]
+        low, high, total = floats(summary).reshape(-1, 3).T
         rows = [row[box] for row in (low, high, total) for box in (self.own, *self.around[:2])]
         for most in (0.3, 0.9):
             small = self.share <= most

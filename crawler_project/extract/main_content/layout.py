@@ -5,7 +5,7 @@ element holds. Elements that hold the same run, such as nested wrappers, make on
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -20,14 +20,17 @@ _PROSE = 200
 
 @dataclass(slots=True)
 class Block:
-    nodes: list[LexborNode] = field(default_factory=list)
+    nodes: list[LexborNode]
+    parts: list[str]
+    """The text of each node."""
+    size: int
+    """A length that is about the same for a text and its translation."""
+    images_before: int
     text: str = ""
-    size: int = 0
     link_size: int = 0
     links: int = 0
     href: str = ""
     """The target of its first link."""
-    images_before: int = 0
     inner_kinds: int = 0
     """The kinds of the elements that hold only a part of it."""
 
@@ -38,9 +41,9 @@ class Box:
     end: int
     parent: int
     """An index into the boxes. The first box is the body, and is its own parent."""
-    kinds: int = 0
-    names: list[Name] = field(default_factory=list)
-    nodes: list[LexborNode] = field(default_factory=list)
+    kinds: int
+    names: list[Name]
+    nodes: list[LexborNode]
     """Outermost first. Text that stands beside other blocks with no element of its own has none."""
 
 
@@ -48,7 +51,6 @@ class Picture(NamedTuple):
     """An element that shows something and has no text: an image, a wrapper of images, a rule."""
 
     node: LexborNode
-    kinds: int
     before: int
     after: int
     """The indexes of the blocks on its two sides. They are equal if it stands in a block."""
@@ -67,25 +69,45 @@ class Layout:
         self._elements: list[tuple[LexborNode, str, int, int]] = []
         self._block_of_text: list[int] = []
         self._open: Block | None = None
-        self._parts: list[list[str]] = []
         self._images = 0
         self._after_break = False
-        self._visit(body, "body", None)
-        for block, parts in zip(self.blocks, self._parts, strict=True):
-            block.text = " ".join(parts)
+        self._add_element(body, "body", None)
+        for block in self.blocks:
+            block.text = " ".join(block.parts)
         self._find_boxes()
 
-    def _visit(self, node: LexborNode, tag: str, href: str | None) -> None:
+    def _visit(self, parent: LexborNode, href: str | None) -> None:
+        for node in parent.iter(include_text=True):
+            tag = node.tag
+            if tag == "-text":
+                text = node.text_content
+                if text and not text.isspace():
+                    self._add_text(node, text, href)
+            elif tag == "img":
+                self._images += 1
+                self._add_picture(node, tag)
+            elif tag == "br":
+                if self._after_break:
+                    self._open = None
+                self._after_break = True
+            elif tag == "nav" and not _holds_content(node):
+                self._open = None
+                self.navigation.append(node)
+            elif tag:
+                self._add_element(node, tag, href)
+
+    def _add_element(self, node: LexborNode, tag: str, href: str | None) -> None:
         start, images = len(self._block_of_text), self._images
         is_block = tag in BLOCKS
         if is_block:
             self._open = None
         elif tag == "a":
             href = node.attrs.get("href", href)
-        if tag != "pre":
-            self._visit_children(node, href)
-        elif text := node.text().strip():
-            self._add_text(node, text, None)
+        if tag == "pre":
+            if text := node.text().strip():
+                self._add_text(node, text, None)
+        elif node.first_child is not None:
+            self._visit(node, href)
         if is_block:
             self._open = None
         if (end := len(self._block_of_text)) > start:
@@ -95,45 +117,24 @@ class Layout:
 
     def _add_picture(self, node: LexborNode, tag: str) -> None:
         after = len(self.blocks) - (self._open is not None)
-        kinds = read_name(tag, node.attributes).kinds
-        self.pictures.append(Picture(node, kinds, len(self.blocks) - 1, after))
-
-    def _visit_children(self, node: LexborNode, href: str | None) -> None:
-        for child in node.iter(include_text=True):
-            tag = child.tag
-            if tag == "-text":
-                text = child.text_content
-                if text and not text.isspace():
-                    self._add_text(child, text, href)
-            elif tag == "img":
-                self._images += 1
-                self._add_picture(child, tag)
-            elif tag == "br":
-                if self._after_break:
-                    self._open = None
-                self._after_break = True
-            elif tag == "nav" and not _holds_content(child):
-                self._open = None
-                self.navigation.append(child)
-            elif tag and tag[0] != "-":
-                self._visit(child, tag, href)
+        self.pictures.append(Picture(node, len(self.blocks) - 1, after))
 
     def _add_text(self, node: LexborNode, text: str, href: str | None) -> None:
+        text = " ".join(text.split())
+        size = len(text) if text.isascii() else _size_of(text)
         block = self._open
         if block is None:
-            block = self._open = Block(images_before=self._images)
+            block = self._open = Block([node], [text], size, self._images)
             self.blocks.append(block)
-            self._parts.append([])
             self._images = 0
-        text = " ".join(text.split())
-        size = size_of(text)
-        block.nodes.append(node)
-        block.size += size
+        else:
+            block.nodes.append(node)
+            block.parts.append(text)
+            block.size += size
         if href is not None:
             block.link_size += size
             block.links += 1
             block.href = block.href or href
-        self._parts[-1].append(text)
         self._block_of_text.append(len(self.blocks) - 1)
         self._after_break = False
 
@@ -155,24 +156,23 @@ class Layout:
             box = None
             for end, node, name in elements:
                 if box is None or box.end != end:
-                    boxes.append(box := Box(start, end, parent))
+                    boxes.append(box := Box(start, end, parent, name.kinds, [name], [node]))
                     parent = len(boxes) - 1
-                box.kinds |= name.kinds
-                box.names.append(name)
-                box.nodes.append(node)
+                else:
+                    box.kinds |= name.kinds
+                    box.names.append(name)
+                    box.nodes.append(node)
             if box is None or box.end != start + 1:
-                boxes.append(Box(start, start + 1, parent))
+                boxes.append(Box(start, start + 1, parent, 0, [], []))
             self.box_of_block.append(len(boxes) - 1)
 
 
 def _holds_content(nav: LexborNode) -> bool:
     """A `nav` whose end tag is missing holds the rest of the page."""
-    return any(
-        node.tag != "p" or len(node.text(deep=False).strip()) > _PROSE
-        for node in nav.css("main, h1, pre, p")
+    return nav.css_first("main, h1, pre") is not None or any(
+        len(paragraph.text(deep=False).strip()) > _PROSE for paragraph in nav.css("p")
     )
 
 
-def size_of(text: str) -> int:
-    """Return a length that is about the same for a text and its translation."""
-    return len(text) if text.isascii() else len(text) + 3 * _WIDE.subn("", text)[1] // 2
+def _size_of(text: str) -> int:
+    return len(text) + 3 * _WIDE.subn("", text)[1] // 2

@@ -108,18 +108,21 @@ MARGIN = kinds(
 
 def read_name(tag: str, attributes: dict[str, str | None]) -> Name:
     get = attributes.get
-    classes = get("class") or ""
-    is_chapter = bool(_CHAPTER.fullmatch(classes)) if classes else tag == "section"
-    is_named_by_text = tag in _NAMED_BY_TEXT or (is_chapter and classes)
-    written = f"{classes} {'' if is_named_by_text else get('id') or ''} {get('itemprop') or ''}"
-    return _read(tag, (get("role") or "")[:_MAX_NAME], written[:_MAX_NAME], is_chapter)
+    classes = (get("class") or "")[:_MAX_NAME]
+    if len(attributes) == bool(classes):
+        return _read(tag, classes, "", "")
+    other = get("itemprop") or ""
+    if "id" in attributes and tag not in _NAMED_BY_TEXT and not _CHAPTER.fullmatch(classes):
+        other = f"{get('id') or ''} {other}"
+    return _read(tag, classes, other[:_MAX_NAME], (get("role") or "")[:_MAX_NAME])
 
 
 @lru_cache(maxsize=10_000)
-def _read(tag: str, role: str, written: str, is_chapter: bool) -> Name:
+def _read(tag: str, classes: str, other: str, role: str) -> Name:
+    is_chapter = bool(_CHAPTER.fullmatch(classes)) if classes else tag == "section"
     words: tuple[str, ...] = (f"<{tag}>", f"@{role}") if role else (f"<{tag}>",)
     found = _EXACT.get(words[0], 0) | _EXACT.get(words[-1], 0) | is_chapter * KINDS["chapter"]
-    for token in (f"{written} {tag}" if "-" in tag else written).split():
+    for token in f"{classes} {other} {tag if '-' in tag else ''}".split():
         name = _read_token(token)
         found |= name.kinds
         words += name.words

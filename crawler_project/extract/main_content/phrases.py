@@ -51,7 +51,8 @@ _STEMS = {
 TOPICS = list(_STEMS)
 
 _BITS = {stem: 1 << bit for bit, stems in enumerate(_STEMS.values()) for stem in stems.split()}
-_STEM = re.compile("|".join(stem if stem >= "\u2e80" else f"^{stem}" for stem in _BITS))
+_START = re.compile("|".join(_BITS))
+_PART = re.compile("|".join(stem for stem in _BITS if stem >= "\u2e80"))
 _WORD = re.compile(r"[^\W\d_]{2,30}")
 
 
@@ -65,5 +66,5 @@ def topics_of(text: str) -> int:
 
 @lru_cache(maxsize=50_000)
 def _topic_of(word: str) -> int:
-    stem = _STEM.search(word.lower())
+    stem = _START.match(word.lower()) or _PART.search(word)
     return _BITS.get(stem[0]) or _BITS[f"{stem[0]}$"] if stem else 0

@@ -5,21 +5,21 @@ from itertools import accumulate
 from selectolax.lexbor import LexborNode
 
 from crawler_project.extract.main_content.layout import Box, Layout
-from crawler_project.extract.main_content.names import BOILERPLATE, MARGIN, kinds
+from crawler_project.extract.main_content.names import BOILERPLATE, MARGIN, kinds, read_name
 
 _FIGURE = kinds("figure", "caption")
-# An article's own header may hold its picture.
-_DECORATION = (BOILERPLATE | MARGIN) & ~kinds("header", "popup_name")
+# By how many of a picture's two sides are content. An article's own header may hold its picture.
+_UNWANTED = {1: (BOILERPLATE | MARGIN) & ~kinds("header", "popup_name"), 2: kinds("ad_name")}
 
 
 def prune(layout: Layout, kept: list[bool]) -> None:
     """`kept` has a value for each block."""
     beside = [*kept, False]  # also at -1
     unwanted = list(layout.navigation)
-    for picture in layout.pictures:
-        sides = beside[picture.before] + beside[picture.after]
-        if sides < (2 if picture.kinds & _DECORATION else 1) or picture.kinds & kinds("ad_name"):
-            unwanted.append(picture.node)
+    for node, before, after in layout.pictures:
+        sides = beside[before] + beside[after]
+        if not sides or read_name(node.tag or "", node.attributes).kinds & _UNWANTED[sides]:
+            unwanted.append(node)
     count = [0, *accumulate(kept)]
     end = 0
     for box in layout.boxes:

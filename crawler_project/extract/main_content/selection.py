@@ -16,7 +16,7 @@ from crawler_project.extract.main_content.phrases import TOPICS
 # A page with so few blocks, or so few different class names, is simpler than any that the model
 # has seen. Its markup decides.
 _PLAIN_BLOCKS, _PLAIN_NAMES = 15, 8
-_LONGEST_PAGER = 150
+_LONGEST_PAGER = 200
 _SHORTEST_TEXT = 100
 _HOME = re.compile(r"(?:https?://[^/]+)?/?|[./]*index\.\w+")
 _SIDE_NOTES = kinds("figure", "caption", "byline_name", "meta_name", "teaser_name", "form")
@@ -47,9 +47,11 @@ class _Selection:
     def blocks(self) -> Flags:
         page = self.page
         kept = self._plain_content() if self.is_plain else self.likely.copy()
-        kept |= self._chapters()
+        in_chapters = self._chapters()
+        kept |= in_chapters
         kept |= self._in_flow(kept) & ~self.marked
         kept |= self.listing & self.area
+        kept &= ~page.within(self._pagers()) | in_chapters
         kept |= self._whole_tables(kept)
         kept |= self._headings_over(kept)
         kept &= ~page.within(page.boxes_of(kinds("nav", "dialog")) & (self.share <= 0.5))
@@ -74,7 +76,7 @@ class _Selection:
         is_section = page.boxes_of(KINDS["chapter"]) & (page.heading[page.start] > 0)
         named = page.boxes_of(BOILERPLATE & ~KINDS["menu_name"]) | menus
         named &= ~is_section | page.boxes_of(_NO_SUBJECT)
-        boxes = (named | margins | self._pagers()) & (page.sums(self.listing) == 0)
+        boxes = (named | margins) & (page.sums(self.listing) == 0)
         # A name may describe the layout around the content, as "sidebar-left" does.
         is_wrapper = self.share > 0.5
         if self.is_plain:
@@ -84,10 +86,14 @@ class _Selection:
     def _pagers(self) -> Flags:
         """Bars that only their links give away: a short box with "previous" and "next" in it."""
         page = self.page
-        is_link = (page.topics >> TOPICS.index("paging") & 1) * (page.linked > 0) * (page.size < 25)
+        is_link = self._mentions("paging") & (page.linked > 0) & (page.size < 25)
         links = page.sums(is_link * np.array([block.links for block in page.layout.blocks]))
-        is_short = (page.box_size < _LONGEST_PAGER) & (page.sums(page.heading) == 0)
-        return np.asarray((links > 1) & is_short & (self.share <= 0.5))
+        is_bar = page.boxes_of(KINDS["table"]) | (2 * page.sums(page.linked) > page.box_size)
+        is_bar &= (page.box_size < _LONGEST_PAGER) & (page.sums(page.heading) == 0)
+        return np.asarray((links > 1) & is_bar & (self.share <= 0.5))
+
+    def _mentions(self, topic: str) -> Flags:
+        return np.asarray(self.page.topics & 1 << TOPICS.index(topic) != 0)
 
     def _is_plain(self) -> bool:
         names = {name.words[1:] for box in self.page.layout.boxes for name in box.names}
@@ -98,7 +104,8 @@ class _Selection:
         area = page.inside(KINDS["main"]) > 0
         if area.any():
             return area & ~self.marked | self._posts()
-        content = (self.area | (2 * page.linked < page.size)) & ~self.marked | self._posts()
+        is_text = (2 * page.linked < page.size) & ~self._mentions("legal")
+        content = (self.area | is_text) & ~self.marked | self._posts()
         is_enough = page.size[content].sum() >= min(
             _SHORTEST_TEXT, page.size[self.likely].sum() / 10
         )
