@@ -28,11 +28,7 @@ def prune(layout: Layout, kept: list[bool]) -> None:
             is_in_content = beside[box.start - 1] and beside[box.end]
             unwanted += _nodes_of(layout, box, is_in_content)
     for node in unwanted:
-        if node.tag in ("td", "th"):  # the cells after it must stay in their columns
-            for child in list(node.iter(include_text=True)):
-                child.decompose(recursive=False)
-        else:
-            node.decompose(recursive=False)
+        node.decompose(recursive=False)
 
 
 def _nodes_of(layout: Layout, box: Box, is_in_content: bool) -> list[LexborNode]:

@@ -17,6 +17,7 @@ from crawler_project.extract.main_content.phrases import TOPICS
 # has seen. Its markup decides.
 _PLAIN_BLOCKS, _PLAIN_NAMES = 15, 8
 _LONGEST_PAGER = 200
+_LONGEST_VALUE = 500
 _SHORTEST_TEXT = 100
 _HOME = re.compile(r"(?:https?://[^/]+)?/?|[./]*index\.\w+")
 _SIDE_NOTES = kinds("figure", "caption", "byline_name", "meta_name", "teaser_name", "form")
@@ -52,7 +53,7 @@ class _Selection:
         kept |= self._in_flow(kept) & ~self.marked
         kept |= self.listing & self.area
         kept &= ~page.within(self._pagers()) | in_chapters
-        kept |= self._whole_tables(kept)
+        kept = self._with_whole_tables(kept)
         kept |= self._headings_over(kept)
         kept &= ~page.within(page.boxes_of(kinds("nav", "dialog")) & (self.share <= 0.5))
         if not kept.any():
@@ -136,13 +137,19 @@ class _Selection:
         side_notes = page.within(page.boxes_of(_SIDE_NOTES) & (page.share <= 0.1))
         return page.within(boxes & (is_text | is_between)) & ~side_notes
 
-    def _whole_tables(self, kept: Flags) -> Flags:
-        """A table that holds other tables or headings is a layout."""
+    def _with_whole_tables(self, kept: Flags) -> Flags:
+        """Keep a table of data whole or not at all, so that its cells stay in their columns.
+
+        A table is a layout if it holds a table, a heading, or a cell with most of the text.
+        """
         page = self.page
         tables = page.boxes_of(KINDS["table"])
+        is_cell = [any(name.words[0] == "<td>" for name in box.names) for box in page.layout.boxes]
+        main_cells = np.array(is_cell) & (self.share > 0.5) & (page.box_size > _LONGEST_VALUE)
         tables &= page.sums(np.bincount(page.start[tables], minlength=len(kept))) == 1
-        tables &= page.sums(page.heading) == 0
-        return page.within(tables & (3 * page.sums(kept * page.size) > page.box_size))
+        tables &= page.sums(page.heading + page.within(main_cells)) == 0
+        is_kept = 4 * page.sums(kept * page.size) > page.box_size
+        return kept & ~page.within(tables) | page.within(tables & is_kept)
 
     def _headings_over(self, kept: Flags) -> Flags:
         is_heading = self.page.heading > 0
