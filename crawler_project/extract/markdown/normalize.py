@@ -30,7 +30,7 @@ from crawler_project.extract.visibility import (
 # Later steps recurse, so below this depth only the text is kept.
 MAX_NESTING = 150
 # Below this depth, elements that only wrap others go. Unclosed tags make such pages.
-_MAX_WRAPPERS = 120
+MAX_WRAPPERS = 120
 _STRUCTURE = HEADINGS | name_set("a code li ol p pre table tbody td th thead tr ul")
 
 _REMOVED = NEVER_TEXT.union(("select", "textarea")) - {"script"}
@@ -67,7 +67,7 @@ def normalize(tree: LexborHTMLParser, note: Callable[[str], None]) -> None:
         survey.reveal(tabs.label_plain_tabs(node))
     if found["too deep"]:
         _unwrap(found["too deep"])
-        note(f"its Markdown has only the text below {MAX_NESTING} levels")
+        note(f"its Markdown has only the text of what is nested over {MAX_WRAPPERS} levels")
     hidden.remove_hidden(survey.hidden_elements(), found["td"] + found["cell"])
     page_size = len(body.text(strip=True)) if found["noscript"] else 0
     for node in found["noscript"]:
@@ -106,7 +106,7 @@ class _Survey:
                 self.walk(*self._hidden.pop(node.mem_id))
 
     def walk(self, parent: LexborNode, depth: int) -> None:
-        if depth > _MAX_WRAPPERS:
+        if depth > MAX_WRAPPERS:
             self._walk_deep(parent)
             return
         depth += 1
@@ -192,7 +192,7 @@ class _Survey:
 
     def _walk_deep(self, root: LexborNode) -> None:
         """Without recursion, and with only the rules that cost the same at any depth."""
-        pending = [(child, _MAX_WRAPPERS) for child in reversed(list(root.iter()))]
+        pending = [(child, MAX_WRAPPERS) for child in reversed(list(root.iter()))]
         while pending:
             node, depth = pending.pop()
             tag = node.tag
