@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from crawler_project.extract import markup_limits as limits
 from crawler_project.extract.page import Page
-from crawler_project.outputs.markdown import MarkdownFolder, path_for
+from crawler_project.extract.text import extract_text
+from tests.support.documents import document
 
 URL = "http://a.test/"
 
@@ -118,13 +119,14 @@ def test_any_markup_can_be_limited(html):
     limits.limited(html.encode() * 300)
 
 
-def test_markdown_of_deep_quotes_stays_in_proportion(tmp_path):
-    note = MarkdownFolder(tmp_path).write(URL, "<blockquote>" * 100 + "<p>line", None)
-    assert (tmp_path / path_for(URL)).read_text().endswith("\n" + "> " * 20 + "line\n")
-    assert "20 times at most" in note
+def test_markdown_of_deep_quotes_stays_in_proportion():
+    result = extract_text(document("<blockquote>" * 100 + "<p>line"))
+    assert result.text == "> " * 20 + "line"
+    assert "20 times at most" in result.simplified[0]
 
 
-def test_markdown_of_a_huge_page_is_its_text(tmp_path):
+def test_markdown_of_a_huge_page_is_its_text():
     html = "<script>no</script><h1>a &amp; b</h1>" + "<br>" * 210_000 + "\n<p>last"
-    assert "plain text" in MarkdownFolder(tmp_path).write(URL, html, None)
-    assert (tmp_path / path_for(URL)).read_text().endswith("---\n\na & b\nlast\n")
+    result = extract_text(document(html))
+    assert result.text == "a & b\nlast"
+    assert "plain text" in result.simplified[0]
