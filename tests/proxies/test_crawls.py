@@ -9,6 +9,7 @@ from itertools import pairwise
 import pytest
 
 from crawler_project import WebCrawler
+from crawler_project.reports.listing import Listed
 from crawler_project.reports.metrics import render_metrics
 from tests.proxies.conftest import AUTHORIZATION, PASSWORD
 from tests.support.cluster import ROOT, read_lines
@@ -80,7 +81,7 @@ def test_bad_proxies_cost_no_try_and_no_password_shows(
     assert (working["state"], working["failures"]) == ("working", 0)
     assert all(each["failures"] and not each["answers"] for each in failing)
     assert (failing[0]["state"], failing[0]["why"]) == ("resting", "Connection refused")
-    metrics = render_metrics(cluster.status()).decode()
+    metrics = render_metrics([Listed(cluster.status())], is_up=True).decode()
     assert f'crawler_proxy_up{{crawl="site",proxy="{failing[0]["name"]}"}} 0' in metrics
     archive = [gzip.decompress(path.read_bytes()) for path in (cluster.folder / "warc").iterdir()]
     everything = repr([cluster.last.output, shown, metrics, rows, archive, [s.log for s in sites]])
