@@ -77,8 +77,12 @@ def confirmed(before: Record, now: Record) -> Record:
 
 
 def is_gone(record: Record) -> bool:
-    """Whether the site says that the URL has no page. Any other failure may be an outage."""
-    return not record.download_error and bool(record.status in (404, 410) or record.redirect_to)
+    """Whether the site says that the URL has no page, for good.
+
+    Any other failure may be an outage, and so may a temporary redirect.
+    """
+    has_moved = record.status in (301, 308) and record.redirect_to is not None
+    return not record.download_error and (record.status in (404, 410) or has_moved)
 
 
 def last_good(record: Record) -> Record:

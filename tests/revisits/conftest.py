@@ -57,7 +57,9 @@ class World:
             self.asked.append(path)
             answer = self.pages.get(path, 404)
             status, body = (answer, "") if isinstance(answer, int) else (200, answer)
-            reply = Reply(status, [("content-type", "text/html")], body=body.encode())
+            reply = Reply(
+                status, [("content-type", "text/html"), ("location", "/closed")], body=body.encode()
+            )
             context.requested = True
             record = context.receive(url, reply)
             record.fetched_at = datetime.fromtimestamp(self.clock.time(), UTC).isoformat()

@@ -56,7 +56,7 @@ def test_pages_come_and_go(world, options):
     assert changes(world)["old"] == "new"
 
 
-@pytest.mark.parametrize("status", [500, 403])
+@pytest.mark.parametrize("status", [500, 403, 302])
 def test_outage_keeps_the_record_and_is_no_change(world, status):
     world.pages = {"/": "<title>Kilns</title>"}
     world.start()
@@ -72,6 +72,13 @@ def test_outage_keeps_the_record_and_is_no_change(world, status):
     world.work()
     after = world.status()
     assert (after.changes, after.failed, after.latest_errors) == ({"new": 1, "same": 1}, 0, [])
+
+
+def test_clock_in_the_title_is_no_change_and_a_price_is(world):
+    for age, price in (1, 12), (2, 12), (3, 13):
+        world.pages["/"] = f"<title>Kiln, {price} EUR, updated {age} minutes ago</title>Kilns"
+        world.run_for(10) if world.frontier else world.start()
+    assert world.status().changes == {"new": 1, "same": 1, "changed": 1}
 
 
 def test_page_that_failed_at_first_is_tried_until_it_comes(world):
