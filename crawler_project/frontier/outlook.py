@@ -7,9 +7,12 @@ from crawler_project.frontier import revisits
 from crawler_project.frontier.crawl import Crawl, Snapshot, is_quiet
 from crawler_project.frontier.scripts import CHECKED
 from crawler_project.frontier.shard import Shard
+from crawler_project.frontier.workers import is_in_this_process, live_workers
 from crawler_project.options import Intervals, Options
 
-_ASK_AGAIN = 1.0
+_ASK_AGAIN, _ASK_AGAIN_IF_SERVED = 1.0, 3.0
+# A crawl that has a worker gets another only if this many tasks are queued.
+_BACKLOG = 64
 # The bands of the ready index. See lua/includes/hosts.lua.
 _BANDS = 0, CHECKED, 2 * CHECKED
 
@@ -44,6 +47,8 @@ def outlook(crawl: Crawl) -> Outlook:
         ask_in = 0 if any(has_more) else math.inf
         work_in = min(_next_visit(shard, options) for shard in crawl.shards)
     if not is_quiet(snapshots, options.max_pages):
+        if _has_enough_workers(crawl, snapshots):
+            return Outlook(ask_in=_ASK_AGAIN_IF_SERVED)
         work_in = min(work_in, _next_task(shards, options))
         if math.isinf(work_in) or any(each.leased or each.feeds for each in snapshots):
             ask_in = min(ask_in, _ASK_AGAIN, options.lease_time / 5)
@@ -51,6 +56,15 @@ def outlook(crawl: Crawl) -> Outlook:
             if each.leased:  # leases expire by a clock that only heartbeats move
                 shard.run("heartbeat", int(options.lease_time * 1000), 0, "", "")
     return Outlook(work_in, min(work_in, ask_in))
+
+
+def _has_enough_workers(crawl: Crawl, snapshots: list[Snapshot]) -> bool:
+    """If every pool joined every small crawl, starting crawlers would take most of their time."""
+    if sum(each.queued for each in snapshots) >= _BACKLOG or any(s.deferred for s in snapshots):
+        return False
+    workers = live_workers(crawl, snapshots[0].now)
+    is_member = any(map(is_in_this_process, workers))
+    return not is_member and any(not about.get("offline") for about in workers.values())
 
 
 def _next_task(shards: list[tuple[Shard, Snapshot]], options: Options) -> float:

@@ -17,6 +17,10 @@ def worker_name() -> str:
     return printable(f"{socket.gethostname()[:24]}-{os.getpid()}-{secrets.token_hex(2)}")
 
 
+def is_in_this_process(name: str) -> bool:
+    return name.rpartition("-")[0] == worker_name().rpartition("-")[0]
+
+
 def live_workers(crawl: Crawl, now: int) -> dict[str, dict[str, Any]]:
     """Return each worker's description from its latest heartbeat."""
     flat = crawl.home.command("HGETALL", "workers")

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _POLL = 0.1
 _TURN_OVER = "turn_over"
 # Pools join a crawl this far apart, so that only one starts a crawler for a crawl of one page.
-_JOIN_GAP = 0.3
+_JOIN_GAP = 1.0
 # While it has no lease, it asks this often when the next one can come.
 _LOOK_EVERY = 0.5
 # It leaves rather than wait longer than this for a task that has a time; or for any.

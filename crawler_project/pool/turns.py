@@ -14,8 +14,11 @@ SHORT_TURN, LONG_TURN = 1.0, 10.0
 # A browser takes a second or two to start.
 BROWSER_TURN = 10.0
 _POLL = 0.1
-# Starting a crawler blocks the event loop. In this gap, the others go on.
-_START_GAP = 0.005
+# Crawlers start one after another, so that the others go on, unless one takes this long.
+_LONGEST_START, _START_POLL = 1.0, 0.005
+# After a turn has replaced another, none does for this many times as long as it took to start.
+# Otherwise a process that is short of CPU would do nothing but start crawlers.
+_REST_FACTOR = 4
 # A closed crawler is a cycle of references, and Python seldom looks at objects of its age.
 _COLLECT_EVERY = 32
 
@@ -39,6 +42,7 @@ class Turns:
         self._changed = asyncio.Event()
         self._is_stopping = False
         self._ended = 0
+        self._start_took = self._replace_at = 0.0
 
     def note_look(self, name: str, work_in: float) -> None:
         if turn := self.turns.get(name):
@@ -59,8 +63,7 @@ class Turns:
             self._changed.clear()
             self._share_browsers()
             if name := self._next():
-                self._start(name)
-                await asyncio.sleep(_START_GAP)
+                await self._start(name)
                 continue
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_POLL if self.turns else None):
@@ -80,9 +83,11 @@ class Turns:
             ended = min(running, key=lambda turn: (turn.idle_for < SHORT_TURN, turn.began))
             if now - ended.began < LONG_TURN and ended.idle_for < SHORT_TURN:
                 waiting = {name: each for name, each in waiting.items() if not each.has_had_turn}
-            if now - ended.began < SHORT_TURN or not waiting or len(self.turns) >= 2 * self._most:
+            is_too_soon = now < max(ended.began + SHORT_TURN, self._replace_at)
+            if is_too_soon or not waiting or len(self.turns) >= 2 * self._most:
                 return None
             self._end_for_another(ended)
+            self._replace_at = now + _REST_FACTOR * self._start_took
         return min(waiting, key=waiting.__getitem__, default=None)
 
     def _end_for_another(self, turn: Turn) -> None:
@@ -103,11 +108,18 @@ class Turns:
             if turn and wanted > 0 and time.monotonic() - since > BROWSER_TURN:
                 self._end_for_another(turn)
 
-    def _start(self, name: str) -> None:
+    async def _start(self, name: str) -> None:
         del self._waiting[name]
-        self.turns[name] = self._new_turn(name)
-        self._tasks.add(task := asyncio.create_task(self._take_turn(self.turns[name])))
+        turn = self.turns[name] = self._new_turn(name)
+        self._tasks.add(task := asyncio.create_task(self._take_turn(turn)))
         task.add_done_callback(self._tasks.discard)
+        while not task.done() and (took := time.monotonic() - turn.began) < _LONGEST_START:
+            if turn.worker and turn.worker.joined:
+                self._start_took = took
+                return
+            await asyncio.wait([task], timeout=_START_POLL)
+        if not task.done():
+            self._start_took = _LONGEST_START
 
     async def _take_turn(self, turn: Turn) -> None:
         try:
