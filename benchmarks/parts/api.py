@@ -21,7 +21,7 @@ from benchmarks.rig.redis_server import RedisServer, redis_server
 
 HOSTS, PAGES, WORKERS, LATENCY = 50, 20, 3, 0.05
 _WARM_UP = 5
-_PATIENCE = 600
+_PATIENCE = 1200
 _CRAWLER = [sys.executable, "-m", "crawler_project"]
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

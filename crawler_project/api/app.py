@@ -48,6 +48,7 @@ def create_app(server: Server, access: Access, jobs: Jobs) -> web.Application:
 def _add_api(app: web.Application, jobs: Jobs) -> None:
     app[routes.JOBS] = jobs
     app[routes.READERS] = asyncio.Semaphore(routes.READERS_AT_ONCE)
+    app.router.add_get("/v2/crawl/active", failures.no_route)  # or it would be taken for an ID
     for route in routes.ROUTES:
         app.router.add_route(route.method, route.path, route.handle)
     app.router.add_route("*", f"/{{version:{failures.VERSIONS}}}/{{rest:.*}}", failures.no_route)

@@ -19,6 +19,7 @@ from crawler_project.model.job import Job
 from crawler_project.model.record import Record
 from crawler_project.reports.http_server import run_in_thread
 from crawler_project.rules.jobs import page_key
+from crawler_project.rules.retry import TRANSIENT_STATUSES
 
 # Redis is asked again after a twentieth of the time that has passed, within these bounds.
 _SHORTEST_POLL, _LONGEST_POLL = 0.005, 0.25
@@ -112,6 +113,8 @@ class _SiteMap:
         if record.ok or (record.error or "").startswith("too-large:"):
             description = record.result["meta"].get("description") if record.result else None
             self._add(key, Link(url=record.url, title=record.title, description=description))
+        elif record.depth and record.status in TRANSIENT_STATUSES:
+            self._add(key, Link(url=record.url))  # the site is busy, and the page may well exist
         elif key in self._links and self._links[key].url == record.url:
             del self._links[key]
 
@@ -135,10 +138,11 @@ async def _run(jobs: Jobs, plan: plans.Plan, timeout: int, take: Callable[[Recor
     began, seconds = time.monotonic(), timeout / 1000
     stored = await run_in_thread(lambda: jobs.start_brief(plan, seconds))
     watch = _Watch(stored, take, jobs.limits.job_bytes)
+    patience = seconds if jobs.has_own_pool else min(_WORKER_WITHIN, seconds)
     try:
         while not await run_in_thread(watch.is_over):
             waited = time.monotonic() - began
-            if waited > min(_WORKER_WITHIN, seconds) and not watch.has_had_worker:
+            if waited > patience and not watch.has_had_worker:
                 if waited > seconds:
                     raise _timed_out(timeout, NO_WORKER)
                 raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "NO_WORKER", NO_WORKER)

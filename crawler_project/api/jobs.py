@@ -73,8 +73,10 @@ def not_found() -> Refusal:
 class Jobs:
     """Every method waits for Redis, and may be called from any thread."""
 
-    def __init__(self, server: Server, limits: Limits) -> None:
+    def __init__(self, server: Server, limits: Limits, has_own_pool: bool = False) -> None:
         self.limits = limits
+        # Whether this server runs a worker, so that one that is missing is only starting.
+        self.has_own_pool = has_own_pool
         self._server = server
         self._index = JobIndex(server)
 

@@ -98,6 +98,8 @@ async def _start(
 async def _status(kind: JobKind, request: web.Request) -> responses.JobStatus:
     if request.query.get("skip", "0") != "0":
         raise bad_request("skip: this server does not support it. Follow `next`.")
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        raise bad_request("This server does not support WebSockets. Poll this URL.")
     job_id, after = request.match_info["id"], request.query.get("cursor", "")
     url = _job_url(request, kind, job_id)
     async with request.app[READERS]:

@@ -49,7 +49,7 @@ def serve(settings: Settings, say: Callable[[str], None]) -> None:
             )
         url = settings.redis or stack.enter_context(_embedded_redis(settings.state, say))
         server = stack.enter_context(contextlib.closing(Server(url)))
-        jobs = Jobs(server, settings.limits)
+        jobs = Jobs(server, settings.limits, has_own_pool=not settings.redis)
         app = create_app(server, access, jobs)
         threading.Thread(target=jobs.keep_sweeping, args=[listener.closed], daemon=True).start()
         if not settings.redis:

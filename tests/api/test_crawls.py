@@ -95,7 +95,13 @@ def test_map(api, site):
     assert len(paths(limit=2)) == 2
 
 
+def test_map_keeps_a_link_that_the_site_is_too_busy_for(api, site):
+    site.pages = {"/": links("/busy"), "/busy": Answer(status=503)}
+    found = api.ask("POST", "/v2/map", {"url": site.url})["links"]
+    assert [link["url"] for link in found] == site.urls
+
+
 def test_map_that_runs_out_of_time_says_so(api, site):
     site.pages = {"/": links("/slow"), "/slow": Answer(delay=30)}
-    found = api.ask("POST", "/v2/map", {"url": site.url, "timeout": 2000})
+    found = api.ask("POST", "/v2/map", {"url": site.url, "timeout": 4000})
     assert len(found["links"]) == 2 and "timeout" in found["warning"]

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from crawler_project import service
-from crawler_project.api import jobs, results
+from crawler_project.api import brief_jobs, jobs, results
 from crawler_project.frontier import registry
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.store.server import Server
@@ -83,6 +83,13 @@ def test_paging_on_a_cluster_while_the_job_runs(
 def test_job_with_no_worker_says_so(no_worker):
     assert "No worker" in no_worker.ask("GET", no_worker.start("crawl", url=NOWHERE))["warning"]
     assert "No worker" in no_worker.refusal(408, "scrape", url=NOWHERE, timeout=50)
+
+
+def test_scrape_gives_up_early_unless_the_servers_own_worker_is_starting(no_worker, monkeypatch):
+    monkeypatch.setattr(brief_jobs, "_WORKER_WITHIN", 0)
+    assert "No worker" in no_worker.refusal(503, "scrape", url=NOWHERE)
+    monkeypatch.setattr(no_worker.jobs, "has_own_pool", True)
+    no_worker.refusal(408, "scrape", url=NOWHERE, timeout=200)
 
 
 def test_same_key_and_request_give_the_same_job(no_worker):

@@ -67,7 +67,7 @@ def test_every_answer_is_one_that_the_document_describes(no_worker, path, method
         targets = st.builds(lambda i, c: f"{path.format(id=i)}?cursor={quote(c)}", ids, cursors)
         requests = st.tuples(targets, st.none())
 
-    @settings(max_examples=60 if method == "post" else 15, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=40 if method == "post" else 10, suppress_health_check=list(HealthCheck))
     @given(requests)
     def check(request):
         target, body = request

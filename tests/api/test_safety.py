@@ -2,7 +2,10 @@
 
 import pytest
 
+from crawler_project.api import server
+from crawler_project.api.limits import Limits
 from crawler_project.model.job import Job
+from crawler_project.reports import access
 from crawler_project.rules import jobs
 from tests.api.pool import PUBLIC
 from tests.support.site import links, redirect
@@ -17,11 +20,7 @@ def test_token_is_needed_for_all_but_the_health_check(no_worker):
         assert no_worker.send("GET", "/healthz", authorization=token).status == 200
 
 
-def test_other_address_demands_a_token(alone, monkeypatch):
-    from crawler_project.api import server
-    from crawler_project.api.limits import Limits
-    from crawler_project.reports import access
-
+def test_other_address_demands_a_token(monkeypatch):
     monkeypatch.setattr(access, "_is_loopback", lambda address: False)
     with pytest.raises(ValueError, match="needs a token"):
         server.serve(server.Settings("127.0.0.1", 0, None, None, None, Limits()), print)
@@ -74,6 +73,13 @@ def test_private_address_is_not_reached_by_seeding_it(pool, api, make_api, make_
 )
 def test_refusal_names_the_field(no_worker, fields, words):
     assert words in no_worker.refusal(400, "crawl", **{"url": NOWHERE} | fields)
+
+
+def test_refusal_names_the_route(no_worker):
+    for path in ("/v2/crawl/active", "/v2/search", "/v1/scrape"):
+        assert f"not support GET {path}" in no_worker.ask("GET", path, status=404)["error"]
+    refused = no_worker.ask("GET", "/v2/crawl/id", status=400, upgrade="websocket")
+    assert "WebSockets" in refused["error"]
 
 
 def test_large_request_is_refused_before_it_is_sent(no_worker):
