@@ -201,3 +201,10 @@ def test_a_page_laid_out_with_a_table_loses_its_link_column_and_its_legal_line()
     text = f"<b>Öfen</b><br><br>{sentences(1)}<br><br>{sentences(2)}<br><br>Nur 12 EUR."
     html = f"<table><tr><td>{links}<td>{text}<tr><td colspan=2>Alle Rechte vorbehalten</table>"
     assert convert(html).split() == f"**Öfen** {sentences(1)} {sentences(2)} Nur 12 EUR.".split()
+
+
+def test_an_index_keeps_its_tables_of_links():
+    letters = "".join(f"<h2>{each}</h2><table><tr><td>{items(each, 9)}</table>" for each in "ABC")
+    around = "".join(f"<div class='menu {each}'>{items(each, 2)}</div>" for each in "abcdefghij")
+    text = convert(f"{around}<div role=main><h1>Index</h1>{letters}</div>")
+    assert re.findall(r"example.com/(\w)/", text) == [each for each in "ABC" for _ in range(9)]

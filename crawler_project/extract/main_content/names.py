@@ -79,7 +79,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These say something about an element, not what it is: "has-sidebar", "tag-cookies", "md:hidden".
 _DESCRIPTION = re.compile(r"\b(?:has|with|without|no|tag|category)[-_].+|^.*[\[:].*")
 # How the generators of manuals mark a heading with the text under it, besides a bare `section`.
-_CHAPTER = re.compile(r"section|(?:ref)?sect\d|chapter|appendix|refentry")
+_CHAPTER = re.compile(r"section|(?:ref)?sect\d|chapter|appendix|refentry|index|glossary")
 # Their id is made from their text: "Next steps" and "Cookies" are not a pager and a banner.
 _NAMED_BY_TEXT = frozenset(("h1", "h2", "h3", "h4", "h5", "h6", "dt"))
 _MAX_NAME = 200

@@ -49,6 +49,8 @@ class _Selection:
         page = self.page
         kept = self._plain_content() if self.is_plain else self.likely.copy()
         in_chapters = self._chapters()
+        if (document := self._titled_main()).any():
+            kept = kept & document | (kept | document) & ~self.marked
         kept |= in_chapters
         kept |= self._in_flow(kept) & ~self.marked
         kept |= self.listing & self.area
@@ -122,6 +124,16 @@ class _Selection:
         page = self.page
         chapters = page.boxes_of(KINDS["chapter"]) & self.h1[page.start]
         return page.within(chapters & (self.share[chapters].sum() > 0.5)) & self.area
+
+    def _titled_main(self) -> Flags:
+        """A `main` element that starts with the h1, with no wrapper around it, is one document.
+
+        News sites, which declare their pages articles, also put teasers and bylines there.
+        """
+        page = self.page
+        is_parent = page.around[0][page.start] == np.arange(len(page.start))
+        mains = page.boxes_of(KINDS["main"]) & self.h1[page.start] & is_parent
+        return page.within(mains & (not page.says_article))
 
     def _in_flow(self, kept: Flags) -> Flags:
         """What stands among the content's own paragraphs and is not mostly links."""
