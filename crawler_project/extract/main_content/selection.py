@@ -82,7 +82,7 @@ class _Selection:
         boxes = (named | margins) & (page.sums(self.listing) == 0)
         # A name may describe the layout around the content, as "sidebar-left" does.
         is_wrapper = self.share > 0.5
-        if self.is_plain:
+        if self.is_plain or self._titled_main().any():
             is_wrapper &= page.sums(self.h1 | (page.inside(KINDS["main"]) > 0)) > 0
         return page.within(boxes & ~is_wrapper)
 
