@@ -22,7 +22,6 @@ from crawler_project.seed_input import Seeding
 from crawler_project.store.server import Server
 
 _PATIENCE = 600
-_WARM_UP = 3.0
 _AT_ONCE = 20
 
 
@@ -86,6 +85,7 @@ def _short_crawls(redis: RedisServer, pool: Process, seeds: list[str], count: in
             )
             sizes = {"memory": pool.memory(), "threads": threads, "files": files}
             samples.append({"crawls": done, "cpu": pool.cpu()} | sizes)
+            say(f"pool: {samples[-1]}")
     return samples
 
 
@@ -101,7 +101,7 @@ def _cpu_share(redis: RedisServer, pool: Process, seconds: float) -> float:
 
 def _busy_crawl(redis: RedisServer, pool: Process, seeds: list[str], seconds: float) -> Result:
     crawl = _seed(Server(redis.url), "busy", seeds, trap_guard=False)
-    keep_running([pool], _WARM_UP)
+    wait_until(lambda: crawl.snapshot()[0].counters.get("fetched", 0) > 200, [pool], _PATIENCE)
 
     def sample() -> tuple[float, float, float]:
         return crawl.snapshot()[0].counters.get("fetched", 0), time.monotonic(), _cpu(redis, pool)
@@ -109,8 +109,9 @@ def _busy_crawl(redis: RedisServer, pool: Process, seeds: list[str], seconds: fl
     before = sample()
     keep_running([pool], seconds)
     pages, took, cpu = (new - old for new, old in zip(sample(), before, strict=True))
+    service.pause(crawl)
+    wait_until(lambda: not service.status(crawl).workers, [pool], _PATIENCE)
     service.reset(crawl)
-    keep_running([pool], 1)
     return {"rate": pages / took, "cpu_ms": cpu / pages * 1000}
 
 

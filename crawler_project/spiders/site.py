@@ -1,5 +1,6 @@
 """The spider `site`: crawls whatever is pushed to `site:start_urls`."""
 
+import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import ensure_awaitable
+from scrapy.utils.log import SpiderLoggerAdapter
 from scrapy.utils.spider import iterate_spider_output
 from scrapy_redis.spiders import RedisSpider
 from twisted.python.failure import Failure
@@ -61,6 +63,11 @@ class SiteSpider(RedisSpider):  # type: ignore[misc]
             yield request
         if error:
             raise error
+
+    @property
+    def logger(self) -> SpiderLoggerAdapter:
+        """Python keeps a logger for ever, so a pool must not make one for each crawl's name."""
+        return SpiderLoggerAdapter(logging.getLogger(type(self).name), {"spider": self})
 
     @cached_property
     def _unobserved(self) -> bool:
