@@ -18,29 +18,32 @@ INTERRUPTED = 130
 
 Command = Callable[..., Any]
 
+redis_flag = click.option(
+    "--redis",
+    metavar="URL",
+    envvar="REDIS_URL",
+    show_envvar=True,
+    help="redis://, rediss://, redis+sentinel:// or redis+cluster://.",
+)
+state_flag = click.option(
+    "--state",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Where the embedded Redis, or the local strategy's queues, are kept.",
+)
+
 
 def with_target(command: Command) -> Command:
     """Add --redis, --name and --state, and pass them on as `target`."""
 
-    @click.option(
-        "--redis",
-        metavar="URL",
-        envvar="REDIS_URL",
-        show_envvar=True,
-        help="redis://, rediss://, redis+sentinel:// or redis+cluster://.",
-    )
+    @redis_flag
     @click.option(
         "--name",
         default="site",
         show_default=True,
         help="The crawl; its seed key is NAME:start_urls.",
     )
-    @click.option(
-        "--state",
-        metavar="DIR",
-        type=click.Path(path_type=Path),
-        help="Where the embedded Redis, or the local strategy's queues, are kept.",
-    )
+    @state_flag
     @functools.wraps(command)
     def wrapper(redis: str | None, name: str, state: Path | None, **others: Any) -> Any:
         return command(target=Target(redis, name, state), **others)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from crawler_project.cli.common import redis_flag, state_flag
 from crawler_project.pool.plan import Plan
 from crawler_project.target import Target
 
@@ -46,19 +47,8 @@ from crawler_project.target import Target
     multiple=True,
     help="Let that crawl's login, or every crawl's, read env:VARIABLE.",
 )
-@click.option(
-    "--redis",
-    metavar="URL",
-    envvar="REDIS_URL",
-    show_envvar=True,
-    help="redis://, rediss://, redis+sentinel:// or redis+cluster://.",
-)
-@click.option(
-    "--state",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="Where the embedded Redis, or the local strategy's queues, are kept.",
-)
+@redis_flag
+@state_flag
 def work(
     concurrency: int,
     crawls: int,
