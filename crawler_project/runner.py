@@ -96,6 +96,8 @@ class Run:
         plan = self._plan
         if self._temporary and plan.new_round:
             raise UsageError("--again needs a kept crawl: name it with --state or --redis.")
+        if plan.new_round and plan.options.get("revisit"):
+            raise UsageError("--again is one more pass, and --revisit never ends. Give only one.")
         if self._temporary and not (plan.seeds.given or plan.spider):
             raise UsageError("Give a URL to crawl, or name a crawl with --redis or --state.")
         if not (self.target.redis or plan.workers):

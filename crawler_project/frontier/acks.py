@@ -76,7 +76,7 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
             "\n".join(_examples(done)),
             done.access,
             tasks.repeat_key(task) if keep and task.replaces and not visit else "",
-            _claim(done.record, task.before) if keep else "",
+            _claim(done.record, task.before) if keep and done.is_recorded else "",
         ]
     else:  # it is cut, or the task that replaces it is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.

@@ -2,7 +2,7 @@
 
 import zlib
 
-from crawler_project.frontier import codec, rounds
+from crawler_project.frontier import codec, revisits, rounds
 from crawler_project.frontier.cookies import SharedJars
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.shard import Shard
@@ -83,6 +83,8 @@ class CrawlCache:
             self.jars.load(jar_key(e.task.url) for e, _ in leases if codec.host_of(e.task))
         if self.rules.round > 1:
             rounds.attach_earlier_records(shard, [lease.task for lease, _ in leases])
+        if self.rules.options.text and self.rules.options.records:
+            revisits.mark_former_duplicates(shard, [lease.task for lease, _ in leases])
 
     def robots_for(self, url: str) -> Patterns | None:
         """Return the rules that this worker last read for the URL's origin."""

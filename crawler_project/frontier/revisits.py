@@ -43,6 +43,17 @@ def adopt_some(shard: Shard, revisit: str) -> bool:
     return len(calls) > 1
 
 
+def mark_former_duplicates(shard: Shard, leased: list[Task]) -> None:
+    """Find the visits of pages that were duplicates of a page that has changed or gone."""
+    visits = [(t, t.before) for t in leased if t.history and t.before and t.before.text_digest]
+    if visits:
+        digests = (str(before.text_digest) for _, before in visits)
+        claims = shard.command("HMGET", "originals", *digests)
+        for (task, before), claim in zip(visits, claims, strict=True):
+            if not claim:
+                task.before = revisits.as_former_duplicate(before)
+
+
 def note_lastmods(crawl: Crawl, lastmods: Mapping[str, str]) -> None:
     by_shard: dict[Shard, list[Argument]] = {}
     for url, lastmod in lastmods.items():

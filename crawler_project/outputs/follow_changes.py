@@ -38,6 +38,10 @@ class ChangeFollower:
         position, breaks = self.file.positions[shard.index], self._crawl.server.breaks
         if not self._reader.note(shard, position) and position != streams.START:
             self._warn_of_absence()
+        if not self.file.begun_at[shard.index]:
+            lists_all = position == streams.START and self._crawl.options().revisit
+            last = streams.last_position(shard, "records") if lists_all else streams.START
+            self.file.begun_at[shard.index] = last
         page = records.read_page(shard, position)
         if not self._checked.get(shard) == breaks == self._crawl.server.breaks:
             if position != streams.START and not streams.is_there(shard, "records", position):
@@ -52,6 +56,10 @@ class ChangeFollower:
         """Every line stays, also one that a later change of its page follows."""
 
     def _write(self, shard: Shard, page: list[tuple[str, Record]], cursor: str) -> None:
+        begun_at = streams.order(self.file.begun_at[shard.index])
+        for position, record in page:
+            if record.change == "same" and streams.order(position) <= begun_at:
+                record.change = "new"  # it has replaced a record that this file never got
         lines = map(json_line, changes_in(record for _, record in page))
         self.written += self.file.append(lines, shard.index, cursor)
         if self._drain and (written := [at for at, record in page if change_to_report(record)]):

@@ -39,6 +39,8 @@ class FollowedFile:
         """`stream` says what the file holds. With a `round_number`, it holds only that round."""
         self.path = path
         self.positions = [streams.START] * len(crawl.shards)
+        # For a file of changes: each shard's last position when the file was begun.
+        self.begun_at = [""] * len(crawl.shards)
         self.resumed = False
         # Tells Redis this file from others, wherever it is moved to with its cursor.
         self.id = secrets.token_hex(6)
@@ -110,6 +112,7 @@ class FollowedFile:
             self._size = size if cursor["size"] is None else cursor["size"]
             self.positions, self.resumed = cursor["positions"], True
             self.id = cursor.get("id", self.id)
+            self.begun_at = cursor.get("begun_at", self.begun_at)
             self._cut_back()
         self._save_cursor(self._size)
 
@@ -137,6 +140,6 @@ class FollowedFile:
     def _save_cursor(self, size: int | None) -> None:
         """A size of None says that the whole file is good, however long."""
         cursor: dict[str, Any] = {"format": FORMAT, "id": self.id, **self._contents}
-        cursor |= {"size": size, "positions": self.positions}
+        cursor |= {"size": size, "positions": self.positions, "begun_at": self.begun_at}
         with replacing(self._cursor_path) as temporary:
             temporary.write_text(json.dumps(cursor))

@@ -153,6 +153,8 @@ class BodyReader:
         sitemap = sitemaps.read_sitemap(body, self._rules.options.max_size)
         if sitemap.pages:
             self._found.counters["sitemaps"] += 1
+        if sitemap.sitemaps:
+            self._found.counters["sitemap_indexes"] += 1
         if sitemap.cut:
             self._found.counters["cut:sitemap-size"] += sitemap.cut
         self._found.follow(filter(None, (link_target(href, task.url) for href in sitemap.pages)), 1)

@@ -22,6 +22,7 @@ _LATEST = 0.3
 _MOST_DOUBLINGS = 30
 # These count visits. All other counters describe each page's latest visit.
 _CUMULATIVE = ("change:", "items", "visits", "discovered")
+_SITEMAPS = ("sitemaps", "sitemap_indexes")
 _VERDICTS = ("failed:", "skipped:")
 _NOT_COMPARED = ("referrer", "change", "anchors", "text", "description", "author", "published")
 
@@ -72,21 +73,23 @@ def settle(task: Task, outcome: Outcome, revisit: str, now: float) -> Outcome:
     limits = Intervals.parse(revisit) if revisit else Intervals(history.interval, history.interval)
     before = task.before if earlier else None
     record = replace(step.record, change=step.record.change or "new")
-    if before and before.text_error and record.text and record.change == "same":
-        record.change = "changed"  # whoever follows the changes has yet to get this text
+    if before and record.change == "same" and _changes_an_index(before, record):
+        record.change = "changed"
     counts = _counts(step, history)
 
     if problem := _problem(step, before):
         history = after_failure(history, limits, now)
     else:
         history = after_visit(history, record.change != "same", limits, now)
-        if "sitemaps" in counts:  # it tells of other pages' changes
+        if counts.keys() & _SITEMAPS:  # it tells of other pages' changes
             history = history._replace(interval=limits.least)
         history = history._replace(items=zlib.crc32(b"\n".join(step.items)))
     history = history._replace(counts=counts)
 
     if earlier and before:
         step = _repeated(step, record, before, earlier, history)
+        if not step.is_recorded:  # duplicates are those of the stored text, whatever its clock says
+            record = replace(record, text_digest=before.text_digest)
     else:
         counters = step.counters.copy()
         counters[f"change:{record.change}"] = 1
@@ -95,6 +98,21 @@ def settle(task: Task, outcome: Outcome, revisit: str, now: float) -> Outcome:
     least_wait = _doubled(limits.least, history.false_alarms, history.interval)
     next_visit = _next_visit(again, history, least_wait, problem)
     return replace(outcome, step=step, next_visit=next_visit)
+
+
+def _changes_an_index(before: Record, record: Record) -> bool:
+    """Whether an index that follows the changes must add or remove a page that is the same."""
+    if not (record.text and before.with_text):
+        return False
+    good = rounds.last_good(before)
+    is_original_now = record.text_digest and not good.text_digest  # see `as_former_duplicate`
+    has_more_text = good.text_error and good.text_error != record.text_error
+    return bool(is_original_now or has_more_text or record.noindex != good.noindex)
+
+
+def as_former_duplicate(before: Record) -> Record:
+    """Return a `before` with which the page is fetched in full, and reported as changed."""
+    return replace(before, text_digest=None, validators=None)
 
 
 def _repeated(done: Done, record: Record, before: Record, earlier: History, now: History) -> Done:
@@ -123,7 +141,7 @@ def _parts(record: Record) -> tuple[object, ...]:
     """Return what can make a record outdated though its page is the same, such as a new option."""
     has_links, is_rendered = record.links is not None, record.rendered is not None
     options = record.with_text, record.markdown, record.selectors, has_links, is_rendered
-    return *options, record.noindex, record.text_error, record.error
+    return *options, record.ok, record.noindex, record.text_error, record.error
 
 
 def _counts(done: Done, history: History) -> dict[str, int]:
@@ -131,8 +149,8 @@ def _counts(done: Done, history: History) -> dict[str, int]:
     # A chain of redirects that came back to its start has taken these back.
     if not any(name.startswith(_VERDICTS) for name in counts):
         counts["fetched"] = 1
-    if done.record.status == 304 and "sitemaps" in (history.counts or ()):
-        counts["sitemaps"] = 1
+    if done.record.status == 304:
+        counts |= {name: 1 for name in _SITEMAPS if name in (history.counts or ())}
     return counts
 
 
@@ -156,6 +174,8 @@ def first_visit(record: Record, limits: Intervals, now: float) -> NextVisit | No
     counts |= {f"status:{record.status}": 1} if record.status else {}
     then = datetime.fromisoformat(record.fetched_at).timestamp() if record.fetched_at else now
     task_id = record.task_id or tasks.id_of(Task(record.url))
+    if record.sitemap or (record.content_type or "").endswith(("/xml", "/rss+xml", "/atom+xml")):
+        record = replace(record, validators=None)  # a 304 would not tell each page's `lastmod`
     history = History(task_id, then, limits.least, then, counts=counts)
     visit = _next_visit(_task_for(record, task_id), history, limits.least)
     visit.wait = visit.least_wait = min(limits.least, then + limits.least - now)

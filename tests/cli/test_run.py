@@ -119,6 +119,7 @@ def test_nothing_could_be_crawled(alone, site):
         ("URL --seeds missing.txt", 2, "missing.txt"),
         ("URL --markdown /dev/null/md", 1, "Cannot write to /dev/null/md"),
         ("URL --again", 2, "--state"),
+        ("--state s --again --revisit 1h", 2, "only one"),
         (
             "URL --redis redis://:s3cret@127.0.0.1:1",
             1,

@@ -26,6 +26,7 @@ class World:
         self.pages = {}
         self.items = {}
         self.extracted = {}
+        self.has_etags = False
         self.asked = []
         self.frontier = None
 
@@ -60,6 +61,10 @@ class World:
             reply = Reply(
                 status, [("content-type", "text/html"), ("location", "/closed")], body=body.encode()
             )
+            if self.has_etags and status == 200:
+                reply.headers.append(("etag", tag := str(hash(body))))
+                if context.headers(url).get("If-None-Match") == tag:
+                    reply = Reply(304, [])
             context.requested = True
             record = context.receive(url, reply)
             record.fetched_at = datetime.fromtimestamp(self.clock.time(), UTC).isoformat()

@@ -6,6 +6,7 @@ import pytest
 
 from crawler_project.frontier.readers import FOLLOWER_LASTS
 from crawler_project.frontier.records import read_records
+from crawler_project.model.text import Extracted
 from crawler_project.outputs.follow_changes import ChangeFollower
 from tests.support.cluster import read_lines
 from tests.support.site import Answer, links
@@ -51,6 +52,55 @@ def test_follower_that_stays_away_is_not_waited_for(world, tmp_path, caplog):
     assert world.crawl.home.command("XLEN", "records") == 2
     assert follow(world, path) == ["still", "b", "d"]
     assert "gets only the last change" in caplog.text
+
+
+def test_new_follower_gets_a_page_whose_record_was_renewed(world, tmp_path):
+    path = tmp_path / "changes.jsonl"
+    edit(world, "a")
+    for select in ("head=h1", "head=h2"):
+        world.crawl.configure({"select": select})
+        edit(world, "a")
+        assert follow(world, path) == ["a"]
+
+
+def indexed(world, path):
+    """Return the paths that an index has, if it follows the changes as docs/corpus.md says."""
+    follow(world, path)
+    latest = {row["url"].rpartition("/")[2]: row for row in read_lines(path)}
+    return {k for k, r in latest.items() if r["text"] and not (r["noindex"] or r["duplicate_of"])}
+
+
+def test_index_gets_a_page_that_came_as_a_copy_before_its_old_address_went(world, tmp_path):
+    path, text = tmp_path / "changes.jsonl", Extracted(text="Kilns", mark="A123", digest="ab")
+    world.pages, world.has_etags = {"/": links("/old"), "/old": "Kilns"}, True
+    world.extracted = {"/old": text, "/new": text}
+    world.start(revisit="10s", text=True)
+    assert indexed(world, path) == {"old"}
+    world.pages |= {"/": links("/new"), "/new": "Kilns"}
+    world.run_for(20)
+    assert indexed(world, path) == {"old"}
+    del world.pages["/old"]
+    world.run_for(40)
+    assert indexed(world, path) == {"new"}
+    assert world.status().changes["changed"] == 2, "the front page, and the new address once"
+
+
+def test_clock_in_the_text_leaves_copies_as_they_are(world, tmp_path):
+    world.pages = {"/": links("/a", "/copy"), "/a": "Kilns", "/copy": "Kilns"}
+    for digest in "aa", "bb", "cc":
+        text = Extracted(text="Kilns", mark="A123", digest=digest)
+        world.extracted = {"/a": text, "/copy": text}
+        world.run_for(10) if world.frontier else world.start(revisit="10s", text=True)
+    assert indexed(world, tmp_path / "changes.jsonl") == {"a"}
+    assert "changed" not in world.status().changes
+
+
+def test_index_hears_of_noindex(world, tmp_path):
+    world.extracted["/"] = Extracted(text="Kilns", mark="A123")
+    for tag, expected in ("", {""}), ("<meta name=robots content=noindex>", set()), ("", {""}):
+        world.pages["/"] = tag + "Kilns"
+        world.run_for(10) if world.frontier else world.start(revisit="10s", text=True)
+        assert indexed(world, tmp_path / "changes.jsonl") == expected
 
 
 def test_changes_before_a_lost_cursor_are_not_missed(world, tmp_path):

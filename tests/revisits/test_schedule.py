@@ -193,6 +193,36 @@ def test_lastmod_brings_a_visit_forward_unless_it_keeps_being_wrong(world):
     assert 2 <= world.asked.count("/false") <= 6
 
 
+def test_sitemaps_of_a_finished_crawl_and_their_index_are_visited_at_every_turn(world):
+    world.pages = {"/": "Kilns", "/map": sitemap([("", 0)])}
+    world.pages["/index"] = f"<sitemapindex><sitemap><loc>{HOME}map</loc></sitemap></sitemapindex>"
+    world.has_etags = True
+    world.start(revisit="")
+    world.crawl.add([Task(HOME + "index", sitemap=True)])
+    world.work()
+    world.crawl.configure({"revisit": "10s-10d"})
+    revisits.adopt_some(world.crawl.home, "10s-10d")
+    world.run_for(1_000_000, step=500_000)
+    world.asked.clear()
+    world.pages |= {"/": "Glazes", "/map": sitemap([("", 1)])}
+    world.run_for(50)
+    assert (world.asked.count("/index"), world.asked.count("/map")) == (5, 5)
+    assert changes(world)[""] == "changed"
+
+
+def test_page_that_was_refused_in_the_last_round_gets_a_good_record_again(world):
+    world.pages = {"/": "Kilns"}
+    world.start(revisit="")
+    world.pages["/"] = 403
+    rounds.begin_round(world.crawl)
+    world.work()
+    world.pages["/"] = "Kilns"
+    world.crawl.configure({"revisit": "10s"})
+    revisits.adopt_some(world.crawl.home, "10s")
+    world.run_for(20)
+    assert [each.status for each in read_records(world.crawl)] == [200]
+
+
 def test_finished_crawl_is_taken_on_and_can_be_ended_again(world):
     world.pages = {"/": links("/a", "/broken"), "/a": "A", "/broken": 500}
     world.start(revisit="")
