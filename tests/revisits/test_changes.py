@@ -6,8 +6,10 @@ import pytest
 
 from crawler_project.frontier.readers import FOLLOWER_LASTS
 from crawler_project.frontier.records import read_records
+from crawler_project.model.task import Task
 from crawler_project.model.text import Extracted
 from crawler_project.outputs.follow_changes import ChangeFollower
+from tests.revisits.conftest import HOME
 from tests.support.cluster import read_lines
 from tests.support.site import Answer, links
 from tests.support.waiting import wait_until
@@ -61,6 +63,18 @@ def test_new_follower_gets_a_page_whose_record_was_renewed(world, tmp_path):
         world.crawl.configure({"select": select})
         edit(world, "a")
         assert follow(world, path) == ["a"]
+
+
+def test_records_of_a_request_with_dont_filter_go_once_they_are_read(world, tmp_path):
+    path = tmp_path / "changes.jsonl"
+    edit(world, "a")
+    follow(world, path)
+    for n in range(3):
+        world.pages["/next"] = f"<title>{n}</title>"
+        world.crawl.add([Task(HOME + "next", key=str(n), replaces=True, remade=True, request={})])
+        world.run_for(10)
+    assert follow(world, path) == ["a", "0", "1", "2"]
+    assert world.crawl.home.command("XLEN", "records") == 2
 
 
 def indexed(world, path):

@@ -12,11 +12,17 @@
 --include visits
 
 -- A request that is made again and again keeps only its latest record. The cursor of
--- `export --follow` may point at any record, so in a crawl that is followed they all stay.
+-- `export --follow` may point at any record, so in a crawl that is followed they all stay;
+-- with --revisit, until they are read.
 local function keep_latest(repeat_key, position)
-  if call('HEXISTS', K.meta, 'followed') == 1 then return end
+  local is_followed = call('HEXISTS', K.meta, 'followed') == 1
+  if is_followed and call('EXISTS', K.visits) == 0 then return end
   local earlier = call('HGET', K.latest, repeat_key)
-  if earlier then call('XDEL', K.records, earlier) end
+  if earlier and is_followed then
+    supersede(earlier)
+  elseif earlier then
+    call('XDEL', K.records, earlier)
+  end
   call('HSET', K.latest, repeat_key, position)
 end
 

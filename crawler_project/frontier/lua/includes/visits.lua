@@ -12,15 +12,19 @@ end
 
 local has_superseded = 0
 
+local function supersede(position)
+  call('ZADD', K.superseded, string.match(position, '%d+'), position)
+  has_superseded = has_superseded + 1
+end
+
 -- `visit` is what `pack_visit` in revisits.py returns. `position` is that of a new record, if any.
 local function schedule(visit, position)
   local id, wait, least_wait, url, problem, task =
     string.match(visit, '^(%S+) (%S+) (%S+) ([^\n]*)\n([^\n]*)\n(.*)$')
   local earlier = record_position(id)
   if position and earlier ~= '' then
-    call('ZADD', K.superseded, string.match(earlier, '%d+'), earlier)
+    supersede(earlier)
     call('HSET', K.replaced, url, position)
-    has_superseded = has_superseded + 1
   end
   call('HSET', K.visits, id, string.format('%s\n%d\n', position or earlier, now + least_wait) .. task)
   call('ZADD', K.due, string.format('%d', now + wait), id)
