@@ -344,10 +344,8 @@ class Crawl:
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
             shard.delete()
         registry.remove(self.server, self.name)
-        if not registry.names(self.server):  # they would expire, but nobody needs them now
-            for shard, name in product(self.shards, shared_pace.NAMES):
-                if key := shard.shared_key(name):
-                    self.server.call(key, "UNLINK", key)
+        keys = {each.shared_key(name) for each, name in product(self.shards, shared_pace.NAMES)}
+        shared_pace.leave(self.server, filter(None, keys), self.id, registry.is_empty(self.server))
         self.notify()
 
     def snapshot(self) -> list[Snapshot]:

@@ -43,6 +43,10 @@ def scan(server: Server, cursor: bytes, count: int) -> tuple[bytes, list[str]]:
     return cursor, [name.decode(errors="replace") for name in found]
 
 
+def is_empty(server: Server) -> bool:
+    return not _call(server, "SCARD", KEY)
+
+
 def choices(server: Server, but: str = "") -> str:
     """Return a sentence, after a space, that lists the crawls in this Redis; or an empty text."""
     if not (found := [name for name in names(server) if name != but]):

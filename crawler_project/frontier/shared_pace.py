@@ -4,6 +4,7 @@
 own in their place.
 """
 
+from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from crawler_project.errors import CrawlError
@@ -38,6 +39,12 @@ def _may_use(server: Server, key: str) -> bool:
         raise
     except CrawlError:  # Redis 6.2 refuses only now
         return False
+
+
+def leave(server: Server, keys: Iterable[str], crawl_id: str, is_last: bool) -> None:
+    """Free the slots of a crawl that was deleted. The last crawl deletes the keys."""
+    for key in keys:
+        server.call(key, *(("UNLINK", key) if is_last else ("HDEL", key, f" {crawl_id}")))
 
 
 def other_crawls(field: bytes | None, crawl_id: str) -> int:

@@ -102,6 +102,13 @@ def test_slots_of_a_crawl_whose_workers_died_come_free(clock, join):
     assert len(lease(other)) == 4
 
 
+def test_slots_of_a_crawl_that_is_reset_come_free_at_once(join):
+    first, second = join("first"), join("second")
+    assert len(lease(first)) == 4
+    first.crawl.reset()
+    assert len(lease(second)) == 4
+
+
 def test_hosts_that_nobody_uses_are_forgotten_and_busy_ones_are_not(clock, join, redis_server):
     serve(clock, [join("done", hosts=["idle.test"])], 0.02)
     busy, other = join("busy"), join("other")

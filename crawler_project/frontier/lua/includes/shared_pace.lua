@@ -86,9 +86,9 @@ local function own_part(host, use)
     math.max(use.started, host.started or 0), starting, use.since, use.till, use.limit)
 end
 
--- Of the crawls that neither use the host nor wait, only the last one matters.
-local function other_parts(use)
-  local parts, last = {}, use[1]
+-- Of the crawls that neither use the host nor wait, only one that used it last matters.
+local function other_parts(host, use)
+  local parts, last = {}, { started = math.max(use.started, host.started or 0) - 1 }
   for _, other in ipairs(use) do
     if other.started > last.started then last = other end
   end
@@ -114,7 +114,7 @@ local function save_shared(hosts)
     local use = uses[name]
     if host.is_used then
       fields[#fields + 1] = name
-      fields[#fields + 1] = #use > 0 and own_part(host, use) .. other_parts(use) or own_part(host, use)
+      fields[#fields + 1] = #use > 0 and own_part(host, use) .. other_parts(host, use) or own_part(host, use)
     end
   end
   if alive_until then
