@@ -97,7 +97,12 @@ def settle(task: Task, outcome: Outcome, revisit: str, now: float) -> Outcome:
     again = _task_for(record, history.id, before if problem or record.status == 304 else None)
     least_wait = _doubled(limits.least, history.false_alarms, history.interval)
     next_visit = _next_visit(again, history, least_wait, problem)
-    return replace(outcome, step=step, next_visit=next_visit)
+    found = outcome.tasks
+    if earlier and problem and record.redirect_to == task.url:
+        # A gate that sets a cookie: the visit goes on with the hop, which takes these counts back.
+        carried = tuple(earlier._replace(counts=counts))
+        found = [replace(t, before=before, history=carried) if t.chain else t for t in found]
+    return replace(outcome, step=step, tasks=found, next_visit=next_visit)
 
 
 def _changes_an_index(before: Record, record: Record) -> bool:

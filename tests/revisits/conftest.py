@@ -27,6 +27,8 @@ class World:
         self.items = {}
         self.extracted = {}
         self.has_etags = False
+        # Paths whose next answer sets a cookie, and redirects to the same path.
+        self.gated = set()
         self.asked = []
         self.frontier = None
 
@@ -65,6 +67,10 @@ class World:
                 reply.headers.append(("etag", tag := str(hash(body))))
                 if context.headers(url).get("If-None-Match") == tag:
                     reply = Reply(304, [])
+            if path in self.gated:
+                self.gated.remove(path)
+                reply = Reply(302, [("location", path), ("set-cookie", "a=b")])
+                context.redirect(url, reply)
             context.requested = True
             record = context.receive(url, reply)
             record.fetched_at = datetime.fromtimestamp(self.clock.time(), UTC).isoformat()

@@ -81,6 +81,15 @@ def test_clock_in_the_title_is_no_change_and_a_price_is(world):
     assert world.status().changes == {"new": 1, "same": 1, "changed": 1}
 
 
+def test_page_behind_a_gate_whose_cookie_expires_is_compared_like_any_other(world):
+    for text in "One", "One", "Two", "Two":
+        world.pages["/"], world.gated = text, {"/"}
+        world.run_for(10) if world.frontier else world.start(revisit="10s")
+    status = world.status()
+    assert (status.changes["changed"], status.changes["same"]) == (1, 2)
+    assert (status.discovered, status.by_status, status.revisits["failing"]) == (1, {"200": 1}, 0)
+
+
 def test_page_that_failed_at_first_is_tried_until_it_comes(world):
     world.pages = {"/": links("/late"), "/late": 500}
     world.start()
