@@ -1,6 +1,7 @@
 """The application of `crawler serve`: its routes, and who may use them."""
 
 import asyncio
+from dataclasses import replace
 from http import HTTPStatus
 
 from aiohttp import web
@@ -61,7 +62,8 @@ def _add_api(app: web.Application, jobs: Jobs) -> None:
 
 
 def _access(access: Access) -> Middleware:
-    check = access_check(access)
+    # A proxy in front passes on its own name as Host. With a token, no web page gains by that.
+    check = access_check(replace(access, loopback=False) if access.token else access)
 
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -1,11 +1,13 @@
 """The life of a job. A server keeps none of it, so any server of a Redis can take any step."""
 
+import contextlib
 import json
 import logging
 import secrets
 import threading
 import uuid
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -199,23 +201,34 @@ class Jobs:
             except Exception as error:
                 if said != (said := str(error)):
                     is_bug = not isinstance(error, CrawlError)
-                    logger.error("Jobs are not ended or deleted. %s", error, exc_info=is_bug)
+                    logger.error("A job is not ended or deleted. %s", error, exc_info=is_bug)
 
     def sweep(self, known: dict[str, StoredJob]) -> None:
-        """`known` keeps the running jobs from one call to the next, which saves reading them."""
+        """`known` keeps the running jobs from one call to the next, which saves reading them.
+
+        A job that cannot be read holds up no other: the first error is raised at the end.
+        """
+        errors: list[Exception] = []
         for job_id in self._index.expired():
-            self._expire(job_id)
+            with _collecting(errors):
+                self._expire(job_id)
         running = self._index.running()
         for job_id in known.keys() - set(running):
             del known[job_id]
         for job_id in running:
-            try:
-                if job_id not in known and self._index.read(job_id).state == "scraping":
-                    known[job_id] = self._open_running(job_id)
-                if job_id in known:
-                    self._review(known[job_id])
-            except Gone:  # by `crawler reset`
-                self._index.discard(job_id, "scraping")
+            with _collecting(errors):
+                self._review_running(job_id, known)
+        if errors:
+            raise errors[0]
+
+    def _review_running(self, job_id: str, known: dict[str, StoredJob]) -> None:
+        try:
+            if job_id not in known and self._index.read(job_id).state == "scraping":
+                known[job_id] = self._open_running(job_id)
+            if job_id in known:
+                self._review(known[job_id])
+        except Gone:
+            self._index.discard(job_id, "scraping")
 
     def _open_running(self, job_id: str) -> StoredJob:
         if stored := self._open(job_id):
@@ -235,6 +248,16 @@ class Jobs:
             crawl.find()
             service.reset(crawl)
             self._index.forget(job_id)
+
+
+@contextlib.contextmanager
+def _collecting(errors: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except Exception as error:
+        errors.append(error)
 
 
 def _why_no_page(stored: StoredJob) -> str:

@@ -12,10 +12,12 @@ from typing import Any
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import codec, migrations, notices, registry, shared_pace, traps
 from crawler_project.frontier.codec import Group
+from crawler_project.frontier.job_index import JobIndex
 from crawler_project.frontier.placement import ByDomain, ByHost
 from crawler_project.frontier.seedkey import SeedKey
 from crawler_project.frontier.session import SharedSession
 from crawler_project.frontier.shard import FORMAT, KEYS, Argument, Call, Shard
+from crawler_project.model.job import CRAWL_PREFIX
 from crawler_project.model.task import Task
 from crawler_project.options import OPTIONS, Options, clean_options
 from crawler_project.rules import credentials, urls
@@ -227,7 +229,7 @@ class Crawl:
         flat = [part for name, value in changes.items() for part in (name, json.dumps(value))]
         self._publish_version(self.home.run("configure", int(overwrite), *flat))
         if new.get("revisit") and not old.revisit and any(s.discovered for s in self.snapshot()):
-            self.retry_failed()  # a failed page is scheduled by its next commit
+            self._queue_failed()  # a failed page is scheduled by its next commit
             if self.fields("drained")[0] or not old.records:
                 self.home.run("set", "drained_before_revisit", 1)
         if new.get("include") or new.get("trap_guard") is False:
@@ -313,11 +315,23 @@ class Crawl:
     def pause(self) -> None:
         self.set_everywhere("paused", 1)
 
+    def _job_id(self) -> str:
+        """Return the ID of the API's job that this crawl carries out, or an empty text."""
+        is_job = self.name.startswith(CRAWL_PREFIX) and self.fields("job")[0]
+        return self.name.removeprefix(CRAWL_PREFIX) if is_job else ""
+
     def resume(self) -> None:
+        if (job_id := self._job_id()) and JobIndex(self.server).has_ended(job_id):
+            raise UsageError("This job has ended, so no limit would hold it. Start a new one.")
         self.set_everywhere("paused", 0)
         self.notify()
 
     def retry_failed(self) -> int:
+        if self._job_id():
+            raise UsageError("A job's caller would get these URLs twice. Start a new job for them.")
+        return self._queue_failed()
+
+    def _queue_failed(self) -> int:
         self.has_been_finished(self.options().max_pages)
         self.set_everywhere("reset_time", "now")  # hosts that were given up are tried again
         SharedSession(self.home).allow_another_try()
@@ -341,6 +355,8 @@ class Crawl:
         self.home.run("set", "producer:ends", 0, "seed_reader:ends", 0, "login:ends", 0)
 
     def reset(self) -> None:
+        if job_id := self._job_id():
+            JobIndex(self.server).drop(job_id)
         for shard in reversed(self.shards):  # home last, so that a broken reset can be repeated
             shard.delete()
         registry.remove(self.server, self.name)

@@ -106,6 +106,11 @@ class JobIndex:
         """`state` -> deleting. Return False if it has moved on."""
         return self._move(job_id, state, "deleting", seconds)
 
+    def drop(self, job_id: str) -> None:
+        """(any state) -> deleting, so that it soon counts towards no limit."""
+        if state := self.read(job_id).state:
+            self.discard(job_id, state)
+
     def forget(self, job_id: str) -> None:
         """deleting -> (gone). Call it once the job's crawl is deleted."""
         self._run(_FORGET, job_id)
@@ -118,6 +123,9 @@ class JobIndex:
         stored, expires_at, now = self._run(_READ, job_id)
         state, _, detail = stored.decode().partition(" ")
         return Entry(state, detail, int(float(expires_at)), now)
+
+    def has_ended(self, job_id: str) -> bool:
+        return self.read(job_id).state not in ("pending", "scraping")
 
     def running(self) -> list[str]:
         """Return the jobs that are pending or scraping."""

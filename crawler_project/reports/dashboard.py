@@ -121,7 +121,11 @@ class _Routes:
             return text_response(message, HTTPStatus.FORBIDDEN)
         name, action = self._name_in(request), request.match_info["action"]
         await self._first_poll()
-        return self._answer(name, await run_in_thread(lambda: self._monitor.act(name, action)))
+        try:
+            snapshot = await run_in_thread(lambda: self._monitor.act(name, action))
+        except UsageError as error:
+            return text_response(str(error), HTTPStatus.CONFLICT)
+        return self._answer(name, snapshot)
 
     def _name_in(self, request: web.Request) -> str:
         if name := request.query.get("crawl") or self._monitor.default:

@@ -8,6 +8,7 @@ import pytest
 
 from crawler_project import service
 from crawler_project.api import brief_jobs, jobs, results
+from crawler_project.errors import CrawlError
 from crawler_project.frontier import registry
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.store.server import Server
@@ -140,6 +141,51 @@ def test_job_that_stores_too_much_is_stopped(pool, make_api, site):
     assert (stopped["status"], len(stopped["data"])) == ("failed", 1)
     assert "250 bytes" in stopped["error"]
     assert "1,000 bytes" in small.refusal(429, "crawl", url=site.url)
+
+
+def crawl_of(server, job):
+    crawl = Crawl(server, "job-" + job.rpartition("/")[2])
+    assert crawl.find()
+    return crawl
+
+
+def test_dashboard_resumes_only_a_running_job_and_retries_none(redis_server, make_api):
+    def press(button):
+        return api.send("POST", f"/{button}?crawl={crawl.name}", x_crawler_dashboard="1").status
+
+    api = make_api(redis_server.url)
+    job = api.start("crawl", url=NOWHERE)
+    with contextlib.closing(Server(redis_server.url)) as server:
+        crawl = crawl_of(server, job)
+        wait_until(lambda: press("pause") == 200)
+        assert (press("resume"), press("retry")) == (200, 409)
+        api.ask("DELETE", job)
+        assert (press("resume"), service.status(crawl).state) == (409, "paused")
+
+
+def test_reset_of_an_ended_job_makes_room(redis_server, make_api):
+    api = make_api(redis_server.url, stored_bytes=100)
+    job = api.start("crawl", url=NOWHERE)
+    assert api.ask("GET", job)["status"] == "failed"
+    api.refusal(429, "crawl", url=NOWHERE)
+    with contextlib.closing(Server(redis_server.url)) as server:
+        service.reset(crawl_of(server, job))
+    api.jobs.sweep({})
+    assert api.start("crawl", url=NOWHERE)
+
+
+def test_job_that_cannot_be_read_keeps_no_other_from_expiring(redis_server, make_api):
+    api = make_api(redis_server.url, keep_seconds=0)
+    broken, other = started = [api.start("crawl", url=NOWHERE) for _ in range(2)]
+    with contextlib.closing(Server(redis_server.url)) as server:
+        for job in started:
+            api.ask("DELETE", job)
+        crawl_of(server, broken).home.run("set", "format", 9)
+        redis_server.client.zadd("crawler-project:{jobs}:expiry", {broken.rpartition("/")[2]: 1})
+        crawl = crawl_of(server, other)
+        with pytest.raises(CrawlError, match="format 9"):
+            api.jobs.sweep({})
+        assert not crawl.find()
 
 
 def test_id_reaches_only_a_job_of_its_kind(redis_server, make_api):

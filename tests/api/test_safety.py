@@ -20,6 +20,13 @@ def test_token_is_needed_for_all_but_the_health_check(no_worker):
         assert no_worker.send("GET", "/healthz", authorization=token).status == 200
 
 
+def test_proxy_in_front_may_pass_on_its_own_name(no_worker):
+    headers = {"host": "api.test", "x_forwarded_proto": "https"}
+    job = no_worker.ask("POST", "/v2/crawl", {"url": NOWHERE}, **headers)
+    assert job["url"] == f"https://api.test/v2/crawl/{job['id']}"
+    no_worker.ask("POST", "/v2/crawl", {"url": NOWHERE}, 401, authorization="", **headers)
+
+
 def test_other_address_demands_a_token(monkeypatch):
     monkeypatch.setattr(access, "_is_loopback", lambda address: False)
     with pytest.raises(ValueError, match="needs a token"):
