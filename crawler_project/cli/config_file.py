@@ -17,6 +17,7 @@ MAX_SIZE = 4 * 2**20
 _NO_KEYS = ("config", "help", "yes", "urls")
 # These may be tables, and have this between a name and its value.
 _PAIRS = {"set": "=", "header": ": ", "login-field": "=", "select": "="}
+_FILE_NAME = re.compile(r"[^/]+\.(?:txt|csv|tsv|jsonl?|ndjson|gz)", re.IGNORECASE)
 
 
 def config_option() -> click.Option:
@@ -53,11 +54,16 @@ def _read(context: click.Context, _: click.Parameter, path: Path | None) -> None
                 file.refuse(written, f"sets {key} a second time.")
             defaults[str(parameter.name)] = file.checked(written, value, parameter, context)
     if seeds := defaults.get("files"):  # --seeds takes files, and the key takes URLs too
-        defaults["files"] = [each for each in seeds if os.path.isfile(each)]  # noqa: PTH113
-        defaults["urls"] = [each for each in seeds if not os.path.isfile(each)]  # noqa: PTH113
+        defaults["files"] = [each for each in seeds if _is_seed_file(each)]
+        defaults["urls"] = [each for each in seeds if not _is_seed_file(each)]
     if context.command.name == "report":  # it must not replace the records
         defaults.pop("output", None)
     context.default_map = defaults
+
+
+def _is_seed_file(text: str) -> bool:
+    """A missing seeds.csv is a mistake, and not the name of a host."""
+    return os.path.isfile(text) or bool(_FILE_NAME.fullmatch(text))  # noqa: PTH113
 
 
 def _parameters(command: click.Command) -> dict[str, click.Parameter]:

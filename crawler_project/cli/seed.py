@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from crawler_project import service
 from crawler_project.cli.common import CommandWithOptions, say, with_options, with_target
@@ -23,7 +24,13 @@ seed_files = click.option(
 
 
 def seeds_in(urls: Sequence[str], files: Sequence[str]) -> Seeding:
-    """A URL of `-` stands for `--seeds -`."""
+    """A URL of `-` stands for `--seeds -`. Seeds on the command line replace those of --config."""
+    source_of = click.get_current_context().get_parameter_source
+    has_urls, has_files = (
+        source_of(name) == ParameterSource.COMMANDLINE for name in ("urls", "files")
+    )
+    if has_urls or has_files:
+        urls, files = urls if has_urls else (), files if has_files else ()
     stdin = ["-"] if "-" in urls else []
     return Seeding([url for url in urls if url != "-"], [*files, *stdin], say)
 

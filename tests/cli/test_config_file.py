@@ -4,6 +4,7 @@ import click
 import pytest
 
 from crawler_project.cli import crawler
+from crawler_project.cli.seed import seeds_in
 from crawler_project.errors import UsageError
 from tests.support.cluster import ROOT
 
@@ -35,6 +36,24 @@ def test_flag_outranks_the_file(parse):
     given = parse(EXAMPLE, "other.test", "--max-pages", "5", "--robots", "--exclude", "x")
     names = "urls", "max_pages", "robots", "exclude"
     assert [given[name] for name in names] == [("other.test",), "5", True, ("x",)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "hosts"), [((), "ab"), (("c.test",), "c"), (("--seeds", "d.txt"), "d")]
+)
+def test_seeds_on_the_command_line_replace_all_of_the_files(parse, tmp_path, flags, hosts):
+    for name in "bd":
+        (tmp_path / f"{name}.txt").write_text(f"{name}.test")
+    (tmp_path / "crawl.toml").write_text('seeds = ["a.test", "b.txt"]')
+    arguments, parent = [*flags, "--config", "crawl.toml"], click.Context(crawler)
+    with crawler.commands["seed"].make_context("seed", arguments, parent) as context:
+        seeds = seeds_in(context.params["urls"], context.params["files"])
+    assert seeds.first_urls() == [f"https://{host}.test/" for host in hosts]
+
+
+def test_missing_seed_file_is_not_taken_for_a_host(parse):
+    given = parse('seeds = ["missing.csv", "a.test/list.csv"]')
+    assert (given["files"], given["urls"]) == (("missing.csv",), ("a.test/list.csv",))
 
 
 def test_one_file_serves_every_command(parse):
