@@ -54,6 +54,13 @@ def add_domains(shards: list[Shard]) -> None:
     shards[0].run("set", "has_domains", 1)
 
 
+def has_unknown_spider(home: Shard) -> bool:
+    """Whether only workers of format 1 have joined the crawl. They did not name their spider."""
+    fields = "migrated_from", "seed_key", "has_domains"
+    is_migrated, had_worker, had_new_worker = home.command("HMGET", "meta", *fields)
+    return bool(is_migrated and had_worker and not had_new_worker)
+
+
 def _wait_for_old_processes(name: str, home: Shard) -> None:
     """Raise CrawlError if a worker or a producer still runs. One that was just killed does not."""
     first, silence = _last_heartbeat(home)

@@ -9,6 +9,7 @@ from scrapy.settings import Settings
 from scrapy.utils.project import get_project_settings
 
 from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.frontier import migrations
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.options import OPTIONS
 from crawler_project.pool.plan import Plan
@@ -85,6 +86,11 @@ class Spiders:
         for key in (f"{crawl.name}:requests", f"{crawl.name}:dupefilter"):
             if crawl.server.call(key, "EXISTS", key):
                 raise NotOurs(f"Left alone, because another spider has the key {printable(key)}.")
+        if crawl.name not in self.by_name and migrations.has_unknown_spider(crawl.home):
+            raise NotOurs(
+                "Left alone, because the earlier release did not store which spider it needs. "
+                "Start one of its own workers once, such as with `crawler run`."
+            )
         return self.by_name.get(crawl.name, SiteSpider)
 
     def settings_for(self, spider: type[SiteSpider]) -> Settings:

@@ -8,8 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.placement import ByHost
 from crawler_project.frontier.shard import Shard
+from crawler_project.pool.plan import Plan
+from crawler_project.pool.spiders import NotOurs, Spiders
+from crawler_project.spiders.site import SiteSpider
 from crawler_project.store.server import Server, Unavailable
 from tests.migration.release import OldCluster, dump, migrate, old_keys, restore, stored
 from tests.migration.sites import OPTIONS, StallingSite
@@ -159,3 +163,15 @@ def test_migration_is_not_done_until_each_replica_has_it(original, group, monkey
     assert ask(group.owner_of(original.metas[0]), "HGET", original.metas[0], "migrating")
     migrate(original.url)
     assert not ask(group.owner_of(original.metas[0]), "HGET", original.metas[0], "migrating")
+
+
+def test_pool_waits_for_a_worker_that_knows_the_spider(original, monkeypatch):
+    monkeypatch.setenv("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
+    spiders = Spiders(Plan(original.url))
+    with contextlib.closing(Server(original.url)) as server:
+        crawl = Crawl(server)
+        assert crawl.find()
+        with pytest.raises(NotOurs, match="earlier release"):
+            spiders.for_crawl(crawl)
+        Frontier(crawl, "w", 1).close()
+        assert spiders.for_crawl(crawl) is SiteSpider
