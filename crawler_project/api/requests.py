@@ -62,6 +62,7 @@ def _only(*names: str) -> BeforeValidator:
 
 
 Url = Annotated[str, Field(max_length=8192, examples=["https://example.com/"])]
+HeaderName = Annotated[str, Field(max_length=200)]
 Selectors = Annotated[
     list[Annotated[str, Field(max_length=500), AfterValidator(_selector)]], Field(max_length=100)
 ]
@@ -93,7 +94,7 @@ class PageOptions(Body):
     only_main_content: bool = True
     include_tags: Selectors = Field([], description="CSS selectors of the content.")
     exclude_tags: Selectors = Field([], description="CSS selectors of what is left out.")
-    headers: dict[str, Annotated[str, Field(max_length=8192)]] = Field(
+    headers: dict[HeaderName, Annotated[str, Field(max_length=8192)]] = Field(
         {}, max_length=50, description="Sent only to the hosts of the request's own URLs."
     )
     timeout: Timeout = 30_000
@@ -112,7 +113,7 @@ class ScrapeRequest(PageOptions):
 class BatchRequest(PageOptions):
     """A list of pages."""
 
-    urls: list[Url] = Field(min_length=1)
+    urls: list[Url] = Field(min_length=1, fail_fast=True)
     ignore_invalid_urls: bool = Field(True, alias="ignoreInvalidURLs")
     ignore_robots_txt: bool = False
     max_concurrency: Concurrency | None = None

@@ -69,6 +69,7 @@ def test_private_address_is_not_reached_by_seeding_it(pool, api, make_api, make_
         ({"scrapeOptions": {"proxy": "http://a.test"}}, "scrapeOptions.proxy"),
         ({"scrapeOptions": {"headers": {"Host": "a.test"}}}, "Host cannot be set"),
         ({"scrapeOptions": {"headers": {"A": "b\r\nC: d"}}}, "on one line"),
+        ({"scrapeOptions": {"headers": {"A" * 201: "b"}}}, "at most 200 characters"),
         ({"scrapeOptions": {"includeTags": ["p["]}}, "not a CSS selector"),
         ({"warc": "/tmp"}, "warc: this server does not support"),
         ({"allowPrivate": True}, "allowPrivate: this server does not support"),
@@ -80,6 +81,11 @@ def test_private_address_is_not_reached_by_seeding_it(pool, api, make_api, make_
 )
 def test_refusal_names_the_field(no_worker, fields, words):
     assert words in no_worker.refusal(400, "crawl", **{"url": NOWHERE} | fields)
+
+
+def test_long_list_is_refused_at_its_first_mistake(no_worker):
+    error = no_worker.refusal(400, "batch/scrape", urls=[1] * 300_000)
+    assert error == "urls.0: input should be a valid string."
 
 
 def test_refusal_names_the_route(no_worker):
