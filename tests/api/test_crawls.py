@@ -42,7 +42,7 @@ USUAL = {"docs", "docs/a", "docs/b", "docs/listed", "docs/q?n=1", "docs/q?n=2"}
         ),
         ({"ignoreQueryParameters": True}, USUAL - {"docs/q?n=2"}),
     ],
-    ids=str,
+    ids=lambda value: " ".join(sorted(value)),
 )
 def test_links_that_are_followed(api, web, fields, paths):
     assert api.crawl(web, **fields) == sorted(paths)
