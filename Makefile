@@ -6,11 +6,12 @@ OUT ?= pages.jsonl
 override URL := $(value URL)
 export URL
 
-.PHONY: help crawl test lint test-compose chaos bench
+.PHONY: help crawl test test-all lint test-compose chaos bench
 
 help:
 	@echo "make crawl URL=example.com   crawl a site into pages.jsonl (more flags: ARGS=...)"
 	@echo "make test                    run the tests"
+	@echo "make test-all                the same, with their slow variants"
 	@echo "make lint                    ruff, mypy and the import rules"
 	@echo "make test-compose            run docker-compose.yml for real"
 	@echo "make chaos                   seeded kills, freezes and outages (ARGS=...)"
@@ -35,6 +36,9 @@ crawl: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	@sh tests/install-redis.sh
 	$(BIN)/pytest -n 3 $(ARGS)
+
+test-all:
+	$(MAKE) test ARGS="-m 'not compose' $(ARGS)"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

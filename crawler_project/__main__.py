@@ -1,3 +1,9 @@
-from crawler_project.cli import main
+from crawler_project.startup import importing
 
-main()
+with importing():
+    from crawler_project.cli import main
+
+__all__ = ["main"]
+
+if __name__ == "__main__":
+    main()

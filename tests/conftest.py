@@ -1,6 +1,7 @@
 import contextlib
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,14 @@ from tests.support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    variants = set(Path(__file__).with_name("variants.txt").read_text().splitlines())
+    for item in items:
+        if item.name in variants:
+            item.add_marker("variant")
 
 
 @pytest.hookimpl(wrapper=True)

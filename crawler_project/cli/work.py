@@ -6,6 +6,7 @@ import click
 
 from crawler_project.cli.common import redis_flag, state_flag
 from crawler_project.pool.plan import Plan
+from crawler_project.startup import importing
 from crawler_project.target import Target
 
 
@@ -62,7 +63,8 @@ def work(
 
     Each crawl has its own options. Stop it with Ctrl-C or SIGTERM.
     """
-    from crawler_project.pool import process
+    with importing():
+        from crawler_project.pool import process
 
     with Target(redis, "site", state).url(create=True) as url:
         folder = str(state) if state else None

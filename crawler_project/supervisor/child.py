@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crawler_project.errors import CrawlError, UsageError, printable
+from crawler_project.startup import importing
 from crawler_project.supervisor.config import NO_SEEDS, WorkerConfig
 
 if TYPE_CHECKING:
@@ -48,13 +49,14 @@ def _set(settings: "Settings", name: str, value: object) -> None:
 
 def _work(config: WorkerConfig) -> int:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
-    from scrapy.crawler import AsyncCrawlerProcess
-    from scrapy.utils.project import get_project_settings
+    with importing():
+        from scrapy.crawler import AsyncCrawlerProcess
+        from scrapy.utils.project import get_project_settings
 
-    from crawler_project.seeds.sources import load
-    from crawler_project.spiders.site import SiteSpider
-    from crawler_project.supervisor.start_check import StartCheck
-    from crawler_project.worker.config import STARTED_BY_RUN
+        from crawler_project.seeds.sources import load
+        from crawler_project.spiders.site import SiteSpider
+        from crawler_project.supervisor.start_check import StartCheck
+        from crawler_project.worker.config import STARTED_BY_RUN
 
     spider = load(config.spider) if config.spider else SiteSpider
     if not (isinstance(spider, type) and issubclass(spider, SiteSpider)):
@@ -87,8 +89,9 @@ def _produce(config: WorkerConfig) -> int:
 
 
 def _pool(config: WorkerConfig) -> int:
-    from crawler_project.pool import process
-    from crawler_project.pool.plan import Plan
+    with importing():
+        from crawler_project.pool import process
+        from crawler_project.pool.plan import Plan
 
     settings = config.settings
     concurrency = int(settings.get("CONCURRENT_REQUESTS", Plan.concurrency))

@@ -111,4 +111,5 @@ def test_every_command_and_flag_has_help(name):
     command = crawler.commands[name]
     assert command.help
     assert all(option.help for option in command.params if option.param_type_name == "option")
-    assert {"redis", "name"} <= {option.name for option in command.params}
+    wanted = {"redis", "config"} | (set() if name in ("work", "serve") else {"name"})
+    assert wanted <= {option.name for option in command.params}

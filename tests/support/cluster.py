@@ -15,6 +15,17 @@ from crawler_project.store.server import Server
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
+# `python -m scrapy`, started as `crawler_project/startup.py` starts a process. Imports are half of
+# the tests' time. itemadapter would import pydantic, which is installed only for the API.
+QUICK_SCRAPY = """
+import gc, sys
+gc.disable()
+sys.modules["pydantic"] = None
+import aiohttp, scrapy.cmdline, scrapy.core.engine, scrapy_redis.spiders
+gc.freeze()
+gc.enable()
+scrapy.cmdline.execute()
+"""
 
 
 class Process:
@@ -89,7 +100,8 @@ class Cluster:
 
     def start(self, module, *arguments):
         log = self.folder / f"process-{len(self.processes)}.log"
-        command = [sys.executable, "-m", module, *map(str, arguments)]
+        program = ("-c", QUICK_SCRAPY) if module == "scrapy" else ("-m", module)
+        command = [sys.executable, *program, *map(str, arguments)]
         self.processes.append(Process(command, self.folder, log, self.environment))
         return self.processes[-1]
 
