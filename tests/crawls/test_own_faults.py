@@ -309,7 +309,9 @@ def test_robots_txt_that_cannot_be_fetched_again_stays_in_force(cluster, site, a
     site.pages["/robots.txt"] = answer
     rows = cluster.run("--again")
     assert [rows[site.url + path]["status"] for path in ("yes", "no")] == [200, None]
-    assert (site.count("/robots.txt"), cluster.status().failed) == (2, 0)
+    assert cluster.status().failed == 0
+    # With no answer, the worker may check its own uplink, at a host that the first run reported.
+    assert site.count("/robots.txt") in ((2, 3) if answer is HANG_UP else (2,))
 
 
 def test_cookie_lives_by_redis_clock_when_a_workers_clock_is_wrong(cluster, site):
