@@ -51,6 +51,21 @@ def with_target(command: Command) -> Command:
     return wrapper
 
 
+def with_address(default_port: int) -> Callable[[Command], Command]:
+    """Add --host and --port, for a command that serves HTTP."""
+    host = click.option(
+        "--host", default="127.0.0.1", show_default=True, help="Any other address demands a token."
+    )
+    port = click.option(
+        "--port",
+        default=default_port,
+        show_default=True,
+        type=click.IntRange(0, 65535),
+        help="0 picks a free one.",
+    )
+    return lambda command: host(port(command))
+
+
 class CrawlFlag(click.Option):
     """An option that is stored with the crawl."""
 

@@ -10,7 +10,14 @@ import click
 from click.core import ParameterSource
 
 from crawler_project import service
-from crawler_project.cli.common import CommandWithOptions, opened, say, with_options, with_target
+from crawler_project.cli.common import (
+    CommandWithOptions,
+    opened,
+    say,
+    with_address,
+    with_options,
+    with_target,
+)
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.options import OPTIONS
 from crawler_project.reports import listing, text
@@ -134,16 +141,7 @@ def reset(target: Target, yes: bool) -> None:
 
 
 @click.command()
-@click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Any other address demands a token."
-)
-@click.option(
-    "--port",
-    default=8765,
-    show_default=True,
-    type=click.IntRange(0, 65535),
-    help="0 picks a free one.",
-)
+@with_address(default_port=8765)
 @click.option(
     "--token", envvar="CRAWL_DASHBOARD_TOKEN", show_envvar=True, help="By default one is made up."
 )

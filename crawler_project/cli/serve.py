@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from crawler_project.api.limits import Limits
-from crawler_project.cli.common import say
+from crawler_project.cli.common import say, with_address
 from crawler_project.errors import require
 from crawler_project.options import OPTIONS, Intervals
 
@@ -30,16 +30,7 @@ def _seconds(text: str) -> float:
 
 
 @click.command()
-@click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Any other address demands a token."
-)
-@click.option(
-    "--port",
-    default=3002,
-    show_default=True,
-    type=click.IntRange(0, 65535),
-    help="0 picks a free one.",
-)
+@with_address(default_port=3002)
 @click.option(
     "--token",
     envvar="CRAWL_API_TOKEN",

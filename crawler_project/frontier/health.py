@@ -25,7 +25,7 @@ def _pace_risk(crawl: Crawl) -> str:
     if shard.shared_key("pace"):
         return ""
     why = "the Redis user may not use the keys crawler-project:*"
-    if crawl.server.is_cluster and not shard.is_common:
+    if crawl.server.is_cluster and not shard.common_tag:
         why = "its hosts are not placed in the Cluster as theirs are"
     return f"This crawl keeps each host's pace by itself, and not with other crawls: {why}."
 

@@ -106,8 +106,7 @@ class Shard:
         self, server: Server, name: str, tag: str, index: int = 0, is_common: bool = False
     ) -> None:
         """`is_common` says that other crawls use the same tag for the same hosts."""
-        self.is_common = is_common
-        self._common_tag = tag if is_common else ""
+        self.common_tag = tag if is_common else ""
         self.server = server
         self.index = index
         self.crawl_id = ""
@@ -124,7 +123,7 @@ class Shard:
     def shared_key(self, name: str) -> str | None:
         """Return the key that all crawls use in place of one of `KEYS`, if there is one."""
         is_shared = name in shared_pace.NAMES
-        return shared_pace.shared_key(self.server, name, self._common_tag) if is_shared else None
+        return shared_pace.shared_key(self.server, name, self.common_tag) if is_shared else None
 
     def command(self, verb: str, key: str, *arguments: Argument) -> Any:
         """Run one Redis command on one of the shard's keys."""

@@ -6,13 +6,11 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
 from crawler_project.errors import CrawlError
 from crawler_project.frontier import items, records, streams
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.readers import FOLLOWER_LASTS, Reader
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
 from crawler_project.outputs import drained
@@ -61,13 +59,9 @@ class RecordFollower:
         self._breaks = crawl.server.breaks
         crawl.set_everywhere("followed", 1)  # so that no commit deletes the record at a cursor
 
-    @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self.file.id, FOLLOWER_LASTS)
-
     def move(self, shard: Shard) -> bool:
         """Write the shard's next records, and return whether there were any."""
-        self._reader.note(shard, self.file.positions[shard.index])
+        self.file.reader.note(shard, self.file.positions[shard.index])
         if page := self._read(shard):
             lines = (json_line(record) for _, record in page)
             self.written += self.file.append(lines, shard.index, page[-1][0])

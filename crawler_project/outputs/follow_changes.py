@@ -2,12 +2,11 @@
 
 import json
 import logging
-from functools import cached_property
 from pathlib import Path
 
 from crawler_project.frontier import records, streams
 from crawler_project.frontier.crawl import Crawl
-from crawler_project.frontier.readers import FOLLOWER_LASTS, Reader
+from crawler_project.frontier.readers import FOLLOWER_LASTS
 from crawler_project.frontier.shard import Shard
 from crawler_project.model.record import Record
 from crawler_project.outputs import drained
@@ -29,14 +28,10 @@ class ChangeFollower:
         self._has_warned = False
         crawl.set_everywhere("followed", 1)
 
-    @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self.file.id, FOLLOWER_LASTS)
-
     def move(self, shard: Shard) -> bool:
         """Write the shard's next changes, and return whether there may be more."""
         position, breaks = self.file.positions[shard.index], self._crawl.server.breaks
-        if not self._reader.note(shard, position) and position != streams.START:
+        if not self.file.reader.note(shard, position) and position != streams.START:
             self._warn_of_absence()
         if not self.file.begun_at[shard.index]:
             lists_all = position == streams.START and self._crawl.options().revisit

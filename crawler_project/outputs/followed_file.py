@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.frontier import streams
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.frontier.readers import FOLLOWER_LASTS, Reader
 from crawler_project.outputs.atomic import explaining, replacing, sync_to_disk
 
 FORMAT = 1
@@ -32,6 +33,8 @@ class FollowedFile:
     """
 
     _file: BinaryIO
+    # Tells Redis how far this file has got. It is there once the file is opened.
+    reader: Reader
 
     def __init__(
         self, path: Path, crawl: Crawl, stream: str, round_number: int | None = None
@@ -56,6 +59,7 @@ class FollowedFile:
             except BlockingIOError:
                 raise CrawlError(f"Another export is writing to {self.path}.") from None
             self._resume(self._file.seek(0, os.SEEK_END))
+            self.reader = Reader(self.id, FOLLOWER_LASTS)
             yield
 
     def append(self, lines: Iterable[bytes], shard_index: int, position: str) -> int:

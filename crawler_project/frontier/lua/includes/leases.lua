@@ -29,7 +29,7 @@ local function open_gate(lease, age)
   host.gate = ''
   local pace = math.max(host.pace + 0, host.delay + 0, current_gap(host.learnt))
   if age >= 0 and pace > 0 then
-    host.next = math.max(host.next, now - age + math.ceil(pace * $PACE_FACTOR) + $PACE_EXTRA)
+    host.next = math.max(host.next, now - age + stretched(pace))
   end
 end
 

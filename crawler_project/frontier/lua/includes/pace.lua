@@ -42,3 +42,8 @@ local function is_in_doubt(pace)
     and pace.accepted <= pace.steady
   return not (is_steady or pace.accepted > $FREE_AFTER * pace.steady)
 end
+
+-- A delay is stretched a little, so that the gap holds by the server's clock too.
+local function stretched(delay)
+  return math.ceil(delay * $PACE_FACTOR) + $PACE_EXTRA
+end

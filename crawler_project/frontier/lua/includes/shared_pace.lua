@@ -14,6 +14,7 @@
 -- The field of a crawl's id, after a space, has the time until which its workers count as alive.
 -- The hash is renamed to `old_pace` every ten minutes, so what nobody uses is soon forgotten.
 --include shard
+--include pace
 
 local SHARED_FOR, STARTS_WITHIN = 600000, $STARTS_WITHIN
 -- A crawl that waits asks again this many ms later for each one ahead of it.
@@ -56,7 +57,7 @@ local function shared_room(host, limit, pace)
   local use = uses[host.name] or read_use(host.name)
   if #use == 0 or host.name == '' then return math.huge end
   local busy, ahead, behind, least, ready = host.busy, 0, 0, limit, 0
-  local gap = pace > 0 and math.ceil(pace * $PACE_FACTOR) + $PACE_EXTRA
+  local gap = pace > 0 and stretched(pace)
   for _, other in ipairs(use) do
     busy = busy + other.busy
     if other.since > 0 and (use.since == 0 or other.since < use.since
