@@ -160,8 +160,10 @@ class Monitor:
         self._store(listed)
         if listed.problem:
             self.snapshots[name] = Snapshot(listed.status, problem=listed.problem)
-        else:
+        elif listed.exists or name == self.default:
             self.snapshots[name] = Snapshot(listed.status, tuple(self._rates[name]), None, activity)
+        else:  # it was reset since the names were read
+            self.snapshots.pop(name, None)
 
     def _store(self, listed: Listed) -> None:
         name = listed.status.name

@@ -239,3 +239,14 @@ def test_load_on_redis_grows_with_neither_finished_crawls_nor_viewers(
     for _ in range(4):
         watcher.poll()
     assert {each.status.state for each in watcher.crawl_list.crawls} == {"idle"}
+
+
+def test_crawl_that_is_reset_during_a_poll_has_no_status(server, monkeypatch):
+    crawl, crawls = make(server, "a", 1), Crawls(server)
+    monkeypatch.setattr(crawls, "names", lambda: ["a"])
+    watcher = Monitor(crawls)
+    watcher.poll()
+    assert watcher.look_up("a").status.name == "a"
+    crawl.reset()
+    watcher.poll()
+    assert watcher.look_up("a") is None
