@@ -1,16 +1,26 @@
-"""The docs' tables are current, and their examples run."""
+"""The docs' tables are current, and their examples run.
 
+The examples of a cluster, an audit, an archive, a login, proxies, rendering and the API are run
+by the tests of those parts.
+"""
+
+import csv
 import re
 import shlex
+import shutil
 import signal
 
+import click
 import pytest
 
 import crawler_project
 from crawler_project.cli import crawler
 from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS, TEXT_FIELDS
 from crawler_project.options import OPTIONS
+from crawler_project.reports.traps import trap_warning
+from crawler_project.reports.warnings import MESSAGES
 from tests.support.cluster import ROOT, read_lines
+from tests.support.docs import Page, code_blocks, commands_in
 from tests.support.site import links
 from tests.support.waiting import wait_until
 
@@ -24,12 +34,8 @@ def option_row(option):
 
 
 @pytest.fixture
-def examples(cluster, site):
-    """Each Python example starts with its file's name."""
-    for text in PAGES.values():
-        for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", text, re.DOTALL):
-            (cluster.folder / name.rpartition("/")[2]).write_text(code)
-    cluster.environment["SITE"] = site.grow_tree(5).origin
+def ours(site):
+    return {"https://example.com": site.grow_tree(5).origin}
 
 
 def test_reference_lists_the_whole_public_surface():
@@ -56,41 +62,92 @@ def test_links_between_pages_lead_somewhere():
             assert not anchor or anchor in anchors, f"{path.name}: {target}#{anchor}"
 
 
-def test_migration_guide(examples, cluster, site):
+def test_readme_lists_every_page():
+    listed = set(re.findall(r"^\| \[.*?\]\((\S+)\)", PAGES[ROOT / "README.md"], re.MULTILINE))
+    assert listed == {str(path.relative_to(ROOT)) for path in PAGES} - {"README.md"}
+
+
+def test_files_that_the_docs_and_the_code_name_exist():
+    package = ROOT / "crawler_project"
+    for path, text in PAGES.items():
+        for name in re.findall(r"`(\w+/[\w/]+\.(?:py|lua))`", text):
+            folders = ROOT, package, package / "frontier"
+            assert any((folder / name).exists() for folder in folders), f"{path.name}: {name}"
+    for path in [*package.rglob("*.py"), *ROOT.glob("*.yml")]:
+        for name in re.findall(r"(?<!/)docs/[\w-]+\.md", path.read_text()):
+            assert ROOT / name in PAGES, f"{path.name}: {name}"
+
+
+def test_commands_in_the_docs_have_only_real_flags():
+    for path, text in PAGES.items():
+        typed = [line for block in code_blocks(text, "sh") for line in commands_in(block)]
+        for line in (*typed, *re.findall(r"`(crawler [^`]+)`", text)):
+            if re.match("crawler [a-z]", line):
+                _, name, *words = shlex.split(line)
+                command = crawler.commands[name]
+                parameters = command.get_params(click.Context(command))
+                known = {flag for each in parameters for flag in (*each.opts, *each.secondary_opts)}
+                flags = {word for word in words if re.match(r"--?\w", word)}
+                assert flags <= known, f"{path.name}: {line}"
+
+
+def test_every_warning_has_a_section_with_something_to_type():
+    text = PAGES[ROOT / "docs/warnings.md"]
+    sections = dict(part.split("\n", 1) for part in text.split("\n## ")[1:])
+    assert sections.keys() == {*MESSAGES, trap_warning([], 1, 1, 0).code}
+    for code, section in sections.items():
+        assert f"| [`{code}`](#{code}) |" in text
+        assert re.search("^crawler |`crawler ", section, re.MULTILINE), code
+
+
+def test_make_crawl(alone, ours, site):
+    page = Page(alone, "README.md", ours)
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, alone.folder)
+    for name in ("bin/python", ".installed"):  # or make would install the project again
+        (alone.folder / ".venv" / name).touch()
+    for name in ("MAKEFLAGS", "ARGS", "VENV"):  # those of `make test`
+        alone.environment.pop(name, None)
+    page.run(commands_in(page.blocks[0])[0])
+    assert sorted(row["url"] for row in read_lines(alone.folder / "pages.jsonl")) == site.urls
+
+
+def test_migration_guide(cluster, site):
+    Page(cluster, "docs/migrating.md", {})
     cluster.environment["SCRAPY_SETTINGS_MODULE"] = "settings"
-    cluster.push(site.url, key="shop:start_urls")
+    cluster.push(site.grow_tree(5).url, key="shop:start_urls")
     cluster.finish(cluster.start_worker("shop", "-o", "items.jsonl"), name="shop")
     sections = [item["section"] for item in read_lines(cluster.folder / "items.jsonl")]
     assert sections == ["home", *[site.url] * 4]
 
 
-def test_extending(examples, cluster, site):
+def test_scraping(alone, ours, site):
     site.pages["/"] += "<h1>Welcome</h1><a href=/login>"
-    cluster.push(site.url, key="headings:start_urls")
-    worker = cluster.start_worker("headings", "-o", "items.jsonl", SPIDER_MODULES="headings")
-    assert cluster.finish(worker, name="headings") == site.urls
-    assert {"page": site.url, "heading": "Welcome"} in read_lines(cluster.folder / "items.jsonl")
+    alone.environment["PYTHONPATH"] = str(ROOT)  # the spider is found in the working folder
+    page = Page(alone, "docs/scraping.md", ours)
+    page.run(page.blocks[0])
+    items = csv.DictReader((alone.folder / "items.csv").read_text().splitlines())
+    assert sorted((item["page"], item["heading"]) for item in items) == [
+        (url, "Welcome" if url == site.url else "") for url in site.urls
+    ]
 
 
-def test_corpus(examples, alone, site):
-    def start(command):
-        return alone.start_command(*shlex.split(command.replace("1h-30d", "1s-2s")))
-
-    text = PAGES[ROOT / "docs/corpus.md"].replace("example.com", site.host)
-    first, fresh, feed, again, tonight = re.findall(r"^crawler (.*)", text, re.MULTILINE)
+def test_corpus(alone, site):
+    page = Page(alone, "docs/corpus.md", {"example.com": site.host, "1h-30d": "1s-2s"})
+    first, fresh, feed, nightly = page.blocks
     prose = "A kiln is an oven that gets hot enough to turn clay into pottery. " * 3
     site.pages = {"/": "Pottery " + links("/a", "/a?print"), "/a": prose, "/a?print": prose}
-    assert start(first).wait() == 0
+    page.run(first)
     script = alone.start("worth_indexing")
     assert (script.wait(), sorted(script.output.split())) == (0, [site.url, site.url + "a"])
 
     site.pages["/"] += " Sale"
-    assert (start(again).wait(), start(tonight).wait()) == (0, 0)
+    page.run(nightly)
     assert [row["url"] for row in read_lines(alone.folder / "tonight.jsonl")] == [site.url]
 
-    run = start(fresh)
+    run = page.start(fresh)
     run.wait_to_say("stays open")
-    follower, file = start(feed), alone.folder / "changes.jsonl"
+    follower, file = page.start(feed), alone.folder / "changes.jsonl"
     del site.pages["/a?print"]
     wait_until(lambda: file.exists() and '"gone"' in file.read_text())
     for process in (follower, run):
@@ -98,14 +155,17 @@ def test_corpus(examples, alone, site):
         process.wait()
 
 
-def test_producer(examples, cluster, site):
-    producer = cluster.start_command(
-        "produce", "--generator", "mine:pages", "--dedupe", "mine:Filter"
-    )
+def test_producer(cluster, ours, site):
+    page = Page(cluster, "docs/strategies.md", ours)
+    producer = page.start(commands_in(page.blocks[0])[-1])
     assert cluster.finish(cluster.start_worker(), producer) == site.urls[1:4]
 
 
-@pytest.mark.parametrize(("module", "output"), [("claim", ""), ("threads", "5 pages; {}\n")])
-def test_scripts(examples, cluster, module, output):
+@pytest.mark.parametrize(
+    ("name", "module", "output"),
+    [("strategies", "claim", ""), ("python", "threads", "5 pages; {}\n")],
+)
+def test_scripts(cluster, ours, name, module, output):
+    Page(cluster, f"docs/{name}.md", ours)
     script = cluster.start(module)
     assert (script.wait(), script.output.endswith(output)) == (0, True), script.output

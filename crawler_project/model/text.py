@@ -31,7 +31,7 @@ class Document:
 @dataclass(slots=True)
 class Extracted:
     text: str | None = None
-    # Starts with a code that docs/text.md lists.
+    # Starts with a code that docs/warnings.md lists.
     error: str | None = None
     # A PDF's or a Markdown file's own title.
     title: str | None = None

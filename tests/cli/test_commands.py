@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from crawler_project.cli import crawler
+from tests.support.cluster import ROOT, read_lines
+from tests.support.docs import Page, code_blocks, commands_in
 from tests.support.site import Answer, in_turn, links
 
 
@@ -62,10 +64,18 @@ def test_retry_failed_replaces_the_record_and_follows_its_links(cluster, site):
     )
 
 
-def test_run_without_workers_follows_others(cluster, site):
-    (worker,) = cluster.start_workers(1)
-    assert sorted(cluster.run(site.grow_tree(20).url, "--workers", 0)) == cluster.finish(worker)
-    assert len(cluster.command("export").stdout.splitlines()) == 20
+def test_cluster_example_in_the_docs(make_redis, make_cluster, site, tmp_path):
+    (conf,) = code_blocks((ROOT / "docs/cluster.md").read_text(), "text")
+    redis = make_redis(**dict(line.split() for line in commands_in(conf)))
+    cluster = make_cluster(redis.url)
+    del cluster.environment["REDIS_URL"], cluster.environment["SCRAPY_SETTINGS_MODULE"]
+    ours = {"redis.internal:6379": f"127.0.0.1:{redis.port}", "https://example.com": site.origin}
+    page = Page(cluster, "docs/cluster.md", ours)
+    site.grow_tree(20)
+    worker, _ = page.run(*page.blocks[:3])
+    urls = sorted(row["url"] for row in read_lines(tmp_path / "pages.jsonl"))
+    assert urls == cluster.finish(worker) == site.urls
+    assert len(cluster.command("export", "--redis", redis.url).stdout.splitlines()) == 20
 
 
 def test_reset_asks_and_deletes_only_this_crawl(cluster, redis_server):

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from crawler_project import WebCrawler
+from tests.support.docs import Page
 from tests.support.site import Answer, links, redirect
 
 FILE = "Content-Type: application/octet-stream"
@@ -71,11 +72,17 @@ def test_outside_host_that_wants_a_long_pause_is_left_alone(crawl_site, site, ot
     assert (errors, len(other.hits)) == (["", "rate-limited", "rate-limited"], 1)
 
 
-def test_outside_host_that_refuses_robots_txt_is_no_failure(cluster, site, other):
+def test_example_in_the_docs_with_an_outside_host_that_refuses_robots_txt(alone, site, other):
     other.override = lambda hit: Answer(status=999)
-    site.pages = {"/": links(other.url)}
-    cluster.run(site.url, "--audit", "--external", "--strict")
-    assert (cluster.status().skipped, len(other.log)) == (1, 2)
+    site.pages = {"/": links(other.url, "/a", "/gone", "/old-shop/"), "/a": links("/gone")}
+    page = Page(alone, "docs/audit.md", {"https://example.com": site.origin})
+    crawl, _ = page.run(page.blocks[0])
+    assert "0 failed + 1 skipped" in crawl.output
+    assert ("Warning" in crawl.output, len(other.log)) == (False, 2)
+    assert site.url + "gone" in (alone.folder / "report.html").read_text()
+    page.run(page.blocks[1], exits=1)
+    (link,) = json.loads((alone.folder / "report.json").read_text())["broken"]
+    assert (link["url"], sorted(link["pages"])) == (site.url + "gone", site.urls)
 
 
 def test_sitemap_has_only_the_sites_own_indexable_pages(cluster, site, other):

@@ -8,8 +8,11 @@ import re
 import urllib.request
 from collections import Counter
 
+import pytest
 from warcio.archiveiterator import ArchiveIterator
 
+from crawler_project import WebCrawler
+from tests.support.docs import Page
 from tests.support.site import Answer, links, redirect
 
 CSS = {"Content-Type": "text/css"}
@@ -36,7 +39,8 @@ def test_markdown_and_selected_fields(crawl_site, site, tmp_path):
     assert "x = 1" in code
 
 
-def test_archive_holds_every_response_as_it_was_sent(crawl_site, site, tmp_path):
+@pytest.mark.parametrize("crawler", ["example in the docs", "threads"])
+def test_archive_holds_every_response_as_it_was_sent(alone, site, tmp_path, monkeypatch, crawler):
     zipped = gzip.compress(b"<link rel=stylesheet href=/a.css><img src=/gone.png><a href=/old>")
     site.pages = {
         "/": Answer(zipped, headers={"Content-Encoding": "gzip"}),
@@ -45,9 +49,15 @@ def test_archive_holds_every_response_as_it_was_sent(crawl_site, site, tmp_path)
         "/font": Answer(b"\x00", headers={"Content-Type": "font/woff2"}),
         "/old": redirect("/"),
     }
-    crawl_site(site.url, warc=tmp_path / "warc", assets=True)
+    if crawler == "threads":
+        monkeypatch.setenv("no_proxy", "*")
+        WebCrawler(4, warc=tmp_path / "archive", assets=True).crawl(site.url)
+    else:
+        page = Page(alone, "docs/archive.md", {"https://example.com": site.origin})
+        _, index = page.run(page.blocks[0])
+        assert site.url + "font" in index.output
     payloads = {}
-    for path in (tmp_path / "warc").iterdir():
+    for path in (tmp_path / "archive").iterdir():
         with path.open("rb") as file:
             for record in ArchiveIterator(file, check_digests="raise"):
                 if record.rec_type == "response":
@@ -94,8 +104,6 @@ def test_audit_lists_every_page_of_every_broken_link_despite_a_kill(cluster, sit
     report = json.loads(cluster.command("report", "--json", "--fail-on-broken", exits=1).stdout)
     assert {(page, link["url"]) for link in report["broken"] for page in link["pages"]} == planted
     assert set(outside.paths) == {"/", "/dead"}
-    cluster.command("report")
-    assert "/dead.png" in (cluster.folder / "report.html").read_text()
 
 
 def test_again_asks_conditionally_and_says_what_changed(cluster, site):

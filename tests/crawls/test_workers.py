@@ -9,18 +9,25 @@ import psutil
 import pytest
 
 from tests.support.cluster import read_lines
+from tests.support.docs import Page, commands_in
 from tests.support.site import Answer, links
 from tests.support.waiting import wait_until
 
 PER_HOST = 4
 
 
-def test_workers_started_first_all_take_part_and_leave_by_themselves(cluster, site):
+def test_readme_workers_all_take_part_and_leave_by_themselves(cluster, site):
     site.grow_tree(1000)
-    workers = cluster.start_workers(3)
-    workers[0].wait_to_say("Waiting for seeds: redis-cli lpush site:start_urls URL")
-    cluster.push(site.url)
+    del cluster.environment["REDIS_URL"]
+    ours = {"redis://redis.internal:6379": cluster.url, "https://example.com": site.origin}
+    page = Page(cluster, "README.md", ours)
+    export, start, *rest = commands_in(page.blocks[1])
+    workers = page.run(export, *[start] * 3)
+    for worker in workers:
+        worker.wait_to_say("Waiting for seeds: redis-cli lpush site:start_urls URL")
+    page.run(*rest)
     assert cluster.finish(*workers) == site.urls
+    assert sorted(row["url"] for row in read_lines(cluster.folder / "pages.jsonl")) == site.urls
     assert site.repeats() == 0
     assert len(Counter(record.worker for record in cluster.records())) == 3
     assert site.count("/robots.txt") == 1

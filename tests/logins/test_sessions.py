@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import subprocess
-import sys
 import threading
 
 import psutil
@@ -11,7 +9,8 @@ import pytest
 
 from crawler_project import CrawlError, WebCrawler
 from tests.logins.members import FIELDS, PASSWORD, Members
-from tests.support.cluster import ROOT, read_lines
+from tests.support.cluster import read_lines
+from tests.support.docs import Page
 from tests.support.site import Answer, in_turn, links, redirect
 from tests.support.waiting import wait_until
 from tests.worker.projects import warnings, write_project
@@ -24,14 +23,16 @@ def settings(members):
     return {"CRAWL_LOGIN": members.options[1], "CRAWL_LOGIN_FIELD": fields}
 
 
-def test_example_in_the_docs(cluster, site):
+def test_example_in_the_docs(alone, site):
     members = Members(site, 60, lifetime=8)
-    example = (ROOT / "docs/logins.md").read_text().split("```")[1].removeprefix("sh")
-    example = example.replace("/login ", "/enter ").replace("https://intranet.example", site.origin)
-    script = f'crawler() {{ "{sys.executable}" -m crawler_project "$@"; }}; {example}'
-    script = script.replace("correct horse", PASSWORD)
-    subprocess.run(["sh", "-ec", script], cwd=cluster.folder, env=cluster.environment, check=True)
-    rows = read_lines(cluster.folder / "pages.jsonl")
+    ours = {
+        "/login ": "/enter ",
+        "https://intranet.example": site.origin,
+        "correct horse": PASSWORD,
+    }
+    page = Page(alone, "docs/logins.md", ours)
+    page.run(page.blocks[0])
+    rows = read_lines(alone.folder / "pages.jsonl")
     members.check({row["url"]: row for row in rows})
     assert len(rows) == 60
     assert not any(list(members.sessions.values())[:-1]), "a session was given up early"

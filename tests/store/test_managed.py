@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 
 
 def documented_user():
-    (line,) = re.findall(r"^ACL SETUSER .*", (ROOT / "docs/cluster.md").read_text(), re.MULTILINE)
+    (line,) = re.findall(r"^ACL SETUSER .*", (ROOT / "docs/redis.md").read_text(), re.MULTILINE)
     return line.split()
 
 
