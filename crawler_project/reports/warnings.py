@@ -9,6 +9,7 @@ from crawler_project.frontier.overview import Overview
 from crawler_project.frontier.scripts import WARNING_EXAMPLES
 from crawler_project.model.status import CrawlWarning
 
+# A command in backticks gets the flags that name the crawl. docs/warnings.md says more on each.
 MESSAGES = {
     "callback-error": (
         "Your callback, middleware or pipeline raised an exception, or a request could not be "
@@ -25,8 +26,8 @@ MESSAGES = {
         "so none is lost. Check its proxy, resolver, network and limit on open files."
     ),
     "pool-error": (
-        "A pool (`crawler work`) could not work on this crawl, and handed its pages back. It tries "
-        "again every minute, and after `crawler resume`, `configure` or `retry-failed`."
+        "A pool (crawler work) could not work on this crawl, and handed its pages back. Mend the "
+        "cause on its machine. It tries again every minute, and at once after `crawler resume`."
     ),
     "offline": (
         "No worker could reach any host that had answered before. The crawl waited, and no page "
