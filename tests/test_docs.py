@@ -17,6 +17,7 @@ import crawler_project
 from crawler_project.cli import crawler
 from crawler_project.model.record import FIELDS, OPTIONAL_FIELDS, TEXT_FIELDS
 from crawler_project.options import OPTIONS
+from crawler_project.reports.text import with_flags
 from crawler_project.reports.traps import trap_warning
 from crawler_project.reports.warnings import MESSAGES
 from tests.support.cluster import ROOT, read_lines
@@ -78,8 +79,9 @@ def test_files_that_the_docs_and_the_code_name_exist():
             assert ROOT / name in PAGES, f"{path.name}: {name}"
 
 
-def test_commands_in_the_docs_have_only_real_flags():
-    for path, text in PAGES.items():
+def test_commands_in_the_docs_and_the_warnings_have_only_real_flags():
+    advice = {code: with_flags(text, " --name shop") for code, text in MESSAGES.items()}
+    for place, text in (PAGES | advice).items():
         typed = [line for block in code_blocks(text, "sh") for line in commands_in(block)]
         for line in (*typed, *re.findall(r"`(crawler [^`]+)`", text)):
             if re.match("crawler [a-z]", line):
@@ -88,7 +90,7 @@ def test_commands_in_the_docs_have_only_real_flags():
                 parameters = command.get_params(click.Context(command))
                 known = {flag for each in parameters for flag in (*each.opts, *each.secondary_opts)}
                 flags = {word for word in words if re.match(r"--?\w", word)}
-                assert flags <= known, f"{path.name}: {line}"
+                assert flags <= known, f"{place}: {line}"
 
 
 def test_every_warning_has_a_section_with_something_to_type():
