@@ -8,6 +8,7 @@ from crawler_project.errors import printable
 from crawler_project.extract.forms import Submission, fill_in, login_form
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page
+from crawler_project.fetch.login import MOST_FORMS
 from crawler_project.model.browser import BadForm, Storage
 from crawler_project.model.http import Reply
 from crawler_project.processing.walls import look_of, page_of
@@ -15,9 +16,6 @@ from crawler_project.rules import redirects, retry, unsafe, urls, walls
 from crawler_project.rules.cookies import Jars
 from crawler_project.worker import own_requests
 from crawler_project.worker.worker import Worker
-
-# A name, then a password, and one to spare.
-_MOST_FORMS = 3
 
 # Names and values.
 Cookies = frozenset[tuple[str, str]]
@@ -52,7 +50,7 @@ async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars:
     """Log in at `url`. The session's cookies end up in `jars`."""
     url, is_secure = url.partition("#")[0], url.startswith("https:")
     url, reply = await _follow(worker, url, await own_requests.download(worker, url, jars), jars)
-    for _ in range(_MOST_FORMS):
+    for _ in range(MOST_FORMS):
         page = page_of(url, reply)
         try:
             form = page and fill_in(page, values)

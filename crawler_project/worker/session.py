@@ -246,7 +246,7 @@ class Session:
         submit = submit_form
         if self._worker.rules.renders:
             require("playwright", "render", "--render")
-            from crawler_project.worker.browser_session import submit_form as submit
+            from crawler_project.worker.browser_login import submit_form as submit
         if options.cookies:  # such as a consent, or a mark of a trusted device
             key = jar_key(options.login)
             jars.store(key, (await self._worker.ask(partial(self._jars.get, key))).cookies)

@@ -117,7 +117,7 @@ class Witnesses:
         if retry.is_transient(reply) and reply.status != 500:
             return None
         if earlier.is_rendered and reply.status == 200 and worker.rules.renders:
-            from crawler_project.worker import browser_session  # it needs Playwright
+            from crawler_project.worker import browser_witness  # it needs Playwright
 
-            return await browser_session.look_at(worker, url, reply, jars, storage)
+            return await browser_witness.look_at(worker, url, reply, jars, storage)
         return look_of(url, reply, worker.rules.options.login)

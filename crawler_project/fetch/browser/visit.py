@@ -10,6 +10,7 @@ from playwright.async_api import Error, Frame, Page
 from crawler_project.fetch.browser import form, storage
 from crawler_project.fetch.browser.network import Network
 from crawler_project.fetch.browser.traffic import Traffic
+from crawler_project.fetch.login import MOST_FORMS
 from crawler_project.model.browser import AfterLogin, Rendered
 from crawler_project.model.http import FetchError
 from crawler_project.rules import urls
@@ -27,8 +28,8 @@ _QUIET_IF_EMPTY, _QUIET_WITH_SOCKET, _QUIET_WITH_OWN_SOCKET = 2.0, 1.0, 3.0
 _TICK, _ROUND_MS = 0.1, 500
 # The share of the timeout for which one request is awaited; and what reading may take beyond it.
 _PATIENCE, _TO_READ = 1 / 3, 1 / 3
-# A login may ask for a name, and then for a password. A form that stays for so long was refused.
-_MOST_FORMS, _FORM_STAYS = 3, 2.0
+# A login form that stays for so long was refused.
+_FORM_STAYS = 2.0
 _UNREADABLE = "its scripts keep it from being read"
 
 
@@ -100,7 +101,7 @@ class Visit:
         page = self._page
         await page.goto(url, wait_until="commit", timeout=0)
         await self._settle()
-        for step in range(_MOST_FORMS):
+        for step in range(MOST_FORMS):
             form_url = page.url
             if (filled := await form.fill_in(page, values, is_first=not step)) is None:
                 break

@@ -1,4 +1,4 @@
-"""The session's own work in the browser: logging in, and looking at a witness."""
+"""One login in the browser: fill in the form, send it, and judge the answer."""
 
 import json
 from collections.abc import Mapping
@@ -9,82 +9,21 @@ from playwright.async_api import Error
 from crawler_project.errors import printable
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page
-from crawler_project.fetch.browser.pool import BrowserPool
-from crawler_project.model.browser import BadForm, BrowserRequest, Resource, Storage
-from crawler_project.model.http import FetchError, Reply, Socket
-from crawler_project.processing.data_walls import is_refused_data
+from crawler_project.model.browser import BadForm, BrowserRequest
+from crawler_project.model.http import FetchError, Reply
 from crawler_project.processing.walls import look_of_rendered
 from crawler_project.rules import browser_requests, retry, unsafe, urls, walls
-from crawler_project.rules.cookies import Cookie, Jars, jar_key
-from crawler_project.rules.walls import Look
-from crawler_project.worker import login, own_requests
+from crawler_project.rules.cookies import Jars
+from crawler_project.worker import login
 from crawler_project.worker.login import LoggedIn, LoginFailed, LoginRefused, NoForm
-from crawler_project.worker.middlewares.render import RenderMiddleware
-from crawler_project.worker.page_network import headers_of, resource_of
+from crawler_project.worker.own_tab import OwnNetwork, browser_pool
 from crawler_project.worker.worker import Worker
 
 # A shorter password may be part of any address.
 _SHORTEST_SECRET = 4
 
 
-class _OwnNetwork:
-    """The `Network` of a tab that has the given cookies and storage, and not the crawl's."""
-
-    def __init__(self, worker: Worker, url: str, jars: Jars, storage: Storage) -> None:
-        # Whether a request for the page's data got a 401.
-        self.was_refused = False
-        self._worker = worker
-        self._url = url
-        self._jars = jars
-        self._storage = storage
-        self._under_way = 0
-
-    @property
-    def is_held(self) -> bool:
-        """These requests keep the host's delay, which must not use up the page's time."""
-        return bool(self._under_way and self._worker.waiting)
-
-    def _refuses(self, request: BrowserRequest) -> bool:
-        return bool(browser_requests.refusal(request, self._worker.rules))
-
-    def _note(self, request: BrowserRequest, reply: Reply) -> None:
-        self.was_refused |= is_refused_data(request, reply, self._url)
-
-    async def load(self, request: BrowserRequest) -> Resource | None:
-        is_needed = browser_requests.brings_content(request) or request.kind == "Stylesheet"
-        if not is_needed or self._refuses(request):
-            return None
-        rules, jars, headers = self._worker.rules, self._jars, headers_of(request)
-        if request.kind != "Document" and not browser_requests.gets_credentials(request, rules):
-            jars, headers = Jars(), dict.fromkeys(rules.headers(request.url)) | headers
-        arguments = {"method": request.method, "headers": headers, "body": request.body}
-        self._under_way += 1
-        try:
-            reply = await own_requests.download(self._worker, request.url, jars, **arguments)
-        finally:
-            self._under_way -= 1
-        self._note(request, reply)
-        return resource_of(reply)
-
-    async def connect(self, request: BrowserRequest) -> Socket | None:
-        return None
-
-    async def cookies(self) -> list[Cookie]:
-        key = jar_key(self._url)
-        is_shared = self._jars is self._worker.keeper.frontier.cache.jars
-        jar = await self._worker.jar(key) if is_shared else self._jars.get(key)
-        return [cookie for cookie in jar.cookies if not cookie.is_expired(self._jars.now())]
-
-    async def keep(self, cookies: list[Cookie]) -> None:
-        if self._jars is not self._worker.keeper.frontier.cache.jars:
-            for cookie in cookies:
-                self._jars.store(jar_key(f"http://{cookie.domain.lstrip('.')}/"), [cookie])
-
-    async def storage(self) -> Storage | None:
-        return self._storage
-
-
-class _LoginNetwork(_OwnNetwork):
+class _LoginNetwork(OwnNetwork):
     """Lets a form be sent, and notes what the site says to it."""
 
     def __init__(self, worker: Worker, url: str, jars: Jars, values: Mapping[str, str]) -> None:
@@ -166,18 +105,11 @@ def _has_failed(reply: Reply) -> bool:
     return bool(reply.error) or retry.is_transient(reply)
 
 
-def _pool(worker: Worker) -> BrowserPool:
-    middleware = worker.crawler.get_downloader_middleware(RenderMiddleware)
-    if middleware is None:
-        raise LoginFailed("--render needs RenderMiddleware, which is turned off")
-    return middleware.renderer().pool
-
-
 async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars: Jars) -> LoggedIn:
     """Like `login.submit_form`, in the browser."""
     options, network = worker.rules.options, _LoginNetwork(worker, url, jars, values)
     try:
-        async with _pool(worker).tab(options.user_agent, is_private=True) as tab:
+        async with browser_pool(worker).tab(options.user_agent, is_private=True) as tab:
             result = await tab.log_in(url, values, network.note_password, network, options)
     except BadForm as error:
         raise LoginFailed(str(error)) from None
@@ -204,16 +136,3 @@ async def submit_form(worker: Worker, url: str, values: Mapping[str, str], jars:
     look = look_of_rendered(landing, shown, was_refused=False)
     is_witness = look.is_good and not network.shows_answer
     return LoggedIn((landing, look) if is_witness else None, result.storage)
-
-
-async def look_at(
-    worker: Worker, url: str, reply: Reply, jars: Jars, storage: Storage
-) -> Look | None:
-    """Return how a page looks in the browser, or None if that fails."""
-    network, document = _OwnNetwork(worker, url, jars, storage), resource_of(reply)
-    assert document
-    try:
-        rendered = await _pool(worker).render(url, document, network, worker.rules.options)
-    except FetchError:
-        return None
-    return look_of_rendered(url, rendered, network.was_refused, worker.rules.options.login)
