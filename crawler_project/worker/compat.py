@@ -13,6 +13,7 @@ Scrapy has no public way to do these things:
 - to ask which receivers a signal has.
 """
 
+import asyncio
 import contextlib
 import inspect
 import logging
@@ -34,6 +35,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawler_project.errors import CrawlError
+from crawler_project.worker.config import STARTED_BY_RUN
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +87,8 @@ def _changed_elsewhere(crawler: Crawler) -> Iterator[str]:
     for name in ("file", "storage", "uri_template", "feed_options"):
         if not _uses(getattr(feedexport, "FeedSlot", object), name):
             yield f"FeedSlot.{name}"
-    for name in ("fetch", "parse", "check"):
+    # These are slow to import, and `crawler run` uses none of Scrapy's commands.
+    for name in () if crawler.settings.getbool(STARTED_BY_RUN) else ("fetch", "parse", "check"):
         if not _uses(import_module(f"scrapy.commands.{name}").Command, "def start"):
             yield f"how `scrapy {name}` starts a spider"
     probe = object()
@@ -150,11 +153,19 @@ def not_transferring(crawler: Crawler, request: Request) -> Iterator[None]:
 def on_closing(crawler: Crawler, closing: Callable[[], None], failed: Callable[[], bool]) -> None:
     """Call `closing` as soon as the spider begins to close. Exit with 1 if it `failed`."""
     engine: Any = crawler.engine
-    close = engine.close_spider_async
+    close, first_call = engine.close_spider_async, asyncio.Lock()
 
     async def close_spider_async(*, reason: str = "cancelled") -> None:
         closing()
-        await close(reason=reason)
+        if not first_call.locked():
+            async with first_call:
+                await close(reason=reason)
+        elif reason == "shutdown":
+            # A signal came while it closes. Scrapy would exit before the feeds are closed.
+            async with first_call:
+                pass
+        else:
+            await close(reason=reason)
         if failed():
             crawler.spider = None  # `scrapy crawl` takes this for a failure
 

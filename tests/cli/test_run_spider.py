@@ -26,6 +26,15 @@ class Listed(Plain):
         super().__init__(**arguments)
         self.start_urls = [os.environ["SITE"]]
 
+    def parse_page(self, response):
+        import pydantic
+        for item in super().parse_page(response):
+            yield pydantic.create_model("Page", page=str)(**item)
+
+    async def closed(self, reason):
+        await asyncio.sleep(0.3)  # meanwhile, the run sees the end and sends SIGTERM
+        print("closed in full")
+
 class Slow(Plain):
     async def start(self):
         await asyncio.sleep(1)
@@ -48,7 +57,10 @@ def spiders(alone, site):
 @pytest.mark.parametrize("spider", ["Listed", "Slow"])
 def test_spider_can_bring_its_own_seeds(alone, site, spider):
     site.grow_tree(5)
-    assert sorted(alone.run("--spider", f"mine:{spider}", "--strict")) == site.urls
+    arguments = "--spider", f"mine:{spider}", "--strict", "--items", "items.jsonl"
+    assert sorted(alone.run(*arguments)) == site.urls
+    assert sorted(item["page"] for item in read_lines(alone.folder / "items.jsonl")) == site.urls
+    assert ("closed in full" in alone.last.stderr) == (spider == "Listed")
 
 
 @pytest.mark.parametrize("flags", [["mine:Plain"], ["mine:Empty", "--state", "s", "--workers", 2]])
