@@ -28,7 +28,6 @@ from crawler_project.worker.handler import DownloadHandler
 from crawler_project.worker.items import ItemProcessor
 from crawler_project.worker.middlewares import (
     cancel,
-    cookies,
     crawlspider,
     headers,
     login,
@@ -52,14 +51,14 @@ logger = logging.getLogger(__name__)
 
 # Each of our middlewares has its order, or names the one of Scrapy's whose place it takes.
 # If the user has moved that one or turned it off, the same goes for ours.
-Middlewares = dict[type, int | str]
+Middlewares = dict[type | str, int | str]
 
 _DOWNLOADER_MIDDLEWARES: Middlewares = {
     login.RenderedLoginMiddleware: 59,
     render.RenderMiddleware: 60,
     robots.RobotsTxtMiddleware: 100,
     login.LoginMiddleware: 650,
-    cookies.CookiesMiddleware: "cookies.CookiesMiddleware",
+    config.COOKIES_MIDDLEWARE: "cookies.CookiesMiddleware",
     proxy.ProxyMiddleware: "httpproxy.HttpProxyMiddleware",
     pace.PaceMiddleware: 100_000,
     uplink.UplinkMiddleware: 100_001,
@@ -77,6 +76,11 @@ _SITE_DOWNLOADER_MIDDLEWARES: Middlewares = {
     redirect.RedirectMiddleware: "redirect.RedirectMiddleware",
 }
 _SITE_SPIDER_MIDDLEWARES: Middlewares = {page.PageMiddleware: -99_998}
+# Off by default. Scrapy would import them only to hear that from them.
+_SLOW_EXTENSIONS = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+}
 _SITE_DEFAULTS = {
     config.SITE_SPIDER: True,
     "SCHEDULER_PERSIST": True,
@@ -113,7 +117,10 @@ class Addon:
             _force(settings, "REDIS_PARAMS", params)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        settings.setdict({"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}, "addon")
+        settings.setdict(dict.fromkeys(_SLOW_EXTENSIONS, False), "addon")
+        for name, path in _SLOW_EXTENSIONS.items():
+            if not settings.getbool(name):
+                settings["EXTENSIONS_BASE"].pop(path, None)
         if compat.is_debugging_command(self._crawler):
             _use_plain_scrapy(settings, self._crawler.spider)
             return
@@ -190,10 +197,10 @@ def _turn_on(settings: BaseSettings, name: str, middlewares: Middlewares) -> Non
 def _turn_off(settings: BaseSettings, name: str, short_path: str) -> Any:
     """Turn one of Scrapy's middlewares off. Return the order that it had."""
     path = f"scrapy.{name.lower().replace('_', '')}.{short_path}"
-    base, kind = settings[f"{name}_BASE"], load_object(path)
+    base = settings[f"{name}_BASE"]
     order, base[path] = base.get(path), None
     for key in list(settings[name]):
-        if key in (path, kind):
+        if key in (path, load_object(path)):
             order = settings[name][key]
             settings[name].set(key, None, settings[name].getpriority(key))
     return order

@@ -19,7 +19,7 @@ from crawler_project.frontier.session import SharedSession
 from crawler_project.frontier.workers import live_workers, offline_for
 from crawler_project.model.status import Status
 from crawler_project.options import Options
-from crawler_project.outputs.files import check_files
+from crawler_project.outputs.folders import check_files
 from crawler_project.reports.proxies import none_works
 from crawler_project.rules import credentials, faults
 from crawler_project.rules.faults import offline_message
@@ -28,8 +28,9 @@ from crawler_project.seed_input import Seeding, is_unseeded
 from crawler_project.store import embedded
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Gone, Server, Unavailable
+from crawler_project.supervisor import plain
 from crawler_project.supervisor.config import NoSeeds, WorkerConfig
-from crawler_project.supervisor.processes import Supervisor
+from crawler_project.supervisor.processes import Supervisor, early_workers
 from crawler_project.target import Target
 
 _POLL = 0.05
@@ -84,6 +85,7 @@ class Run:
         self._in_memory = self._temporary and not embedded.server_program()
         self._created = False
         self._has_written = False
+        self._is_plain = plain.is_plain(plan.spider, plan.settings)
         self._check()
 
     @property
@@ -114,7 +116,12 @@ class Run:
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """Start Redis if need be, and open, configure and seed the crawl."""
-        with self._redis() as self._url, contextlib.closing(Server(self._url)) as server:
+        with (
+            # First: they have the most to load, and must inherit no lock, thread or connection.
+            early_workers(self._plan.workers, self._is_plain) as self._early_workers,
+            self._redis() as self._url,
+            contextlib.closing(Server(self._url)) as server,
+        ):
             self.crawl = Crawl(server, self.target.name)
             self._open_crawl()
             self._prepare()
@@ -203,10 +210,10 @@ class Run:
 
     def work(self, stop: threading.Event, progress: Progress) -> None:
         """Run the workers until the crawl is finished, they have ended, or `stop` is set."""
-        supervisor = Supervisor(self._worker_config(), progress.say)
+        supervisor = Supervisor(self._worker_config(), progress.say, self._is_plain)
         try:
-            for _ in range(self._plan.workers):
-                supervisor.start("worker")
+            while self._early_workers:
+                supervisor.adopt(self._early_workers.pop())
             if self._plan.workers and self.crawl.options().strategy == "master":
                 supervisor.start("producer")
             self._watch(supervisor, stop, progress)
@@ -238,7 +245,7 @@ class Run:
     def _watch(self, supervisor: Supervisor, stop: threading.Event, progress: Progress) -> None:
         workers, outage, check_at = self._plan.workers, Outage(), 0.0
         check_items_at = float("inf") if self._plan.outputs.items else 0.0
-        while not stop.wait(_REVISIT_POLL if self._has_written else _POLL):
+        while not stop.is_set():
             supervisor.check()
             try:
                 self.finished = service.is_finished(self.crawl)
@@ -261,6 +268,10 @@ class Run:
                 stop.wait(_POLL if workers else outage.note("run", error))
             if workers and not supervisor.has_workers:
                 return
+            if self._has_written:
+                stop.wait(_REVISIT_POLL)
+            else:
+                supervisor.wait(_POLL)
 
     def _write_first_pass(self, progress: Progress) -> None:
         """With `--revisit`, the crawl does not end, so write the files once nothing is queued."""

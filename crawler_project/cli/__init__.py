@@ -7,14 +7,16 @@ import sys
 
 import click
 
-from crawler_project.cli import control, export, produce, run, seed, serve, work
+from crawler_project.cli.commands import Commands
 from crawler_project.cli.common import INTERRUPTED
-from crawler_project.cli.config_file import config_option
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.version import VERSION
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    commands=Commands(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(VERSION, prog_name="crawler")
 def crawler() -> None:
     """A distributed web crawler.
@@ -24,28 +26,6 @@ def crawler() -> None:
     Join machines:       crawler run --redis redis://master:6379
     Watch the cluster:   crawler status --redis redis://master:6379 --watch
     """
-
-
-for command in (
-    run.run,
-    seed.seed,
-    control.list_crawls,
-    work.work,
-    control.status,
-    control.pause,
-    control.resume,
-    control.configure,
-    control.retry_failed,
-    control.reset,
-    control.dashboard,
-    serve.serve,
-    export.export,
-    export.report,
-    produce.produce,
-):
-    command.short_help = (command.help or "").partition("\n")[0]  # click would cut it short
-    command.params.append(config_option())
-    crawler.add_command(command)
 
 
 def main() -> None:

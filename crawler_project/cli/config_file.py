@@ -1,9 +1,7 @@
 """`--config FILE`: flags from a TOML file. A flag on the command line outranks it."""
 
-import difflib
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -72,6 +70,8 @@ def _parameters(command: click.Command) -> dict[str, click.Parameter]:
 
 
 def _suggestion(key: str, known: list[str]) -> str:
+    import difflib
+
     if key.startswith("no-") and key[3:] in known:
         return f" Write {key[3:]} = false."
     close = difflib.get_close_matches(key.lower().removeprefix("crawl-"), known, 1)
@@ -81,6 +81,8 @@ def _suggestion(key: str, known: list[str]) -> str:
 
 class _File:
     def __init__(self, path: Path) -> None:
+        import tomllib  # here, because every command imports this module
+
         self._name = printable(str(path))
         lines, size = list[str](), 0
         try:

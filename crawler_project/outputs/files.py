@@ -1,19 +1,17 @@
 """The files that a worker writes itself, each complete before its page is committed."""
 
 import contextlib
-import tempfile
 import threading
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawler_project.errors import CrawlError, printable, require
+from crawler_project.errors import CrawlError, printable
 from crawler_project.model.http import Capture, Fetch, Reply
 from crawler_project.model.record import Record
 from crawler_project.model.text import Document, Extracted
-from crawler_project.options import Options
+from crawler_project.outputs.folders import check_files, writing_to
 from crawler_project.outputs.markdown import ForeignFile, MarkdownFile
 from crawler_project.processing.page import PageContext
 from crawler_project.processing.text import should_have_text
@@ -23,26 +21,6 @@ from crawler_project.rules.crawl import Rules
 
 if TYPE_CHECKING:
     from crawler_project.outputs.warc import Archive
-
-
-@contextlib.contextmanager
-def _writing_to(folder: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CrawlError(f"Cannot write to {printable(folder)}: {error.strerror}.") from None
-
-
-def check_files(options: Options) -> None:
-    """Raise CrawlError now, rather than at the first page, if the files cannot be written."""
-    if options.render != "never":
-        require("playwright", "render", "--render")
-    if options.warc:
-        require("warcio", "warc", "--warc")
-    for folder in filter(None, (options.markdown, options.warc)):
-        with _writing_to(folder):
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
 
 
 def _without_secrets(fetch: Fetch, reply: Reply) -> tuple[Fetch, Reply]:
@@ -78,7 +56,7 @@ class WorkerFiles:
         if not options.warc or (rules.has_credentials and credentials.renews_token(fetch)):
             return None
         key = options.warc, options.warc_size, rules.secret_headers
-        with _writing_to(options.warc):
+        with writing_to(options.warc):
             with self._lock:
                 if key not in self._archives:
                     check_files(options)
@@ -116,7 +94,7 @@ class WorkerFiles:
         before = context.before and rounds.last_good(context.before)
         if not (before and before.ok) or before.text_mark or before.markdown_digest:
             return
-        with _writing_to(context.rules.options.markdown):
+        with writing_to(context.rules.options.markdown):
             if (file := self._file_of(context)) and (text := file.text()):
                 document.earlier = text, datetime.fromisoformat(before.fetched_at)
 
@@ -126,7 +104,7 @@ class WorkerFiles:
         if not (record and (file := self._file_of(context))):
             return
         before, extracted = context.before and rounds.last_good(context.before), context.extracted
-        with _writing_to(context.rules.options.markdown):
+        with writing_to(context.rules.options.markdown):
             if context.lease.deaths:
                 file.remove_leftovers()
             if before and before.markdown and (record.error or "").startswith("render:"):

@@ -200,15 +200,19 @@ class _Embedded:
 
 def _leave(state: Path, users: BinaryIO) -> None:
     """Give up the shared lock. If no other command has one, return once Redis has exited."""
-    fcntl.flock(users, fcntl.LOCK_UN)
-    if not _lock(users):
+    # Straight from shared to exclusive, ahead of the launcher: Redis obeys SHUTDOWN at once,
+    # and the launcher's SIGTERM only at its next tick.
+    is_last = _lock(users)
+    if not is_last:
+        fcntl.flock(users, fcntl.LOCK_UN)
+    if not (is_last or _lock(users)):
         fcntl.flock(users, fcntl.LOCK_SH)  # waits only if the launcher is stopping Redis
-    elif folder := SocketFolder.of_state(state):  # the launcher was slower, or is dead
+    elif folder := SocketFolder.of_state(state):
         deadline = time.monotonic() + launcher.SECONDS_TO_STOP
         with contextlib.suppress(OSError), _open(state / "redis.lock") as lock:
             while not _lock(lock) and time.monotonic() < deadline:
                 _ask(folder.url, "SHUTDOWN")
-                time.sleep(_POLL)
+                time.sleep(_POLL / 5)
         folder.remove()
 
 

@@ -23,7 +23,8 @@ from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.model.traps import HeldPattern
 from crawler_project.options import Options, clean_options
-from crawler_project.outputs.files import WorkerFiles, check_files
+from crawler_project.outputs.files import WorkerFiles
+from crawler_project.outputs.folders import check_files
 from crawler_project.processing.extractor import Extractor
 from crawler_project.processing.hostcheck import HostCheckContext
 from crawler_project.processing.page import PageContext

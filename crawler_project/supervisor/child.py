@@ -12,14 +12,19 @@ import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, NoReturn
 
 from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.startup import importing
+from crawler_project.supervisor import plain
 from crawler_project.supervisor.config import NO_SEEDS, WorkerConfig
 
 if TYPE_CHECKING:
     from scrapy.settings import Settings
+
+# The argument after the role, for a worker that will run no code of the user's.
+PLAIN = "plain"
 
 
 def _follow_the_parent(redis_ends_too: bool) -> None:
@@ -47,8 +52,16 @@ def _set(settings: "Settings", name: str, value: object) -> None:
         raise UsageError(f"-s {name} cannot be used: {printable(str(error))}") from None
 
 
+def _import_for_work(is_plain: bool) -> None:
+    """This comes before the config is read, so that Redis starts meanwhile."""
+    os.environ.setdefault("SCRAPY_SETTINGS_MODULE", plain.OWN_SETTINGS)
+    with importing():
+        if is_plain:
+            plain.import_libraries()
+        import_module("crawler_project.spiders.site")
+
+
 def _work(config: WorkerConfig) -> int:
-    os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler_project.settings")
     with importing():
         from scrapy.crawler import AsyncCrawlerProcess
         from scrapy.utils.project import get_project_settings
@@ -102,15 +115,31 @@ def _pool(config: WorkerConfig) -> int:
 _ROLES = {"worker": _work, "producer": _produce, "pool": _pool}
 
 
-def main() -> int:
-    config = WorkerConfig(**json.loads(sys.stdin.readline() or sys.exit(1)))
+def _run(role: str) -> int:
+    # Not `sys.stdin`: after a fork, its buffer may hold what the parent has read.
+    with os.fdopen(0, "rb", closefd=False) as pipe:
+        line = pipe.readline()
+    if not line:
+        return 1
+    config = WorkerConfig(**json.loads(line))
     threading.Thread(target=_follow_the_parent, args=[config.embedded], daemon=True).start()
     try:
-        return _ROLES[sys.argv[1]](config)
+        return _ROLES[role](config)
     except CrawlError as error:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
 
 
+def main(role: str, kind: str = "") -> NoReturn:
+    if role == "worker":
+        _import_for_work(kind == PLAIN)
+    code = _run(role)
+    if kind == PLAIN:  # all that it opened is closed, so it need not take its modules apart
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    main(*sys.argv[1:])

@@ -4,65 +4,67 @@ import contextlib
 import dataclasses
 import json
 import signal
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import IO
+from collections.abc import Callable, Iterator
 
 from crawler_project.errors import CrawlError, UsageError
 from crawler_project.supervisor.config import NO_SEEDS, NoSeeds, WorkerConfig
+from crawler_project.supervisor.process import Process
 
 MOST_RESTARTS = 50
 _TIME_TO_STOP = 9.5
 
 
+@contextlib.contextmanager
+def early_workers(count: int, is_plain: bool) -> Iterator[list[Process]]:
+    """Start workers before there is a Redis for them. Those left in the list are killed."""
+    workers: list[Process] = []
+    try:
+        workers.extend(Process("worker", is_plain, may_fork=True) for _ in range(count))
+        yield workers
+    finally:
+        for worker in workers:
+            worker.close()
+
+
 class Supervisor:
     """Starts processes by role ("worker", "producer", "pool"), and replaces those killed."""
 
-    def __init__(self, config: WorkerConfig, say: Callable[[str], None]) -> None:
-        self._config = json.dumps(dataclasses.asdict(config)) + "\n"
+    def __init__(
+        self, config: WorkerConfig, say: Callable[[str], None], is_plain: bool = False
+    ) -> None:
+        self._config = json.dumps(dataclasses.asdict(config))
         self._say = say
-        self._processes: dict[subprocess.Popen[str], str] = {}
-        self._relays: list[threading.Thread] = []
+        self._is_plain = is_plain
+        self._processes: list[Process] = []
         self._restarts = 0
+        self._has_ended = threading.Event()
 
     @property
     def has_workers(self) -> bool:
-        return not {"worker", "pool"}.isdisjoint(self._processes.values())
+        return any(process.role in ("worker", "pool") for process in self._processes)
 
     def start(self, role: str) -> None:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "crawler_project.supervisor.child", role],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            process_group=0,  # Ctrl-C is passed on once, by `stop`; twice would force the exit
-        )
-        assert process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(self._config)
-            process.stdin.flush()
-        self._processes[process] = role
-        self._relays.append(
-            threading.Thread(target=self._relay, args=[process.stdout], daemon=True)
-        )
-        self._relays[-1].start()
+        self.adopt(Process(role, self._is_plain and role == "worker"))
 
-    def _relay(self, output: IO[str]) -> None:
-        with output:
-            for line in output:
-                self._say(line.rstrip("\n"))
+    def adopt(self, process: Process) -> None:
+        self._processes.append(process)
+        process.begin(self._config, self._say, self._has_ended.set)
+
+    def wait(self, seconds: float) -> None:
+        """Return early if a process ends."""
+        self._has_ended.wait(seconds)
+        self._has_ended.clear()
 
     def check(self) -> None:
         """Raise CrawlError if a process has failed; it has said why itself."""
-        for process, role in list(self._processes.items()):
-            if (code := process.poll()) is None:
+        for process in list(self._processes):
+            if (code := process.code) is None:
                 continue
-            del self._processes[process]
+            self._processes.remove(process)
+            process.close()
+            role = process.role
             if code == NO_SEEDS:
                 raise NoSeeds
             if code > 0 or (code < 0 and self._restarts == MOST_RESTARTS):
@@ -76,15 +78,13 @@ class Supervisor:
 
     def stop(self) -> None:
         for process in self._processes:
-            process.terminate()
+            process.send(signal.SIGTERM)
         deadline = time.monotonic() + _TIME_TO_STOP
         try:
             for process in self._processes:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(max(0.0, deadline - time.monotonic()))
+                process.join(max(0.0, deadline - time.monotonic()))
         finally:
             for process in self._processes:
-                process.kill()
-                process.wait()
-        for relay in self._relays:
-            relay.join(0.2)
+                process.send(signal.SIGKILL)
+            while self._processes:
+                self._processes.pop().close()

@@ -25,6 +25,8 @@ T = TypeVar("T")
 SITE_SPIDER = "_CRAWL_SITE_SPIDER"
 UNOBSERVED = "_CRAWL_UNOBSERVED"
 STARTED_BY_RUN = "_CRAWL_STARTED_BY_RUN"
+# By its name, because it is slow to import, and `unobserved.py` may take it out again.
+COOKIES_MIDDLEWARE = "crawler_project.worker.middlewares.cookies.CookiesMiddleware"
 
 # Scrapy's settings that become options of the crawl, where the user has set them.
 _EQUIVALENTS = {

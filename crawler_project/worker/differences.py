@@ -9,12 +9,6 @@ from itertools import chain
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-from scrapy.downloadermiddlewares.downloadtimeout import DownloadTimeoutMiddleware
-from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
-from scrapy.downloadermiddlewares.retry import RetryMiddleware
-from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
-from scrapy.downloadermiddlewares.useragent import UserAgentMiddleware
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.dupefilters import RFPDupeFilter as ScrapyDupeFilter
 from scrapy.utils.misc import load_object
@@ -70,15 +64,15 @@ META = {
     "http_user": "does not follow a redirect to another host, unless http_auth_domain allows it",
 }
 # What is said of a user's subclass of one of Scrapy's downloader middlewares.
-SUBCLASSES: dict[type, str] = {
-    CookiesMiddleware: "keeps cookies in each worker by itself, so workers share no session",
-    RobotsTxtMiddleware: "cannot allow what the crawl forbids: use dont_obey_robotstxt",
+SUBCLASSES = {
+    "CookiesMiddleware": "keeps cookies in each worker by itself, so workers share no session",
+    "RobotsTxtMiddleware": "cannot allow what the crawl forbids: use dont_obey_robotstxt",
 }
-SITE_SPIDER_SUBCLASSES: dict[type, str] = {
-    RedirectMiddleware: "follows redirects as in Scrapy, without regard to the crawl's scope",
-    RetryMiddleware: "goes by RETRY_TIMES and RETRY_HTTP_CODES, not by --retries",
-    UserAgentMiddleware: "goes by USER_AGENT, not by --user-agent",
-    DownloadTimeoutMiddleware: "goes by DOWNLOAD_TIMEOUT, not by --timeout",
+SITE_SPIDER_SUBCLASSES = {
+    "RedirectMiddleware": "follows redirects as in Scrapy, without regard to the crawl's scope",
+    "RetryMiddleware": "goes by RETRY_TIMES and RETRY_HTTP_CODES, not by --retries",
+    "UserAgentMiddleware": "goes by USER_AGENT, not by --user-agent",
+    "DownloadTimeoutMiddleware": "goes by DOWNLOAD_TIMEOUT, not by --timeout",
 }
 
 
@@ -141,8 +135,9 @@ def _in_middlewares(crawler: Crawler) -> Iterator[str]:
     for name, order in settings.getdict("DOWNLOADER_MIDDLEWARES").items():
         if order is not None and isinstance(kind := load_object(name), type):
             is_ours = any(b.__module__.startswith(f"{__package__}.") for b in kind.__mro__)
+            bases = {b.__name__ for b in kind.__mro__ if b.__module__.startswith("scrapy.")}
             for scrapys, text in table.items():
-                if issubclass(kind, scrapys) and not is_ours:
+                if scrapys in bases and not is_ours:
                     yield f"{kind.__name__} {text}."
 
 

@@ -87,13 +87,14 @@ class Scheduler(RedisScheduler):  # type: ignore[misc]
         if config.own_spider(spider):
             crawl.expect_spider()
         crawl.seeds.check()
-        if not settings.getbool(config.STARTED_BY_RUN):
+        is_supervised = settings.getbool(config.STARTED_BY_RUN)
+        if not is_supervised:
             for risk in health.risks(crawl):
                 logger.warning(risk)
         differences.log_at_start(self.crawler, crawl)
         self._prepare(spider, crawl)
         self._enter(crawl)
-        shutdown.watch_signals(worker.keeper, lambda: bool(worker.pages))
+        shutdown.watch_signals(worker.keeper, lambda: bool(worker.pages), is_supervised)
         logger.info(
             "Worker %s joined the crawl %r at %s", worker.keeper.name, crawl.name, crawl.server.name
         )

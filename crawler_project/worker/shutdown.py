@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 GRACE = 7.0
 
 
-def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool]) -> None:
+def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool], is_supervised: bool) -> None:
     """Keep the deadline after SIGTERM or Ctrl-C even if a callback blocks the event loop."""
 
     def exit_if_stuck() -> None:
@@ -35,6 +35,9 @@ def watch_signals(keeper: LeaseKeeper, is_stuck: Callable[[], bool]) -> None:
             timer.daemon = True
             timer.start()
             scrapys(received, frame)
+            if is_supervised:
+                # `pkill crawler` reaches both, and the supervisor then passes its own on.
+                signal.signal(signal.SIGTERM, lambda *_: None)
 
         signal.signal(number, handle)
 

@@ -18,6 +18,7 @@ from scrapy.utils.misc import load_object
 from crawler_project.worker import compat, config
 from crawler_project.worker.dupefilter import DupeFilter
 from crawler_project.worker.middlewares.cancel import CancelMiddleware
+from crawler_project.worker.middlewares.cookie_jars import CookieJarsMiddleware
 
 # A setting whose name starts like this can bring in a user's code, or act on link requests.
 _OBSERVING_SETTINGS = (
@@ -70,8 +71,12 @@ def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
     for name, middlewares in _IDLE_MIDDLEWARES.items():
         settings[name].update(dict.fromkeys(middlewares))
     downloader_middlewares = settings["DOWNLOADER_MIDDLEWARES_BASE"]
-    downloader_middlewares[_QuickStats] = downloader_middlewares[_SCRAPYS_STATS]
-    downloader_middlewares[_SCRAPYS_STATS] = None
+    for usual, quick in (
+        (_SCRAPYS_STATS, _QuickStats),
+        (config.COOKIES_MIDDLEWARE, CookieJarsMiddleware),
+    ):
+        downloader_middlewares[quick] = downloader_middlewares[usual]
+        downloader_middlewares[usual] = None
     if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         settings.set("LOG_FORMATTER", _NoDebugLines, "addon")
 

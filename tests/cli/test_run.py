@@ -44,6 +44,20 @@ def test_crawls_and_leaves_nothing_behind(alone, site, request, has_redis):
     assert list((alone.folder / "tmp").iterdir()) == []
 
 
+def test_plain_crawl_imports_nothing_slow_that_it_does_not_use(alone, site, needs_redis):
+    alone.environment["PYTHONPROFILEIMPORTTIME"] = "1"  # the worker's lines are passed on
+    assert sorted(alone.run(site.grow_tree(3).url)) == site.urls
+    lines = re.findall(r"^import time: +\d+ \| +\d+ \| +(\S+)$", alone.last.stderr, re.MULTILINE)
+    slow = {
+        *("aiohttp.web", "fakeredis", "numpy", "playwright", "prometheus_client", "pyarrow"),
+        *("pydantic_core", "pypdfium2", "requests", "rich", "tldextract", "twisted.conch"),
+        *("twisted.web.client", "unittest", "warcio", "crawler_project.extract.main_content"),
+    }
+    assert slow.isdisjoint(lines), slow.intersection(lines)
+    assert lines.count("aiohttp.client") == 1
+    assert lines.count("redis") == (1 if sys.platform == "linux" else 2)  # the worker is forked
+
+
 def test_killed_run_leaves_no_process_and_the_same_command_resumes(alone, site, needs_redis):
     site.grow_tree(300).delay = 0.06
     arguments = site.url, "--state", "state", "--workers", 2

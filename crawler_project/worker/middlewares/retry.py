@@ -4,12 +4,17 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.retry import RetryMiddleware as ScrapyRetry
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 
 from crawler_project.rules import retry
 from crawler_project.worker import config
 from crawler_project.worker.context import context_of
+from crawler_project.worker.handler import schemes_of_our_handler
 from crawler_project.worker.replies import own_reply
 from crawler_project.worker.worker import Worker, worker_of
+
+# Only Scrapy's own handler raises it, and loading that one takes a tenth of a second.
+_TUNNEL_ERROR = "scrapy.core.downloader.handlers.http11.TunnelError"
 
 
 def most_retries(request: Request, worker: Worker) -> int:
@@ -26,6 +31,13 @@ class RetryMiddleware(ScrapyRetry):
 
     The queue makes each retry wait in Redis. Scrapy's meta keys and settings apply.
     """
+
+    def __init__(self, settings: BaseSettings) -> None:
+        if {*schemes_of_our_handler(settings)} == {"http:", "https:"}:
+            kinds = [kind for kind in settings.getlist("RETRY_EXCEPTIONS") if kind != _TUNNEL_ERROR]
+            values = {name: settings[name] for name in settings if name.startswith("RETRY_")}
+            settings = BaseSettings(values | {"RETRY_EXCEPTIONS": kinds})
+        super().__init__(settings)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
