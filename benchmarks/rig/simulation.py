@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import cycle
@@ -13,12 +14,18 @@ from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
+from crawler_project.model.traps import Observation
+from crawler_project.rules import access
+from crawler_project.rules.trap_cache import ONE_IN
+from crawler_project.rules.traps import ENOUGH
 
 Links = Callable[[str], Iterable[str]]
 
 _ROBOTS = "User-agent: *\nDisallow: /cart/\nDisallow: /search\nDisallow: /account/\n"
 _LONGEST_STALL = 10
 _LONGEST_RUN = 600
+# The pieces of content that the trap guard takes from a page with much text.
+_MARKS = 64
 
 
 def url_of(host: int, page: int) -> str:
@@ -44,10 +51,12 @@ def simulate(
     workers: int = 1,
     concurrency: int = 64,
     cache: bool = True,
+    observed_one_in: int = ONE_IN,
 ) -> int:
     """Let workers take turns until at least `pages` are committed, and return how many are.
 
     Without `cache` they send every link to Redis, even one that they have sent before.
+    The trap guard observes a sample of the pages, as it does after a host's first few.
     """
     frontiers = [Frontier(crawl, f"machine-{n}-12345-9f3c", concurrency) for n in range(workers)]
     began = leased_at = time.monotonic()
@@ -60,7 +69,7 @@ def simulate(
             raise BenchError(f"The simulated workers got only {ended:,} of {pages:,} pages.")
         leases = [lease for batch in frontier.exchange() for lease in batch]
         for lease in leases:
-            frontier.end(lease, _outcome(frontier, lease, links, cache))
+            frontier.end(lease, _outcome(frontier, lease, links, cache, observed_one_in))
             ended, leased_at = ended + (lease.purpose == "page"), now
         if not leases:
             time.sleep(0.001)
@@ -69,16 +78,32 @@ def simulate(
     return sum(frontier.pages for frontier in frontiers)
 
 
-def _outcome(frontier: Frontier, lease: Lease, links: Links, cache: bool) -> Outcome:
+def _outcome(frontier: Frontier, lease: Lease, links: Links, cache: bool, one_in: int) -> Outcome:
     task, now = lease.task, time.monotonic()
     if lease.purpose != "page":
-        return Outcome(HostChecked("answered", _ROBOTS), now)
+        return Outcome(HostChecked("answered", _ROBOTS), now, reached=True)
     found = frontier.rules.known.unknown(links(task.url)) if cache else links(task.url)
+    record, counters = _record(task, frontier.worker), Counter({"fetched": 1, "status:200": 1})
+    is_observed = frontier.rules.options.trap_guard and int(str(record.sha256), 16) % one_in == 0
     return Outcome(
-        Done(_record(task, frontier.worker), Counter(fetched=1)),
+        Done(record, counters, access=f"{frontier.rules.round} {access.mark_of(task, record)}"),
         now,
         HostHealth("working", good_url=task.url),
         [Task(url, task.depth + 1, task.url) for url in found],
+        reached=True,
+        observation=_observation(task) if is_observed else None,
+    )
+
+
+def _observation(task: Task) -> Observation:
+    """Return that of a page whose text is all new."""
+    hashes = [zlib.crc32(f"{n} {task.url}".encode()) for n in range(_MARKS + 2)]
+    return Observation(
+        "0badcafe",
+        dict.fromkeys(hashes[:_MARKS], ENOUGH),
+        credits=["0badcafe"],
+        credit_mark=hashes[-2],
+        sibling_mark=hashes[-1],
     )
 
 
