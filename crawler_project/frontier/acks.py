@@ -16,7 +16,7 @@ from crawler_project.model.task import Task
 from crawler_project.model.traps import Hold
 from crawler_project.rules import duplicates, pace, rounds, tasks
 
-_LEASE_WEIGHT = 8
+LEASE_WEIGHT = 8
 # The counters of a failed page that `retry-failed` takes back.
 _TAKEN_BACK = ("failed:", "change:", "status:", "warning:", "items", "simplified", "browser:")
 
@@ -31,8 +31,10 @@ class Ack:
     lease: Lease
     outcome: Outcome
     script: str
-    details: list[Argument]
-    weight: int = _LEASE_WEIGHT
+    own_arguments: list[Argument]
+    weight: int = LEASE_WEIGHT
+    # Whether a commit needs commit_detailed.lua.
+    has_details: bool = False
     # The local strategy claims these in the same round trip, before the ack.
     to_claim: list[Group] = field(default_factory=list)
     # The tasks that wait for their level. `outcome` has only the others.
@@ -40,19 +42,19 @@ class Ack:
 
     def arguments(self) -> list[Argument]:
         """Return what `read_ack` in leases.lua reads, then the script's own part."""
-        health = self.outcome.health
-        return [
+        outcome, health = self.outcome, self.outcome.health
+        arguments: list[Argument] = [
             self.lease.token,
-            age_of(self.outcome.sent_at),
-            int(self.outcome.reached),
-            pace.state_of(self.lease, self.outcome),
+            age_of(outcome.sent_at),
+            "1" if outcome.reached else "0",
+            pace.state_of(self.lease, outcome),
             health.good_url and codec.plain_line(health.good_url),
-            int(health.new_page),
-            health.probe_at,
-            int(health.hold * 1000),
-            health.why and printable(health.why),
-            *self.details,
+            "0",
         ]
+        if health.new_page or health.probe_at or health.hold or health.why:
+            why = health.why and printable(health.why)
+            arguments[-1:] = 1, int(health.new_page), health.probe_at, int(health.hold * 1000), why
+        return arguments + self.own_arguments
 
 
 def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, keep: bool) -> Ack:
@@ -65,18 +67,19 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
         was_not_requested = done.record.attempts == 0 and not (lease.deaths or task.history)
         if was_not_requested or done.is_refunded:
             counters += " refunded=1"
+        record = codec.pack_record(done.record) if keep and done.is_recorded else b""
+        items = codec.pack(done.items) if done.items else b""
+        own: list[Argument] = [record, counters, done.access, found]
+        own.append(b"" if done.failed_task else items)
         details = [
-            codec.pack_record(done.record) if keep and done.is_recorded else b"",
             done.record.url if task.replaces else "",
-            counters,
             _failure(done),
-            found,
             tasks.id_of(task) if task.replaces or done.failed_task else "",
-            codec.pack(done.items) if done.items else b"",
-            "\n".join(_examples(done)),
-            done.access,
+            items if done.failed_task else b"",
+            "\n".join(_examples(done)) if done.warnings else "",
             tasks.repeat_key(task) if keep and task.replaces and not visit else "",
-            _claim(done.record, task.before) if keep and done.is_recorded else "",
+            _claim(done.record, task.before) if record else "",
+            visit,
         ]
     else:  # it is cut, or the task that replaces it is counted in its place
         # That task has another id, so the items of an earlier, failed try must go now.
@@ -84,11 +87,11 @@ def commit(lease: Lease, outcome: Outcome, groups: list[Group], found: bytes, ke
         counters = "discovered=-1"
         if not (visit and isinstance(done, Cut)):  # that page stays in the crawl
             counters += " refunded=1" + (f" cut:{done.limit}=1" if isinstance(done, Cut) else "")
-        details = [b"", url, counters, "", found, task_id, b"", "", "", "", ""]
-    details.append(visit)
-    details += codec.group_arguments(groups)
-    weight = _LEASE_WEIGHT * (2 if visit else 1) + sum(group.weight for group in groups)
-    return Ack(lease, outcome, "commit", details, weight)
+        own, details = [b"", counters, "", found, b""], [url, "", task_id, b"", "", "", "", visit]
+    details = details if any(details) else []
+    own += len(details), *details, *codec.group_arguments(groups)
+    weight = LEASE_WEIGHT * (2 if visit else 1) + sum([group.weight for group in groups])
+    return Ack(lease, outcome, "commit", own, weight, has_details=bool(details))
 
 
 def _claim(record: Record, before: Record | None) -> str:
@@ -131,12 +134,15 @@ def other(lease: Lease, outcome: Outcome) -> Ack:
 
 def calls(acks: list[Ack]) -> Iterator[Call]:
     """Batch acks into as few script calls as `codec.MAX_WEIGHT` allows."""
-    for script in dict.fromkeys(ack.script for ack in acks):
+    by_script: dict[str, list[Ack]] = {}
+    for ack in acks:
+        by_script.setdefault(ack.script, []).append(ack)
+    for script, some in sorted(by_script.items()):
+        if any([ack.has_details for ack in some]):
+            script = "commit_detailed"
         arguments: list[Argument] = []
         weight = 0
-        for ack in acks:
-            if ack.script != script:
-                continue
+        for ack in some:
             if arguments and weight + ack.weight > codec.MAX_WEIGHT:
                 yield script, arguments
                 arguments, weight = [], 0

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawler_project.frontier import acks, codec, migrations, revisits, traps
 from crawler_project.frontier.acks import Ack
@@ -37,7 +37,7 @@ SLOW_AFTER = 2.0
 
 
 class LeaseReply(NamedTuple):
-    """The first line of lease.lua's result."""
+    """What lease.lua returns before the leases."""
 
     wait_ms: int
     quarantine: int
@@ -54,6 +54,9 @@ class LeaseReply(NamedTuple):
     level: int
     deeper: int
     links_due: int
+
+
+_REPLY_SIZE = len(LeaseReply._fields)
 
 
 @dataclass
@@ -319,7 +322,7 @@ class Frontier:
             for group in groups:
                 self._states[self.crawl.shard_of(group.host).index].ask_at = 0.0
 
-    def _send(self, state: ShardState, lease: Call | None = None) -> list[bytes]:
+    def _send(self, state: ShardState, lease: Call | None = None, wanted: int = 0) -> list[Any]:
         """Send a shard's outcomes, starts and freed slots, then `lease`; return its result."""
         calls = list(acks.calls(state.acks))
         starts = {k: at for k, at in self._starts.copy().items() if k.shard == state.shard.index}
@@ -334,7 +337,7 @@ class Frontier:
             return []
 
         late: list[bytes] = []
-        granted: list[bytes] = []
+        granted: list[Any] = []
         before, after = self._own_steps(state, lease is not None)
         observed = traps.observe_calls([(ack.lease, ack.outcome) for ack in state.acks])
         before += [(call, self._note_scores) for call in observed]
@@ -342,9 +345,12 @@ class Frontier:
         steps += [(lease, granted.extend)] if lease else []
         if self.cache.jars and len(self._states) == 1:
             writes, read = self.cache.jars.round_trip()
-            steps = [*((call, bool) for call in writes), *steps, read]
+            steps = [*((call, bool) for call in writes), read, *steps]
         state.ask_at = 0.0
-        results = state.shard.run_all([call for call, _ in steps])
+        # One script saves set-up, which a large batch can spare. It would only hold Redis longer.
+        weight = sum([ack.weight for ack in state.acks]) + wanted * acks.LEASE_WEIGHT
+        run = state.shard.run_joined if weight <= codec.MAX_WEIGHT else state.shard.run_all
+        results = run([call for call, _ in steps])
         for (call, take), result in zip(steps, results, strict=True):
             take(result)
             if calls and call is calls[-1]:  # now, because a full Redis refuses what comes next
@@ -390,11 +396,13 @@ class Frontier:
         allowance = -1
         if options.max_pages:
             allowance = self._allowance(state) if sharded else options.max_pages
-        ask = [*self._limits(), state.token, self.worker, self._wanted(), int(not self.active)]
+        wanted = self._wanted()
+        ask = [*self._limits(), state.token, self.worker, wanted, int(not self.active)]
         ask += int(not self._had_a_task), int(self.has_spider), self.cache.version
         ask += allowance, int(not sharded), self._levels.due, self._longest_wait()
-        head, *granted = self._send(state, ("lease", ask))
-        reply = state.reply = LeaseReply(*map(int, head.split()))
+        result = self._send(state, ("lease", ask), wanted)
+        reply = state.reply = LeaseReply._make(result[:_REPLY_SIZE])
+        granted = result[_REPLY_SIZE:]
 
         if state.shard is self.crawl.home:
             self.cache.update(reply.version, reply.scope_entries, reply.cookies_version)

@@ -3,6 +3,13 @@
 A script says `--include name` for a shared piece, `K.name` for a key of its shard,
 and `$NAME` for a limit that is defined in Python. Its keys are declared to Redis
 from what its text names, so the two cannot drift apart.
+
+Redis makes a script's functions anew at each call. A piece that is seldom needed and keeps
+no state is therefore included inside the block that uses it.
+
+The name "commit+lease" joins two scripts in one. They then read a host and the shard's
+counters once, and write them once. Each gets the number of its arguments before them, and the
+result is a list of theirs. A full Redis refuses the whole, even a part that it would run alone.
 """
 
 import hashlib
@@ -27,6 +34,8 @@ from crawler_project.rules import (
 MOST_LEASES = 64
 # A lease that has not been taken up by then is handed back. This is what makes `pause` prompt.
 MUST_START_WITHIN = 0.5
+# The most leases that one heartbeat takes back.
+MOST_RECLAIMED = 32
 WARNING_EXAMPLES = 5
 # Added to the score of a host that waits for its first page. See lua/includes/hosts.lua.
 CHECKED = 2 * 10**13
@@ -56,6 +65,7 @@ _LIMITS = {
     "MAX_JAR_SIZE": cookies.MAX_JAR_SIZE,
     "STARTS_WITHIN": int(MUST_START_WITHIN * 1000),
     "MOST_LEASES": MOST_LEASES,
+    "MOST_RECLAIMED": MOST_RECLAIMED,
     "MANY_PAGES": retry.MANY_PAGES,
     "SUSPECT_DEATHS": retry.SUSPECT_DEATHS,
     "FATAL_DEATHS": retry.FATAL_DEATHS,
@@ -67,6 +77,9 @@ _LIMITS = {
     **{name: value for name, value in vars(pace).items() if name.isupper()},
 }
 
+_INCLUDE = re.compile(r"^( *)--include (\w+)$", re.MULTILINE)
+_COMMENT_OR_INDENT = re.compile(r"^ *--.*\n|^ +", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Script:
@@ -75,23 +88,38 @@ class Script:
     keys: tuple[str, ...]
 
 
+@cache
 def source(path: str) -> str:
     return (files(__package__) / "lua" / f"{path}.lua").read_text(encoding="utf-8")
 
 
-def _assemble(path: str, included: set[str]) -> str:
+def _expand(text: str, included: set[str]) -> str:
     def include(match: re.Match[str]) -> str:
-        if match[1] in included:
+        indent, name = match.groups()
+        if name in included:
             return ""
-        included.add(match[1])
-        return _assemble(f"includes/{match[1]}", included)
+        known = set(included) if indent else included  # what a block declares ends with it
+        known.add(name)
+        return _expand(source(f"includes/{name}"), known)
 
-    return re.sub(r"^--include (\w+)$", include, source(path), flags=re.MULTILINE)
+    return _INCLUDE.sub(include, text)
+
+
+def _join(names: list[str]) -> str:
+    lines = ["--include shard", "unless_full()", "local results = {}"]
+    for n, name in enumerate(names, 1):
+        lines += "last_argument = number()", "last_argument = last_argument + taken"
+        lines.append(f"may_save = {str(n == len(names)).lower()}")
+        lines += re.findall(r"^--include \w+$", source(name), re.MULTILINE)
+        lines += f"results[{n}] = (function()", source(name), "end)()"
+    return "\n".join([*lines, "save()", "return results"])
 
 
 @cache
 def script(name: str) -> Script:
-    text = re.sub(r"\$([A-Z_]{2,})", lambda match: str(_LIMITS[match[1]]), _assemble(name, set()))
+    text = _expand(_join(name.split("+")) if "+" in name else source(name), set())
+    text = _COMMENT_OR_INDENT.sub("", text)
+    text = re.sub(r"\$([A-Z_]{2,})", lambda match: str(_LIMITS[match[1]]), text)
     # `absent` never exists. So while a Cluster moves the shard's slot, neither node has
     # all the keys, and the script is refused whole rather than run on half a shard.
     keys = tuple(dict.fromkeys(["meta", "absent", *re.findall(r"\bK\.(\w+)", text)]))
@@ -101,6 +129,7 @@ def script(name: str) -> Script:
 
 def load_all() -> None:
     """Read every script now, because a worker may run out of file descriptors later."""
-    for path in (files(__package__) / "lua").iterdir():
-        if path.name.endswith(".lua"):
-            script(path.name.removesuffix(".lua"))
+    for folder in ("", "includes/"):
+        for path in (files(__package__) / f"lua/{folder}").iterdir():
+            if path.name.endswith(".lua"):
+                source(folder + path.name.removesuffix(".lua"))

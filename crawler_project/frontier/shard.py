@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import redis
@@ -10,7 +10,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from crawler_project.frontier import shared_pace
 from crawler_project.frontier.scripts import script
-from crawler_project.store.server import Command, Server, Unavailable
+from crawler_project.store.server import Command, Full, Server, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -87,6 +87,10 @@ KEYS = {
 }
 
 _REPLICA_WAIT_MS = 1000
+# The scripts of a usual round trip. None reads from Redis what one before it has yet to save.
+_JOINABLE = frozenset(
+    {"cookie_changes", "observe", "commit", "commit_detailed", "host_checked", "start", "lease"}
+)
 
 
 def shard_tag(prefix: str, first_slot: int, index: int, shards: int) -> str:
@@ -156,6 +160,27 @@ class Shard:
                 whole = ["EVAL", script(name).text, *command[2:]]
                 reply = self._send([whole], durable)[0]
             yield self.server.checked(reply)
+
+    def run_joined(self, calls: Sequence[Call]) -> Iterator[Any]:
+        """Like `run_all`, but join the calls at the end in one script where that can be done."""
+        first = len(calls)
+        while first and calls[first - 1][0] in _JOINABLE:
+            first -= 1
+        names = [name for name, _ in calls[first:]]
+        if len(set(names)) < max(2, len(names)):
+            yield from self.run_all(calls)
+            return
+        joined: list[Argument] = []
+        for _, arguments in calls[first:]:
+            joined.append(len(arguments))
+            joined += arguments
+        results = self.run_all([*calls[:first], ("+".join(names), joined)])
+        yield from islice(results, first)
+        try:
+            parts = next(results)
+        except Full:  # alone, the acks get through
+            parts = self.run_all(calls[first:])
+        yield from parts
 
     def _send(self, commands: list[Command], durable: bool) -> list[Any]:
         if not (durable and self.server.can_wait and self.server.has_replica(self._meta)):

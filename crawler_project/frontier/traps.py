@@ -1,6 +1,7 @@
 """The trap guard's store in Redis. lua/includes/traps.lua outlines it."""
 
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +14,8 @@ from crawler_project.model.traps import HeldPattern, Hold
 from crawler_project.rules.traps import Score, Scores
 
 _ENTRY = re.compile(r"(\w+) (\d+) (\d+) (\d+)")
-_OBSERVED_AT_ONCE = 16
+_MARK = struct.Struct(">IB")
+_OBSERVED_AT_ONCE = 8
 _RELEASED_AT_ONCE = 100
 
 
@@ -26,7 +28,7 @@ def observe_calls(ended: list[tuple[Lease, Outcome]]) -> Iterator[Call]:
             continue
         hosts[host := codec.host_of(lease.task)] = None
         if seen := outcome.observation:
-            marks = " ".join([f"{mark}:{weight}" for mark, weight in seen.marks.items()])
+            marks = b"".join(map(_MARK.pack, seen.marks, seen.marks.values()))
             head = lease.token, host, seen.pattern, marks, " ".join(map(str, seen.names))
             costs = seen.cost, seen.sibling_cost, seen.sibling_mark
             credits = " ".join(seen.credits), seen.credit_mark

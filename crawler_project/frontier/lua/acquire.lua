@@ -21,7 +21,7 @@ reset_time = tonumber(reset_time) or 0
 
 -- The delay spaces pages, and not what a page loads in the browser. A hold, a learnt pace and a
 -- host check apply to that too.
-local longest_delay = stretched(math.max(delay, host.delay + 0))
+local longest_delay = stretched(math.max(delay, host.delay))
 local is_held = host.health and host.health.why ~= '' and wait > 0
 local is_undelayed = browser ~= '' and wait <= longest_delay and not is_held
   and current_gap(host.learnt) == 0 and not due_host_check(host, scheme, reset_time)

@@ -12,7 +12,7 @@ if part > 0 then
   if part <= tonumber(call('HGET', K.meta, 'part') or 0) then return 0 end
   call('HSET', K.meta, 'part', part)
 else
-  call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
+  unless_full()
 end
 counters(text(), 1)
 local added = add_groups(remember)

@@ -12,7 +12,7 @@ if groups == 0 then
   call('UNLINK', K.requeued)
   call('HSET', K.meta, 'requeued', round)
 else
-  call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
+  unless_full()
 end
 for _ = 1, groups do
   local name, priority, context, fingerprints = text(), text(), text(), text()

@@ -5,7 +5,7 @@
 --include leases
 --include queue
 
-local MOST_RECLAIMED = 100
+local MOST_RECLAIMED = $MOST_RECLAIMED
 
 even_when_full()
 local lease_time, alone, worker, description = number(), flag(), text(), text()
@@ -20,9 +20,9 @@ if description ~= '' then call('HSET', K.workers, worker, now .. ' ' .. descript
 forget_unused_hosts()
 alive_until = now + lease_time
 
-local renewed = {}
+local renewed, deadline = {}, digits(shard.clock + lease_time)
 while more() do
-  renewed[#renewed + 1] = shard.clock + lease_time
+  renewed[#renewed + 1] = deadline
   renewed[#renewed + 1] = text()
 end
 if #renewed > 0 then call('ZADD', K.deadlines, 'XX', unpack(renewed)) end

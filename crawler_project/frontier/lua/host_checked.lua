@@ -30,11 +30,11 @@ while more() do
       if content == 'no answer' and host[scheme] + 0 <= reset_time then
         health.probing, health.fails = 2, $MANY_PAGES
       end
-      host[scheme] = string.format('%d', stamp)
+      host[scheme] = digits(stamp)
     elseif result == 'answered' and purpose == 'robots' then
       -- The two origins of a host share its pace, so the longer Crawl-delay counts.
       local alone = host[scheme == 'h' and 's' or 'h'] == '0'
-      host[scheme], host.delay = now, alone and delay or math.max(delay, host.delay + 0)
+      host[scheme], host.delay = digits(now), alone and delay or math.max(delay, host.delay)
       if content == '' then
         call('HDEL', K.robots, scheme .. host.name)
       else

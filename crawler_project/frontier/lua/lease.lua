@@ -5,8 +5,8 @@
 --           that the shard may have spent of max-pages (-1: no limit), count refunds?,
 --           the level whose links are due (-1: any), the longest wait of --revisit in ms
 --           (0: queue no visits)
---   Result  a line of numbers (see `reply`), then the leases
---include visits
+--   Result  the fields of `LeaseReply`, then the leases
+--include queue
 --include grants
 
 local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
@@ -14,33 +14,38 @@ local POLL, TURN_POLL, TURN_LASTS, TURN_EVERY, MOST_DUE = 100, 10, 50, 100, 50
 local MOST_PASSED = 100
 local MOST_VISITS = 32
 
-local token, worker, wanted, idle, newcomer = text(), text(), number(), flag(), flag()
-local has_spider, version, allowance, count_refunds = flag(), number(), number(), flag()
-local due_level, longest_wait = number(), number()
+local token, worker, wanted, idle, newcomer, has_spider = texts(6)
+local version, allowance, count_refunds, due_level, longest_wait = texts(5)
+idle, newcomer = idle == '1', newcomer == '1'
+has_spider, count_refunds = has_spider == '1', count_refunds == '1'
+wanted, version, allowance = wanted + 0, version + 0, allowance + 0
+due_level, longest_wait = due_level + 0, longest_wait + 0
 
 local paused, stored_version, cookies, reset_time, parked, turn, turn_ends, level = unpack(
   call('HMGET', K.meta, 'paused', 'version', 'cookies', 'reset_time', 'parked', 'turn', 'turn_ends', 'level'))
 reset_time, turn_ends = tonumber(reset_time) or 0, tonumber(turn_ends) or 0
+stored_version = tonumber(stored_version) or 0
 
 local batch, quarantine = {}, 0
 
 local function reply(wait)
   local links_due = shard.deeper > 0
     and (due_level < 0 or call('ZCOUNT', K.deeper, due_level, due_level) > 0)
-  local line = string.format('%d %d %d %d %d %d %d %d %d %d %d %d %d', wait, quarantine, paused or 0,
-    tonumber(stored_version) or 0, call('LLEN', K.scope), tonumber(cookies) or 0,
+  return {
+    wait, quarantine, tonumber(paused) or 0, stored_version, call('LLEN', K.scope), tonumber(cookies) or 0,
     shard.queued - shard.owed, shard.leased + shard.delayed + shard.owed, shard.spent, shard.refunded,
-    tonumber(level) or 0, shard.deeper, links_due and 1 or 0)
-  return { line, unpack(batch) }
+    tonumber(level) or 0, shard.deeper, links_due and 1 or 0, unpack(batch),
+  }
 end
 
 -- If this call is a repeat, because its reply was lost, return the same batch.
 for n = 1, $MOST_LEASES do
-  batch[n] = call('HGET', K.leases, token .. ':' .. n) or nil
+  local id = token .. ':' .. digits(n)
+  batch[n] = call('HGET', K.leases, id) or nil
   if not batch[n] then break end
-  renew(token .. ':' .. n)
+  renew(id)
 end
-if #batch > 0 or version < (tonumber(stored_version) or 0) then return reply(0) end
+if #batch > 0 or version < stored_version then return reply(0) end
 if paused == '1' then return reply(POLL) end
 if turn and turn ~= worker and turn_ends > now then return reply(TURN_POLL) end
 
@@ -62,13 +67,14 @@ end
 -- Adds to `names` the hosts of one band of the ready index that are due, up to `most` in all.
 local function add_ready(names, band, most)
   if not may_serve or #names >= most then return names end
-  local last = string.format('%d', band + now)
-  for _, name in ipairs(call('ZRANGEBYSCORE', K.ready, band, last, 'LIMIT', 0, most - #names)) do
+  local first, last = digits(band), digits(band + now)
+  for _, name in ipairs(call('ZRANGEBYSCORE', K.ready, first, last, 'LIMIT', '0', digits(most - #names))) do
     names[#names + 1] = name
   end
   return names
 end
 
+list_hosts()  -- a script that is joined to this one may have changed some
 local names = add_ready(add_ready({}, CHECKED, wanted), 0, wanted)
 local idle_hosts = #names
 add_ready(names, BUSY, wanted + idle_hosts)
@@ -76,11 +82,12 @@ if parked == '1' and budget > 0 and #names == 0 then
   names = call('ZRANGEBYSCORE', K.ready, PARKED, PARKED, 'LIMIT', 0, wanted)
   if #names == 0 then call('HSET', K.meta, 'parked', 0) end
 end
-if #due + #visits + #names > 0 then
-  call('HSETNX', K.meta, 'parked', 0)  -- a full Redis refuses this, before anything is changed
-end
+if #due + #visits + #names > 0 then unless_full() end
 
-for _, name in ipairs(queue_visits(visits)) do names[#names + 1] = name end
+if #visits > 0 then
+  --include due_visits
+  for _, name in ipairs(queue_visits(visits)) do names[#names + 1] = name end
+end
 for _, entry in ipairs(due) do
   local name, context, line = string.match(entry, '^[^\n]*\n([^\n]*)\n([^\n]*)\n(.*)$')
   requeue(host_named(name), 0, context, line)
@@ -110,7 +117,7 @@ local function try_lease(host, context, line)
     call('HSET', K.meta, 'parked', 1)
     return false
   end
-  local id = string.format('%s:%d', token, #batch + 1)
+  local id = token .. ':' .. digits(#batch + 1)
   local check = due_host_check(host, scheme, reset_time, fresh)
   if check then
     if not fresh or check == 'probe' or admit_robots_fetch() then
@@ -176,20 +183,21 @@ local function serve_chunk(host)
     at = ends + 1
   end
   if took then
-    call('ZREM', K.queue, chunk)
-    if at <= #chunk then
-      call('ZADD', K.queue, '0', string.sub(chunk, 1, body - 1) .. context .. '\n' .. string.sub(chunk, at))
-    end
+    replace_chunk(host, chunk,
+      at <= #chunk and string.sub(chunk, 1, body - 1) .. context .. '\n' .. string.sub(chunk, at))
   end
   return at > #chunk
 end
 
-local met_full_domain
+local met_full_domain, is_served, served_domains = false, {}, {}
 
 local function serve(name, most)
   if #batch >= wanted then return end
   local host = host_named(name)
+  is_served[name] = true
   if host.full == WAITING then return end
+  local domain = domain_of(host)
+  if domain and domain.waiting > 0 then served_domains[domain] = true end
   if host.queued > 0 and host.gate == '' and host.next <= now and host.busy < per_host
       and is_domain_full(host) then
     met_full_domain = true
@@ -219,11 +227,11 @@ end
 for _, name in ipairs(unserved) do serve(name, wanted) end
 if met_full_domain and #batch < wanted then
   for _, name in ipairs(add_ready({}, 0, #names + MOST_PASSED)) do
-    if not hosts[name] then serve(name, 1) end
+    if not is_served[name] then serve(name, 1) end
   end
 end
 -- A host that was woken may have had no use for its slot, and the limit may have been raised.
-for _, domain in pairs(domains) do wake_hosts(domain, math.min(per_domain - domain.busy, wanted)) end
+for domain in pairs(served_domains) do wake_hosts(domain, math.min(per_domain - domain.busy, wanted)) end
 save()
 
 -- A worker that commits and leases in one round trip would keep a host's slots for ever.
@@ -239,7 +247,7 @@ end
 local wait = shared_wait
 if #batch >= wanted or (parked == '1' and budget > 0) then return reply(0) end
 local function wait_for(key, band)
-  local first = call('ZRANGEBYSCORE', key, band, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  local first = call('ZRANGEBYSCORE', key, digits(band), '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2]
   if first then wait = math.max(0, math.min(wait, first - band - now)) end
 end
 if may_serve then

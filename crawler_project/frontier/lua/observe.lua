@@ -37,10 +37,11 @@ local function observe(name, seen)
 end
 
 for _ = 1, number() do
-  local token, name, seen = text(), text(), {}
-  seen.pattern, seen.marks, seen.names = text(), text(), text()
-  seen.own_mark, seen.parent_mark, seen.credits, seen.credit_mark = text(), text(), text(), text()
-  seen.cost, seen.sibling_cost, seen.sibling_mark = number(), number(), text()
+  local token, name = texts(2)
+  local seen = {
+    pattern = text(), marks = text(), names = text(), own_mark = text(), parent_mark = text(),
+    credits = text(), credit_mark = text(), cost = number(), sibling_cost = number(), sibling_mark = text(),
+  }
   if call('HEXISTS', K.leases, token) == 1 then observe(name, seen) end
 end
 

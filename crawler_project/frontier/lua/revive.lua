@@ -6,7 +6,7 @@
 
 local entries = call('LRANGE', K.failed, 0, number() - 1)
 for _, entry in ipairs(entries) do
-  call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
+  unless_full()
   local name, context, line = take_back(entry)
   requeue(host_named(name), 0, context, line)
 end

@@ -4,7 +4,7 @@
 --include traps
 
 if call('EXISTS', K.trap_links) == 0 then return 0 end
-call('HSETNX', K.meta, 'part', 0)  -- a full Redis refuses this, before anything is changed
+unless_full()
 local count = release_links('', number())
 save()
 return count

@@ -1,7 +1,7 @@
 -- scheduled -> queued, before their time.
 --   ARGV    crawl id, the pages' ids
 --   Result  how many were queued
---include visits
+--include due_visits
 
 local names = queue_visits({ unpack(ARGV, 2) })
 save()

@@ -4,7 +4,6 @@
 --   and a majority vote on the answers' signatures: by how many one leads, and which
 --include hosts
 --include counters
---include warnings
 
 local TALLY = '^(%d+) (%d+) (%d+) (%d+) (%d+) (%S+)$'
 
@@ -29,10 +28,12 @@ local function tally_access(host, mark)
   if kind == 'refused' then refusals = refusals + 1 end
   if lead == 0 then leader = signature end
   lead = math.max(0, lead + (signature == leader and signature ~= '-' and 1 or -1))
-  host.tally = string.format('%d %d %d %d %d %s', round, answers, pages, refusals, lead, leader)
+  host.tally = round .. ' ' .. digits(answers) .. ' ' .. digits(pages) .. ' ' .. digits(refusals) .. ' '
+    .. digits(lead) .. ' ' .. leader
 
   local after = how_blocked(answers, pages, refusals, lead)
   if before == after then return end
+  --include warnings
   if before then remove_example('blocked', host.name .. before) end
   if after then add_example('blocked', host.name .. after) end
   counters('warning:blocked=1', (after and 1 or 0) - (before and 1 or 0))

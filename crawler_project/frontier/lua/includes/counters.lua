@@ -16,5 +16,5 @@ savers[#savers + 1] = function()
       into[name] = (into[name] or 0) + factor * count
     end
   end
-  for name, sum in pairs(sums) do call('HINCRBY', K.counters, name, sum) end
+  for name, sum in pairs(sums) do call('HINCRBY', K.counters, name, digits(sum)) end
 end

@@ -15,17 +15,20 @@ local domains = {}
 local function domain_of(host)
   local name = host.domain
   if name == '' then return nil end
-  if not domains[name] then
-    local stored = call('HGET', K.domains, name) or '0 0'
-    local busy, waiting = string.match(stored, '(%d+) (%d+)')
-    domains[name] = { name = name, stored = stored, busy = busy + 0, waiting = waiting + 0 }
+  local domain = domains[name]
+  if not domain then
+    local stored, busy, waiting = call('HGET', K.domains, name) or '0 0', 0, 0
+    if stored ~= '0 0' then busy, waiting = string.match(stored, '(%d+) (%d+)') end
+    domain = { name = name, stored = stored, busy = busy + 0, waiting = waiting + 0 }
+    domains[name] = domain
   end
-  return domains[name]
+  return domain
 end
 
 -- Lua has no public suffix list, so a caller names a host as "host domain".
 local function host_given(text)
-  local name, domain = string.match(text, '^(%S*) ?(.*)$')
+  local space = string.find(text, ' ', 1, true) or #text + 1
+  local name, domain = string.sub(text, 1, space - 1), string.sub(text, space + 1)
   local host = host_named(name)
   if host.domain == '' and domain ~= '' then
     host.domain = domain
@@ -46,7 +49,7 @@ end
 local function wake_hosts(domain, slots)
   while slots > 0 and domain.waiting > 0 do
     local from = domain.name .. '\n'
-    local entry = call('ZRANGEBYLEX', K.waiting_hosts, '[' .. from, '(' .. from .. '~', 'LIMIT', 0, 1)[1]
+    local entry = call('ZRANGEBYLEX', K.waiting_hosts, '[' .. from, '(' .. from .. '~', 'LIMIT', '0', '1')[1]
     local since, name = string.match(entry, '\n(%d+)\n(.*)$')
     local host = host_named(name)
     call('ZREM', K.waiting_hosts, entry)
@@ -62,13 +65,13 @@ local function count_slot(host, change)
   local domain = domain_of(host)
   if not domain then return end
   domain.busy = domain.busy + change
-  if change < 0 then wake_hosts(domain, 1) end
+  if change < 0 and domain.waiting > 0 then wake_hosts(domain, 1) end
 end
 
 savers[#savers + 1] = function()
   local fields, idle = {}, {}
   for name, domain in pairs(domains) do
-    local line = string.format('%d %d', domain.busy, domain.waiting)
+    local line = digits(domain.busy) .. ' ' .. digits(domain.waiting)
     if line ~= domain.stored and line == '0 0' then
       idle[#idle + 1] = name
     elseif line ~= domain.stored then

@@ -7,7 +7,7 @@
 
 local per_host, per_domain, delay = number(), number(), number()
 local fetch_robots, lease_time = flag(), number()
-local granted, deadlines, deadline = {}, {}, string.format('%d', shard.clock + lease_time)
+local granted, deadlines, deadline = {}, {}, digits(shard.clock + lease_time)
 
 -- For a lease that is sent a second time: no heartbeat has named it while its reply was lost.
 local function renew(token)
@@ -21,17 +21,17 @@ local function is_domain_full(host)
 end
 
 local function pace_of(host)
-  return math.max(delay, host.delay + 0, current_gap(host.learnt))
+  return math.max(delay, host.delay, current_gap(host.learnt))
 end
 
 local function grant(token, host, purpose, context, line, facts, pace)
   if pace > 0 or purpose == 'robots' or purpose == 'probe' then
     host.gate, host.pace = token, pace
   elseif host.gate == '' then
-    host.pace = '0'
+    host.pace = 0
   end
   local lease = host.name .. '\n' .. purpose .. '\n' .. context .. '\n' .. line .. '\n'
-    .. (pace > 0 and pace or '0') .. (was_reached(host) and ' 1 ' or ' 0 ') .. facts
+    .. digits(pace) .. (was_reached(host) and ' 1 ' or ' 0 ') .. facts
   granted[#granted + 1] = token
   granted[#granted + 1] = lease
   deadlines[#deadlines + 1] = deadline

@@ -48,8 +48,10 @@ local function host_named(name)
     string.match(call('HGET', K.hosts, name) or '0 0 0 0 0 0 0 0 0  ', HOST)
   host = {
     name = name, busy = busy + 0, queued = queued + 0, full = full, next = next + 0,
-    listed = listed + 0, pace = pace, delay = delay, h = h, s = s, gate = gate, good = good,
+    listed = listed + 0, pace = pace + 0, delay = delay + 0, h = h, s = s, gate = gate, good = good,
     tally = tally, domain = domain, learnt = learnt ~= '' and read_pace(learnt),
+    -- These are not stored. With them, the table is large enough from the start.
+    listed_text = listed, score = false, started = 0, is_used = false, is_granted = false,
   }
   if rest ~= '' then
     local fails, probing, tries, since, given_up, given_up_at, error, why =
@@ -86,23 +88,42 @@ local function was_reached(host)
   return host.tally ~= '' or host.good ~= '' or host.h ~= '0' or host.s ~= '0'
 end
 
-savers[#savers + 1] = function()
-  local fields, listed, unlisted = {}, {}, {}
+-- Brings the ready index up to date with the hosts that have changed.
+local function list_hosts()
+  local listed, unlisted = {}, {}
   for name, host in pairs(hosts) do
     local score = ready_at(host)
-    if score == 0 and host.listed > 0 then
-      unlisted[#unlisted + 1] = name
-    elseif score ~= host.listed then
-      listed[#listed + 1] = string.format('%d', score)
-      listed[#listed + 1] = name
+    if score ~= host.listed then
+      host.listed, host.listed_text = score, digits(score)
+      if score == 0 then
+        unlisted[#unlisted + 1] = name
+      else
+        listed[#listed + 1] = host.listed_text
+        listed[#listed + 1] = name
+      end
     end
-    local line = string.format('%d %d %s %d %d ', host.busy, host.queued, host.full, host.next, score)
-      .. host.pace .. ' ' .. host.delay .. ' ' .. host.h .. ' ' .. host.s .. ' '
+    host.score = false
+    local health = host.health
+    if health and health.fails + health.probing + health.since == 0
+        and health.given_up == '' and host.next <= now then
+      host.health = nil
+    end
+  end
+  if #listed > 0 then call('ZADD', K.ready, unpack(listed)) end
+  if #unlisted > 0 then call('ZREM', K.ready, unpack(unlisted)) end
+end
+
+savers[#savers + 1] = function()
+  list_hosts()
+  local fields = {}
+  for name, host in pairs(hosts) do
+    local line = digits(host.busy) .. ' ' .. digits(host.queued) .. ' ' .. host.full .. ' '
+      .. digits(host.next) .. ' ' .. host.listed_text .. ' ' .. digits(host.pace) .. ' '
+      .. digits(host.delay) .. ' ' .. host.h .. ' ' .. host.s .. ' '
       .. host.gate .. ' ' .. host.good .. ' ' .. host.tally .. '\t' .. host.domain
     if host.learnt then line = line .. '\t' .. pace_text(host.learnt) end
     local health = host.health
-    if health and (health.fails + health.probing + health.since > 0
-        or health.given_up ~= '' or host.next > now) then
+    if health then
       line = line .. string.format('\n%d %d %d %d %s %d ', health.fails, health.probing,
         health.tries, health.since, health.given_up, health.given_up_at)
         .. health.error .. '\n' .. health.why
@@ -111,7 +132,5 @@ savers[#savers + 1] = function()
     fields[#fields + 1] = line
   end
   if #fields > 0 then call('HSET', K.hosts, unpack(fields)) end
-  if #listed > 0 then call('ZADD', K.ready, unpack(listed)) end
-  if #unlisted > 0 then call('ZREM', K.ready, unpack(unlisted)) end
   save_shared(hosts)
 end

@@ -1,15 +1,15 @@
 -- Ends leases. A lease's token is a fencing token: once the lease has ended or expired,
 -- a call that names the token changes nothing.
 --include domains
---include learning
 
 -- The suffix of a stored lease that has given its host's slot back early.
 local NO_SLOT = '\nno slot'
 
-local ended = {}
+-- The tokens of the leases that this call has ended, as a list and as a set.
+local ended, has_ended = {}, {}
 
 local function find_lease(token)
-  local stored = call('HGET', K.leases, token)
+  local stored = not has_ended[token] and call('HGET', K.leases, token)
   if not stored then return nil end
   local name = string.sub(stored, 1, string.find(stored, '\n', 1, true) - 1)
   local has_slot = string.sub(stored, -#NO_SLOT) ~= NO_SLOT
@@ -24,10 +24,10 @@ end
 -- Starts the host's delay. The lease's request went out `age` ms ago (-1: it did not).
 local function open_gate(lease, age)
   local host = lease.host
-  if age >= 0 then host.started, host.is_used = math.max(host.started or 0, now - age), true end
+  if age >= 0 then host.started, host.is_used = math.max(host.started, now - age), true end
   if host.gate ~= lease.token then return end
   host.gate = ''
-  local pace = math.max(host.pace + 0, host.delay + 0, current_gap(host.learnt))
+  local pace = math.max(host.pace, host.delay, current_gap(host.learnt))
   if age >= 0 and pace > 0 then
     host.next = math.max(host.next, now - age + stretched(pace))
   end
@@ -43,23 +43,27 @@ end
 local function end_lease(lease, age)
   free_slot(lease, age)
   shard.leased, shard.moves = shard.leased - 1, shard.moves + 1
-  call('HDEL', K.leases, lease.token)
-  ended[#ended + 1] = lease.token
+  ended[#ended + 1], has_ended[lease.token] = lease.token, true
 end
 
 -- Reads the arguments that every ack starts with, and updates the host's health:
 --   token, ms since the request went out (-1: it did not), was the host reached?, then the
---   fields of `HostHealth`: state, good task, new page?, probe at, hold in ms, why
+--   fields of `HostHealth`: state, good task, is any other set?, and if so: new page?,
+--   probe at, hold in ms, why
 -- Returns the lease, which the caller must end, and the age of its request.
 local function read_ack()
-  local lease, age, reached = find_lease(text()), number(), flag()
-  local state, good, new_page, probe_at, hold, why = text(), text(), text(), text(), text(), text()
+  local token, age, reached, state, good, has_more = texts(6)
+  local new_page, probe_at, hold, why = '0', '0', '0', ''
+  if has_more == '1' then new_page, probe_at, hold, why = texts(4) end
+  local lease = find_lease(token)
+  age = age + 0
   if not lease then return nil end
   local host = lease.host
-  if reached and host.tally == '' then host.tally = '0' end  -- see `was_reached`
+  if reached == '1' and host.tally == '' then host.tally = '0' end  -- see `was_reached`
   if state == 'refusing' then host.learnt = host.learnt or read_pace('') end
   local pace = age >= 0 and host.learnt
   if pace then
+    --include learning
     local gap = string.match(lease.stored, '^[^\n]*\n%a+\n[^\n]*\n[^\n]*\n(%d+)') + 0
     local wait = learn_pace(pace, state, age, gap, new_page == '0')
     if state == 'refusing' and wait == 0 then new_page = '0' end
@@ -86,5 +90,7 @@ local function read_ack()
 end
 
 savers[#savers + 1] = function()
-  if #ended > 0 then call('ZREM', K.deadlines, unpack(ended)) end
+  if #ended == 0 then return end
+  call('HDEL', K.leases, unpack(ended))
+  call('ZREM', K.deadlines, unpack(ended))
 end

@@ -3,14 +3,14 @@
 -- A "+" before the priority marks a group that waits for its level.
 --include seen
 --include queue
---include deeper
 
 local function add_groups(remember, in_commit)
   local added = 0
   for _ = 1, number() do
-    local name, priority, context, fingerprints = text(), text(), text(), text()
-    local lines, fresh, at = text(), {}, 1
+    local name, priority, context, fingerprints, lines = texts(5)
+    local fresh, at = {}, 1
     if byte(priority) == 43 then
+      --include deeper
       add_deeper(string.match(name, '%S*'), sub(priority, 2), context, fingerprints, lines)
     else
       for _, new in ipairs(which_are_new(fingerprints, remember, in_commit)) do
@@ -27,5 +27,6 @@ local function add_groups(remember, in_commit)
 end
 
 local function skip_groups()
-  for _ = 1, number() * 5 do text() end
+  local count = number()
+  taken = taken + 5 * count
 end

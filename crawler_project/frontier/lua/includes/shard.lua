@@ -18,22 +18,27 @@ if stored[1] ~= text() then
   return redis.error_reply('GONE the crawl is not there')
 end
 
-local shard, before = {}, {}
-for i, name in ipairs(COUNTERS) do
-  before[i] = tonumber(stored[i + 1]) or 0
-  shard[name] = before[i]
+local crawl_id, shard = stored[1], {}
+for i = 1, #COUNTERS do
+  local count = tonumber(stored[i + 1]) or 0
+  stored[i + 1], shard[COUNTERS[i]] = count, count
 end
 
 -- An include that buffers its writes adds a function here, and `save` calls it.
 local savers = {}
+-- False once they are written, and in a script that is joined to a later one (see scripts.py).
+local may_save = true
 
 local function save()
-  for _, saver in ipairs(savers) do saver() end
+  if not may_save then return end
+  may_save = false
+  for i = 1, #savers do savers[i]() end
   local changed = {}
-  for i, name in ipairs(COUNTERS) do
-    if shard[name] ~= before[i] then
-      changed[#changed + 1] = name
-      changed[#changed + 1] = shard[name]
+  for i = 1, #COUNTERS do
+    local count = shard[COUNTERS[i]]
+    if count ~= stored[i + 1] then
+      changed[#changed + 1] = COUNTERS[i]
+      changed[#changed + 1] = digits(count)
     end
   end
   if #changed > 0 then call('HSET', K.meta, unpack(changed)) end

@@ -20,8 +20,10 @@ local SHARED_FOR, STARTS_WITHIN = 600000, $STARTS_WITHIN
 -- A crawl that waits asks again this many ms later for each one ahead of it.
 local TURN_STEP, LONGEST_STEP, KEEPS_PLACE = 10, 200, 300
 local PART = '(%x+) (%d+) (%d+) (%d) (%d+) (%d+) (%d+);'
+-- The usual field: that of one crawl, which does not wait.
+local ONE_PART = '^(%x+) %d+ (%d+) %d 0 0 0;$'
 
-local crawl_id, uses, is_alive = stored[1], {}, {}
+local uses, is_alive = {}, {}
 -- Set by a script that grants or renews leases.
 local alive_until
 
@@ -36,10 +38,19 @@ end
 
 local function read_use(name, found)
   local use = { started = 0, since = 0, till = 0, limit = 0 }
-  for id, busy, started, starting, since, till, limit in string.gmatch(read_shared(name, found), PART) do
+  local field = read_shared(name, found)
+  uses[name] = use
+  local only_id, only_start = string.match(field, ONE_PART)
+  if only_id == crawl_id then
+    use.started = only_start + 0
+    return use
+  end
+  for id, busy, started, starting, since, till, limit in string.gmatch(field, PART) do
     if id == crawl_id then
       use.started = started + 0
-      if since ~= '0' and till + 0 > now then use.since, use.till, use.limit = since + 0, till, limit end
+      if since ~= '0' and till + 0 > now then
+        use.since, use.till, use.limit = since + 0, till + 0, limit + 0
+      end
     else
       local part = { id = id, busy = busy + 0, started = started + 0, starting = starting,
         since = till + 0 > now and since + 0 or 0, till = till, limit = limit + 0 }
@@ -47,7 +58,6 @@ local function read_use(name, found)
       use[#use + 1] = part
     end
   end
-  uses[name] = use
   return use
 end
 
@@ -82,14 +92,15 @@ end
 
 local function own_part(host, use)
   if host.is_granted then use.since, use.till, use.limit = 0, 0, 0 end
-  local starting = host.gate ~= '' and 1 or host.busy > 0 and host.pace + 0 == 0 and 2 or 0
-  return string.format('%s %d %d %d %d %d %d;', crawl_id, host.busy,
-    math.max(use.started, host.started or 0), starting, use.since, use.till, use.limit)
+  local starting = host.gate ~= '' and ' 1 ' or host.busy > 0 and host.pace == 0 and ' 2 ' or ' 0 '
+  local turn = use.since == 0 and '0 0 0' or string.format('%d %d %d', use.since, use.till, use.limit)
+  return crawl_id .. ' ' .. digits(host.busy) .. ' ' .. digits(math.max(use.started, host.started))
+    .. starting .. turn .. ';'
 end
 
 -- Of the crawls that neither use the host nor wait, only one that used it last matters.
 local function other_parts(host, use)
-  local parts, last = {}, { started = math.max(use.started, host.started or 0) - 1 }
+  local parts, last = {}, { started = math.max(use.started, host.started) - 1 }
   for _, other in ipairs(use) do
     if other.started > last.started then last = other end
   end
@@ -120,7 +131,7 @@ local function save_shared(hosts)
   end
   if alive_until then
     fields[#fields + 1] = ' ' .. crawl_id
-    fields[#fields + 1] = string.format('%d', alive_until)
+    fields[#fields + 1] = digits(alive_until)
   end
   if #fields > 0 and call('HSET', K.pace, unpack(fields)) == #fields / 2 then
     call('PEXPIRE', K.pace, 2 * SHARED_FOR)  -- it may be new

@@ -48,29 +48,42 @@ local function text_of(scores)
   return string.match(string.sub(text, 1, $MOST_SCORES_SIZE), '^(.*)\n')
 end
 
--- Adds marks, given as "hash:weight hash:weight", and returns the weight of the new ones.
+-- The filter's size in bytes, and how many marks it has. Both are read when first needed.
+local filter_size, filter_marks
+local operations = {}
+
 -- The filter doubles as it fills, by which a bit stays set in both halves. When it is as
--- large as it may be, it starts again.
+-- large as it may be, it starts again at that size.
+local function make_room()
+  if not filter_size then
+    filter_size, filter_marks = call('STRLEN', K.trap_marks), tonumber(call('HGET', K.meta, 'trap_marks')) or 0
+  end
+  if filter_size == 0 or filter_marks * BITS_PER_MARK > LARGEST_SIZE * 8 then
+    filter_size, filter_marks = math.max(filter_size, FIRST_SIZE), 0
+    call('UNLINK', K.trap_marks)
+    call('SETRANGE', K.trap_marks, filter_size - 1, '\0')
+  elseif filter_marks * BITS_PER_MARK > filter_size * 8 then
+    filter_size = call('APPEND', K.trap_marks, call('GET', K.trap_marks))
+  end
+end
+
+-- Adds marks, and returns the weight of the new ones. Each is a hash of four bytes, and
+-- a weight of one.
 local function weigh(marks)
   if marks == '' then return 0 end
-  local size, count = call('STRLEN', K.trap_marks), tonumber(call('HGET', K.meta, 'trap_marks')) or 0
-  if size == 0 or count * BITS_PER_MARK > LARGEST_SIZE * 8 then
-    size, count = FIRST_SIZE, 0
-    call('SET', K.trap_marks, string.rep('\0', size))
-  elseif count * BITS_PER_MARK > size * 8 then
-    size = call('APPEND', K.trap_marks, call('GET', K.trap_marks))
+  make_room()
+  local byte, format, bits, count, sum = string.byte, string.format, filter_size * 8, #marks / 5, 0
+  for at = #operations + 1, 4 * count, 4 do
+    operations[at], operations[at + 1], operations[at + 2], operations[at + 3] = 'SET', 'u1', '', '1'
   end
-  local operations, weights, sum = {}, {}, 0
-  for hash, weight in string.gmatch(marks, '(%d+):(%d+)') do
-    local at = #operations
-    operations[at + 1], operations[at + 2] = 'SET', 'u1'
-    operations[at + 3], operations[at + 4] = string.format('%d', hash % (size * 8)), '1'
-    weights[#weights + 1] = weight
+  for n = 1, count do
+    local a, b, c, d = byte(marks, 5 * n - 4, 5 * n - 1)
+    operations[4 * n - 1] = format('%d', (((a * 256 + b) * 256 + c) * 256 + d) % bits)
   end
-  for n, was_set in ipairs(call('BITFIELD', K.trap_marks, unpack(operations))) do
-    if was_set == 0 then sum, count = sum + weights[n], count + 1 end
+  local was_set = call('BITFIELD', K.trap_marks, unpack(operations, 1, 4 * count))
+  for n = 1, count do
+    if was_set[n] == 0 then sum, filter_marks = sum + byte(marks, 5 * n), filter_marks + 1 end
   end
-  call('HSET', K.meta, 'trap_marks', count)
   return sum
 end
 
@@ -94,11 +107,13 @@ end
 local function release_links(start, most)
   local last = start == '' and '+' or '(' .. start .. '~'
   local entries = call('ZRANGEBYLEX', K.trap_links, '[' .. start, last, 'LIMIT', 0, most)
+  local counts = {}
   for _, entry in ipairs(entries) do
-    local name, host, context, line = string.match(entry, '^((.-)\n.-\n.-)\n(.-)\n(.*)$')
+    local name, host, context, line = string.match(entry, '^(([^\n]*)\n[^\n]*\n[^\n]*)\n([^\n]*)\n(.*)$')
     enqueue(host_named(host), '$LATER', context, { line })
-    count_held_links(name, -1)
+    counts[name] = (counts[name] or 0) + 1
   end
+  for name, count in pairs(counts) do count_held_links(name, -count) end
   if #entries > 0 then call('ZREM', K.trap_links, unpack(entries)) end
   shard.discovered = shard.discovered + #entries
   return #entries
@@ -108,6 +123,7 @@ savers[#savers + 1] = function()
   for name, scores in pairs(tables) do
     if #scores.changed > 0 then call('HSET', K.trap_scores, name, text_of(scores)) end
   end
+  if filter_marks then call('HSET', K.meta, 'trap_marks', digits(filter_marks)) end
   local excess = has_added_names and call('SCARD', K.trap_names) - $MOST_NAMES or 0
   if excess > 0 then call('SPOP', K.trap_names, excess) end
 end
