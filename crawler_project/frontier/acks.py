@@ -138,7 +138,7 @@ def calls(acks: list[Ack]) -> Iterator[Call]:
     for ack in acks:
         by_script.setdefault(ack.script, []).append(ack)
     for script, some in sorted(by_script.items()):
-        if any([ack.has_details for ack in some]):
+        if any(ack.has_details for ack in some):
             script = "commit_detailed"
         arguments: list[Argument] = []
         weight = 0

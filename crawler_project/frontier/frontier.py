@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from crawler_project.frontier import acks, codec, migrations, revisits, traps
@@ -113,6 +114,8 @@ class Frontier:
         # Every lease that Redis counts as ours, and when each that is still in use was taken.
         self.held: dict[str, Lease] = {}
         self.active: dict[Lease, float] = {}
+        # Random once: each random number is a system call, which lets another thread run.
+        self._tokens = map(f"{crawl.id}.{secrets.token_urlsafe(9)}{{:x}}".format, count())
         self._rotation = deque(ShardState(shard, self._new_token()) for shard in crawl.shards)
         self._states = list(self._rotation)
         self._starts: dict[Lease, float] = {}
@@ -160,7 +163,7 @@ class Frontier:
             state.waiters = Waiters()
 
     def _new_token(self) -> str:
-        return f"{self.crawl.id}.{secrets.token_urlsafe(9)}"
+        return next(self._tokens)
 
     def end(self, lease: Lease, outcome: Outcome) -> None:
         self._ended.append((lease, outcome))

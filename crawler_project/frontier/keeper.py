@@ -16,8 +16,9 @@ from crawler_project.frontier.crawl import Crawl, Snapshot
 from crawler_project.frontier.credentials import HeaderGuard
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.proxies import SharedPool
-from crawler_project.frontier.scripts import MUST_START_WITHIN
+from crawler_project.frontier.scripts import MOST_RECLAIMED, MUST_START_WITHIN
 from crawler_project.frontier.seeding import EntryReader, SeedReader
+from crawler_project.frontier.shard import Argument, Shard
 from crawler_project.frontier.uplink_report import UplinkReporter
 from crawler_project.frontier.waiters import Waiter
 from crawler_project.frontier.workers import worker_name
@@ -36,7 +37,7 @@ _POLL = 0.1
 # A crawl with `--revisit` is idle for most of its months.
 _REVISIT_POLL = 1.0
 _RATE_WINDOW = 5
-_MOST_TOKENS = 1000
+_MOST_TOKENS = 500
 
 
 class LeaseKeeper:
@@ -89,6 +90,7 @@ class LeaseKeeper:
         self._closed = threading.Event()
         self._leasing = True
         self._asked = False
+        self._flush_is_coming = False
         self._said = ""
         self._checked_at = 0.0
         self._progress: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
@@ -149,6 +151,9 @@ class LeaseKeeper:
             self._wake.set()
 
     def end(self, lease: Lease, outcome: Outcome, flush: bool = True) -> None:
+        """Without `flush`, the outcome waits for others, and the caller must flush soon."""
+        if not flush:
+            self._flush_is_coming = True
         self.frontier.end(lease, outcome)
         if flush:
             self._wake.set()
@@ -158,6 +163,7 @@ class LeaseKeeper:
         self._wake.set()
 
     def flush(self) -> None:
+        self._flush_is_coming = False
         self._wake.set()
 
     def acquire(self, waiter: Waiter) -> None:
@@ -244,6 +250,8 @@ class LeaseKeeper:
                 raise
             self.frontier.close()
             self._enter()  # nothing was under way, so wait for the next crawl of this name
+        if self._flush_is_coming:
+            return _POLL
         due_at = self.frontier.due_at(self._leasing and self._asked)
         return min(due_at - time.monotonic(), _POLL)
 
@@ -370,9 +378,8 @@ class LeaseKeeper:
             description = "" if shard.index else json.dumps(about | frontier.describe())
             head = int(options.lease_time * 1000), 0, self.name, description
             try:
-                for at in range(0, len(tokens) or 1, _MOST_TOKENS):
-                    if count := shard.run("heartbeat", *head, *tokens[at : at + _MOST_TOKENS]):
-                        logger.warning("Took back %d tasks from a worker that fell silent.", count)
+                if count := _renew_and_reclaim(shard, head, tokens):
+                    logger.warning("Took back %d tasks from a worker that fell silent.", count)
             except Unavailable as error:
                 failure = error  # the other shards' leases still need renewing
         if failure:
@@ -396,6 +403,17 @@ class LeaseKeeper:
             self.crawl.has_been_finished(options.max_pages)
         has_more = [revisits.adopt_some(shard, options.revisit) for shard in self.crawl.shards]
         return 0.0 if any(has_more) else _REVISIT_POLL
+
+
+def _renew_and_reclaim(shard: Shard, head: tuple[Argument, ...], tokens: list[str]) -> int:
+    """Send heartbeats, each short. Return how many leases were taken back."""
+    counts = [
+        shard.run("heartbeat", *head, *tokens[at : at + _MOST_TOKENS])
+        for at in range(0, len(tokens) or 1, _MOST_TOKENS)
+    ]
+    while counts[-1] == MOST_RECLAIMED and sum(counts) < _MOST_TOKENS:
+        counts.append(shard.run("heartbeat", *head))
+    return sum(counts)
 
 
 def _moves(snapshots: list[Snapshot]) -> int:
