@@ -32,6 +32,7 @@ from benchmarks.parts import (
     render,
     render_growth,
     revisits,
+    startup,
     text_cost,
     traps,
     web,
@@ -42,6 +43,7 @@ from benchmarks.rig.nginx import LOADS
 
 PARTS = {
     "peers": peers,
+    "startup": startup,
     "traps": traps,
     "render": render,
     "render_growth": render_growth,
