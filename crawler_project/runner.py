@@ -59,6 +59,8 @@ class Plan:
     spider: str | None = None
     workers: int = 1
     new_round: bool = False
+    # Whether to add workers while they are short of CPU.
+    adds_workers: bool = False
 
 
 class Run:
@@ -245,6 +247,7 @@ class Run:
     def _watch(self, supervisor: Supervisor, stop: threading.Event, progress: Progress) -> None:
         workers, outage, check_at = self._plan.workers, Outage(), 0.0
         check_items_at = float("inf") if self._plan.outputs.items else 0.0
+        scale = self._scaling_step(supervisor, progress)
         while not stop.is_set():
             supervisor.check()
             try:
@@ -262,6 +265,7 @@ class Run:
                         self._write_first_pass(progress)
                     else:
                         self._give_up_if_offline(snapshots[0].now)
+                scale()
                 progress.tick(lambda: service.status(self.crawl))
                 outage.over("run")
             except Unavailable as error:
@@ -272,6 +276,13 @@ class Run:
                 stop.wait(_REVISIT_POLL)
             else:
                 supervisor.wait(_POLL)
+
+    def _scaling_step(self, supervisor: Supervisor, progress: Progress) -> Callable[[], None]:
+        if not self._plan.adds_workers:
+            return lambda: None
+        from crawler_project.supervisor.scaling import Scaler  # psutil is slow to import
+
+        return Scaler(supervisor, self.crawl, progress.say).step
 
     def _write_first_pass(self, progress: Progress) -> None:
         """With `--revisit`, the crawl does not end, so write the files once nothing is queued."""

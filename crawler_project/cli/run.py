@@ -29,6 +29,20 @@ from crawler_project.service import Outputs
 from crawler_project.supervisor.signals import stop_signal
 from crawler_project.target import Target
 
+_AUTO, _MOST_WORKERS = "auto", 256
+
+
+def _workers(value: object) -> int | str:
+    text = str(value).strip().lower()
+    if text == _AUTO:
+        return _AUTO
+    with contextlib.suppress(ValueError):
+        if 0 <= int(text) <= _MOST_WORKERS:
+            return int(text)
+    raise click.BadParameter(
+        f"{printable(text, 40)!r} is neither {_AUTO} nor a number from 0 to {_MOST_WORKERS}."
+    )
+
 
 @click.command(cls=CommandWithOptions)
 @seed_arguments
@@ -48,11 +62,11 @@ from crawler_project.target import Target
 )
 @click.option(
     "--workers",
-    metavar="N",
+    metavar="N|auto",
     default=1,
     show_default=True,
-    type=click.IntRange(0, 256),
-    help="Worker processes to start here; 0 only follows.",
+    type=_workers,
+    help="Worker processes to start here; 0 only follows; auto adds them while CPU is short.",
 )
 @click.option(
     "--concurrency",
@@ -84,7 +98,7 @@ def run(
     output: Path,
     items: Path | None,
     strict: bool,
-    workers: int,
+    workers: int | str,
     concurrency: int | None,
     new_round: bool,
     spider: str | None,
@@ -103,8 +117,9 @@ def run(
         name=settings.pop("CRAWL_NAME", target.name),
     )
     outputs = Outputs(output, items)
+    at_first, adds_workers = (1, True) if workers == _AUTO else (int(workers), False)
     plan = runner.Plan(
-        seeds_in(urls, files), outputs, options, settings, spider, workers, new_round
+        seeds_in(urls, files), outputs, options, settings, spider, at_first, new_round, adds_workers
     )
     this_run = runner.Run(target, plan, say)
 

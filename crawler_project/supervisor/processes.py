@@ -45,6 +45,10 @@ class Supervisor:
     def has_workers(self) -> bool:
         return any(process.role in ("worker", "pool") for process in self._processes)
 
+    @property
+    def worker_pids(self) -> list[int]:
+        return [process.pid for process in self._processes if process.role == "worker"]
+
     def start(self, role: str) -> None:
         self.adopt(Process(role, self._is_plain and role == "worker"))
 

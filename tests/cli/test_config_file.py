@@ -32,6 +32,11 @@ def test_example_means_the_same_as_its_flags(parse, tmp_path, encoding):
     assert parse(EXAMPLE.replace("\n", "\r\n"), encoding=encoding) == expected
 
 
+@pytest.mark.parametrize("value", ["auto", 0, 4])
+def test_workers_are_a_number_or_auto(parse, value):
+    assert parse(f"workers = {value!r}")["workers"] == value
+
+
 def test_flag_outranks_the_file(parse):
     given = parse(EXAMPLE, "other.test", "--max-pages", "5", "--robots", "--exclude", "x")
     names = "urls", "max_pages", "robots", "exclude"
@@ -74,6 +79,7 @@ def test_one_file_serves_every_command(parse):
         ("max-pages = [1]", "takes one value"),
         ("user-agent = true", "takes text or a number"),
         ("workers = -1", "line 2: workers is wrong"),
+        ("workers = 'many'", "line 2: workers is wrong: 'many' is neither auto nor a number"),
         ("exclude = ['(']", "is not a regular expression"),
         ("[crawl]", "line 2: crawl is a table"),
         ("scope = host", "at line 2"),
