@@ -20,13 +20,15 @@ _BATCH = 5000
 
 def measure(plan: Plan) -> Result:
     python_of("stock")
-    small, large, hosts = plan.size((100_000, 5_000_000, 20_000), (10_000, 100_000, 2_000))
+    small, large, hosts = plan.size((100_000, 2_000_000, 20_000), (10_000, 100_000, 2_000))
+    cases = [(small, 10, HOSTS), (large, 10, HOSTS), (small, 1, HOSTS)]
+    cases += [(small, 1, small // each) for each in (100, 10)]
     with redis_server(plan.scratch) as redis:
         _crawled(redis, 1000, records=True)  # Redis allocates for each script and command, once
         without, with_records = (_crawled(redis, small, records) for records in (False, True))
         return {
             "url_length": len(url_of(0, 0)),
-            "ours": [_queued(redis, *case) for case in ((small, 10), (large, 10), (small, 1))],
+            "ours": [_queued(redis, *case) for case in cases],
             "stock": _stock(plan, redis, small),
             "crawled": {"urls": small, "seen": without, "record": with_records - without},
             "visit": _crawled(redis, small, records=True, revisit="1d") - with_records,
@@ -34,10 +36,10 @@ def measure(plan: Plan) -> Result:
         }
 
 
-def _links(count: int, per_page: int) -> Iterator[Task]:
+def _links(count: int, per_page: int, hosts: int = HOSTS) -> Iterator[Task]:
     """Yield the new links of one page after another, as a breadth-first crawl finds them."""
     for page in range(count // per_page):
-        host, depth = page % HOSTS, len(str(page))
+        host, depth = page % hosts, len(str(page))
         referrer = url_of(host, count + page)
         for link in range(page * per_page, (page + 1) * per_page):
             yield Task(url_of(host, link), depth, referrer)
@@ -58,13 +60,13 @@ def _before_and_after_queue(redis: RedisServer, queue: str, empty: int, count: i
     return {"urls": count, "queued": queued / count, "seen": (redis.used_memory() - empty) / count}
 
 
-def _queued(redis: RedisServer, count: int, per_page: int) -> Result:
-    say(f"memory: {count:,} URLs, {per_page} to a page")
+def _queued(redis: RedisServer, count: int, per_page: int, hosts: int) -> Result:
+    say(f"memory: {count:,} URLs, {per_page} to a page, of {hosts:,} hosts")
     crawl = redis.new_crawl()
     empty = redis.used_memory()
-    _add(crawl, _links(count, per_page))
+    _add(crawl, _links(count, per_page, hosts))
     figures = _before_and_after_queue(redis, crawl.home.key("queue"), empty, count)
-    return figures | {"per_page": per_page}
+    return figures | {"per_page": per_page, "hosts": hosts}
 
 
 def _stock(plan: Plan, redis: RedisServer, count: int) -> Result:
@@ -74,7 +76,10 @@ def _stock(plan: Plan, redis: RedisServer, count: int) -> Result:
     redis.client.flushall()
     empty = redis.used_memory()
     run("stock", [python_of("stock"), PROGRAMS / "stock_queue.py", redis.url, file], plan.scratch)
-    return _before_and_after_queue(redis, "stock:requests", empty, count) | {"per_page": "any"}
+    return _before_and_after_queue(redis, "stock:requests", empty, count) | {
+        "per_page": "any",
+        "hosts": "any",
+    }
 
 
 def _crawled(redis: RedisServer, count: int, records: bool, revisit: str = "") -> float:
@@ -101,8 +106,11 @@ def render(result: Result) -> str:
     named.append(("stock scrapy-redis", result["stock"]))
     crawled, host = result["crawled"], result["host"]
     per_url = table(
-        ["bytes per URL", "URLs", "new links a page", "seen and queued", "seen only"],
-        ([name, row["urls"], row["per_page"], row["queued"], row["seen"]] for name, row in named),
+        ["bytes per URL", "URLs", "hosts", "new links a page", "seen and queued", "seen only"],
+        (
+            [name, *map(row.get, ("urls", "hosts", "per_page", "queued", "seen"))]
+            for name, row in named
+        ),
     )
     others = table(
         ["what", "measured over", "bytes each"],
@@ -115,4 +123,5 @@ def render(result: Result) -> str:
         ],
     )
     setting = f"URLs of {result['url_length']} characters, each queued with its depth and referrer."
+    setting += " Their hosts' entries are counted too."
     return "\n\n".join([setting, per_url, others])

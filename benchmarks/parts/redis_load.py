@@ -9,14 +9,13 @@ from benchmarks.markdown import table
 from benchmarks.plan import Plan, Result, say
 from benchmarks.rig.processes import run
 from benchmarks.rig.redis_server import RedisServer, redis_server
-from benchmarks.rig.simulation import numbers_of, simulate, url_of
+from benchmarks.rig.simulation import SEEDED_PAGES, simulate, ten_links, url_of
 from crawler_project.frontier.scripts import script
 from crawler_project.model.task import Task
 
 # Hosts, workers, and the pages that a worker hands in with each exchange. The smaller
 # the batch, the fewer pages share what it costs to call a script.
 CASES = ((1000, 4, 64), (1000, 4, 4), (1, 1, 4))
-_AHEAD = 8
 _LOGGED_FROM_US = 200
 _TOO_LONG_MS = 10
 
@@ -32,22 +31,15 @@ def measure(plan: Plan) -> Result:
         }
 
 
-def _ten_links(url: str) -> list[str]:
-    """Return a menu of five, four earlier pages, and one page that is new."""
-    host, page = numbers_of(url)
-    earlier = [page * step // 7 for step in (1, 3, 4, 6)]
-    return [url_of(host, n) for n in (*range(5), *earlier, page + _AHEAD)]
-
-
 def _cost(
     redis: RedisServer, pages: int, hosts: int, workers: int, batch: int, cache: bool
 ) -> Result:
     say(f"redis: {batch} pages to an exchange, from {hosts:,} host(s)")
     crawl = redis.new_crawl()
-    crawl.add(Task(url_of(host, page)) for host in range(hosts) for page in range(_AHEAD))
-    simulate(crawl, 2 * hosts, _ten_links)  # past the robots.txt of every host
+    crawl.add(Task(url_of(host, page)) for host in range(hosts) for page in range(SEEDED_PAGES))
+    simulate(crawl, 2 * hosts, ten_links)  # past the robots.txt of every host
     before = redis.work()
-    done = simulate(crawl, pages, _ten_links, workers=workers, concurrency=batch, cache=cache)
+    done = simulate(crawl, pages, ten_links, workers=workers, concurrency=batch, cache=cache)
     work = redis.work() - before
     per_page = {key: total / done for key, total in work.items()}
     return {"hosts": hosts, "batch": batch, "cache": cache, **per_page}
@@ -62,7 +54,7 @@ def _stalls(plan: Plan, redis: RedisServer) -> list[Result]:
         for first in range(0, hosts, 10_000):
             crawl.add(Task(url_of(host, 0)) for host in range(first, first + 10_000))
     with _slow_log(redis, f"crawling with {hosts:,} hosts waiting", rows):
-        simulate(crawl, pages, _ten_links, workers=4)
+        simulate(crawl, pages, ten_links, workers=4)
     with _slow_log(redis, f"a page with {links:,} links to one host", rows):
         simulate(crawl, 1, lambda _: (url_of(0, 100 + n) for n in range(links)), concurrency=1)
     with _slow_log(redis, f"a page with links to {links:,} new hosts", rows):

@@ -1,17 +1,18 @@
 """Workers that fetch nothing: the real frontier, with made-up pages."""
 
 import hashlib
+import sys
 import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import cycle
+from itertools import cycle, islice
 
 from benchmarks.plan import BenchError
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.model.lease import Lease
-from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome
+from crawler_project.model.outcome import Done, HostChecked, HostHealth, Outcome, Release
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task
 from crawler_project.model.traps import Observation
@@ -21,6 +22,8 @@ from crawler_project.rules.traps import ENOUGH
 
 Links = Callable[[str], Iterable[str]]
 
+# How many pages of each host `ten_links` expects to be queued at the start.
+SEEDED_PAGES = 8
 _ROBOTS = "User-agent: *\nDisallow: /cart/\nDisallow: /search\nDisallow: /account/\n"
 _LONGEST_STALL = 10
 _LONGEST_RUN = 600
@@ -43,6 +46,13 @@ def no_links(url: str) -> Iterable[str]:
     return ()
 
 
+def ten_links(url: str) -> list[str]:
+    """Return a menu of five, four earlier pages, and one page that is new."""
+    host, page = numbers_of(url)
+    earlier = [page * step // 7 for step in (1, 3, 4, 6)]
+    return [url_of(host, n) for n in (*range(5), *earlier, page + SEEDED_PAGES)]
+
+
 def simulate(
     crawl: Crawl,
     pages: int,
@@ -50,11 +60,13 @@ def simulate(
     *,
     workers: int = 1,
     concurrency: int = 64,
+    batch: int = sys.maxsize,
     cache: bool = True,
     observed_one_in: int = ONE_IN,
 ) -> int:
     """Let workers take turns until at least `pages` are committed, and return how many are.
 
+    In each turn, a worker ends its `batch` oldest leases, or all of them.
     Without `cache` they send every link to Redis, even one that they have sent before.
     The trap guard observes a sample of the pages, as it does after a host's first few.
     """
@@ -67,13 +79,16 @@ def simulate(
         now = time.monotonic()
         if now - leased_at > _LONGEST_STALL or now - began > _LONGEST_RUN:
             raise BenchError(f"The simulated workers got only {ended:,} of {pages:,} pages.")
-        leases = [lease for batch in frontier.exchange() for lease in batch]
+        list(frontier.exchange())
+        leases = list(islice(frontier.active, batch))
         for lease in leases:
             frontier.end(lease, _outcome(frontier, lease, links, cache, observed_one_in))
             ended, leased_at = ended + (lease.purpose == "page"), now
         if not leases:
             time.sleep(0.001)
     for frontier in frontiers:
+        for lease in list(frontier.active):
+            frontier.end(lease, Outcome(Release()))
         list(frontier.exchange(leasing=False))
     return sum(frontier.pages for frontier in frontiers)
 

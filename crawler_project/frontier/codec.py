@@ -29,10 +29,12 @@ GROUP_WEIGHT = 4
 _BYTES_PER_WEIGHT = 4096
 
 _SCHEMES = {"h": "http://", "s": "https://"}
+_UP, _UP_WITH_EXTENSION = ".1234567", "abcdefgh"
 _COMPRESS_FROM = 2048
 _record_values = attrgetter(*FIELDS)
 _REFERRER, _SHA256 = FIELDS.index("referrer"), FIELDS.index("sha256")
 _NAMED_IN_RECORDS = [each.name for each in fields(Record) if each.name not in FIELDS]
+_named_record_values = attrgetter(*_NAMED_IN_RECORDS)
 # A task's depth, referrer and template are in its context, and its priority in its chunk.
 _NAMED_IN_TASKS = {
     each.name: each.default
@@ -61,7 +63,8 @@ def pack_record(record: Record) -> bytes:
     values = list(_record_values(record))
     values[_REFERRER] = record.referrer and _relative(record.referrer, record.url)
     values[_SHA256] = record.sha256 and bytes.fromhex(record.sha256)
-    named = {name: v for name in _NAMED_IN_RECORDS if (v := getattr(record, name)) is not None}
+    pairs = zip(_NAMED_IN_RECORDS, _named_record_values(record), strict=True)
+    named = {name: value for name, value in pairs if value is not None}
     if record.request is not None:
         named["request"] = json.dumps(record.request)  # msgpack has no room for large numbers
     if record.text:  # it is most of what such a crawl stores, so it is worth the time
@@ -119,8 +122,8 @@ def origin_field(url: str) -> str:
 def pack_task(task: Task) -> tuple[str, str]:
     """Return a task's context and its line.
 
-    After its scheme, the line has one of: a path; "." and a path from the referrer's
-    folder; "#" and the ID for the context's template; or a JSON object of its fields.
+    After its scheme, the line has one of: a path; what `_shorten` returns; "#" and the ID for
+    the context's template; or a JSON object of its fields.
     """
     url = task.url
     referrer = _relative(task.referrer, url) if task.referrer else ""
@@ -134,23 +137,53 @@ def pack_task(task: Task) -> tuple[str, str]:
     line = plain_line(url)
     if task.template:
         return f"{context} {task.template[0]}", f"{line[0]}#{task.template[1]}"
-    if referrer.startswith("/") and line.startswith(folder := urls.folder_of(referrer), 1):
-        line = f"{line[0]}.{line[1 + len(folder) :]}"
-    return context, line
+    return context, line[0] + _shorten(line[1:], referrer) if referrer.startswith("/") else line
+
+
+def _shorten(path: str, referrer: str) -> str:
+    """Leave out of a path the folders and the file extension that it shares with its referrer's.
+
+    The first character says how many folders up it goes, and whether it has that extension.
+    """
+    folder, up = urls.folder_of(referrer), 0
+    while not path.startswith(folder):
+        if (up := up + 1) == len(_UP):
+            return path
+        folder = _parent(folder)
+    rest = path[len(folder) :]
+    stem = rest.removesuffix(_extension(referrer))
+    return (_UP if stem == rest else _UP_WITH_EXTENSION)[up] + stem
+
+
+def _lengthen(short: str, referrer: str) -> str:
+    form, rest = short[0], short[1:]
+    if form == "/":
+        return short
+    folder = urls.folder_of(referrer)
+    for _ in range((_UP + _UP_WITH_EXTENSION).index(form) % len(_UP)):
+        folder = _parent(folder)
+    return folder + rest + (_extension(referrer) if form in _UP_WITH_EXTENSION else "")
+
+
+def _parent(folder: str) -> str:
+    return folder[: folder.rindex("/", 0, -1) + 1]
+
+
+def _extension(path: str) -> str:
+    return path[path.rfind(".") :]
 
 
 def unpack_task(host: str, context: str, line: str) -> Task:
     depth, referrer, *template = context[1:].split(" ", 2)
-    form, rest = line[1], line[2:]
+    form = line[1]
     if form == "{":
         task = _task_from_json(json.loads(line[1:]))
     elif form == "[":
         task = _task_from_format_1(context, line)
     elif form == "#":
-        task = Task(template[0].replace("{id}", rest))
+        task = Task(template[0].replace("{id}", line[2:]))
     else:
-        path = urls.folder_of(referrer) + rest if form == "." else line[1:]
-        task = Task(_SCHEMES[line[0]] + host + path)
+        task = Task(_SCHEMES[line[0]] + host + _lengthen(line[1:], referrer))
     task.depth = int(depth)
     task.referrer = _absolute(referrer, task.url) if referrer else None
     return task

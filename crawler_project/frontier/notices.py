@@ -7,6 +7,7 @@ no error. Only a pool creates the stream, and a Redis that never had one gets no
 import contextlib
 
 from crawler_project.errors import CrawlError
+from crawler_project.frontier.permissions import call_if_allowed
 from crawler_project.store.server import Server
 
 KEY = "crawler-project:notices"
@@ -16,8 +17,7 @@ _KEPT = 2000
 def send(server: Server, name: str) -> None:
     command = "XADD", KEY, "NOMKSTREAM", "MAXLEN", "~", str(_KEPT), "*", "crawl", name
     with contextlib.suppress(CrawlError):
-        if server.allows(KEY, *command):
-            server.call(KEY, *command)
+        call_if_allowed(server, KEY, *command)
 
 
 class Reader:

@@ -4,10 +4,9 @@ A Redis user who may not touch this key can still crawl. Such a crawl is only mi
 the list, and pools do not find it by themselves.
 """
 
-from typing import Any
-
 from crawler_project.errors import CrawlError
-from crawler_project.store.server import Server, Unavailable
+from crawler_project.frontier.permissions import call_if_allowed
+from crawler_project.store.server import Server
 
 KEY = "crawler-project:crawls"
 _NAMES_SHOWN = 20
@@ -16,20 +15,20 @@ _ADD = "redis.call('SREM', KEYS[1], ARGV[1]) return redis.call('SADD', KEYS[1], 
 
 
 def add(server: Server, name: str) -> None:
-    _call(server, "EVAL", _ADD, "1", KEY, name)
+    call_if_allowed(server, KEY, "EVAL", _ADD, "1", KEY, name)
 
 
 def remove(server: Server, name: str) -> None:
-    _call(server, "SREM", KEY, name)
+    call_if_allowed(server, KEY, "SREM", KEY, name)
 
 
 def names(server: Server) -> list[str]:
-    return sorted(name.decode() for name in _call(server, "SMEMBERS", KEY) or ())
+    return sorted(name.decode() for name in call_if_allowed(server, KEY, "SMEMBERS", KEY) or ())
 
 
 def all_names(server: Server) -> list[str]:
     """Like `names`, but raise CrawlError if they cannot be read."""
-    if (found := _call(server, "SMEMBERS", KEY)) is None:
+    if (found := call_if_allowed(server, KEY, "SMEMBERS", KEY)) is None:
         raise CrawlError(
             f"The user of {server.name} may not read the list of crawls, or its key {KEY} is not "
             f"a set. Allow it (ACL SETUSER NAME '~{KEY}'), or use `crawler status --name NAME`."
@@ -44,7 +43,7 @@ def scan(server: Server, cursor: bytes, count: int) -> tuple[bytes, list[str]]:
 
 
 def is_empty(server: Server) -> bool:
-    return not _call(server, "SCARD", KEY)
+    return not call_if_allowed(server, KEY, "SCARD", KEY)
 
 
 def choices(server: Server, but: str = "") -> str:
@@ -54,14 +53,3 @@ def choices(server: Server, but: str = "") -> str:
     listed = ", ".join(repr(name) for name in found[:_NAMES_SHOWN])
     more = f" and {len(found) - _NAMES_SHOWN} more" if found[_NAMES_SHOWN:] else ""
     return f" Choose one with --name: {listed}{more}."
-
-
-def _call(server: Server, *command: str) -> Any:
-    try:
-        if server.allows(KEY, *command):
-            return server.call(KEY, *command)
-    except Unavailable:
-        raise
-    except CrawlError:
-        pass  # Redis 6.2 refuses here
-    return None

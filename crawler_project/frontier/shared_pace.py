@@ -7,8 +7,8 @@ own in their place.
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
-from crawler_project.errors import CrawlError
-from crawler_project.store.server import Server, Unavailable
+from crawler_project.frontier.permissions import call_if_allowed
+from crawler_project.store.server import Server
 
 NAMES = ("pace", "old_pace")
 
@@ -28,17 +28,9 @@ def shared_key(server: Server, name: str, common_tag: str) -> str | None:
         else f"crawler-project:{name}"
     )
     if server not in _is_allowed:
-        _is_allowed[server] = _may_use(server, key)
+        write = "HSET", key, "a", "b"
+        _is_allowed[server] = call_if_allowed(server, key, "HLEN", key, needs=write) is not None
     return key if _is_allowed[server] else None
-
-
-def _may_use(server: Server, key: str) -> bool:
-    try:
-        return server.allows(key, "HSET", key, "a", "b") and server.call(key, "HLEN", key) >= 0
-    except Unavailable:
-        raise
-    except CrawlError:  # Redis 6.2 refuses only now
-        return False
 
 
 def leave(server: Server, keys: Iterable[str], crawl_id: str, is_last: bool) -> None:

@@ -162,7 +162,7 @@ def test_exactly_one_of_many_wins_a_claim(redis_server):
 URLS = st.builds(
     lambda origin, rest: urls.resolve(origin + rest),
     st.sampled_from(["http://a.test/", "https://a.test/", "http://a.test:81/", "http://[::1]/"]),
-    st.text("/.ab?#[ \n"),
+    st.text("/.ab?#[ \n") | st.lists(st.sampled_from(["a/", "b/", "a", ".html", "?"])).map("".join),
 )
 
 

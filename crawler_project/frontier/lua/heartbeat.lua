@@ -17,7 +17,15 @@ shard.clock = shard.clock + math.max(0, math.min(now - ticked, math.floor(lease_
 call('HSET', K.meta, 'ticked', now)
 if description ~= '' then call('HSET', K.workers, worker, now .. ' ' .. description) end
 
-forget_unused_hosts()
+-- The field ' ' of the shared pace says when the hash was begun. Its value is long, or Redis
+-- would keep hundreds of hosts in a list, and search that at each use.
+local is_new = call('HSETNX', K.pace, ' ', string.rep('0', 64) .. digits(now)) == 1
+if not is_new and now - call('HGET', K.pace, ' ') > SHARED_FOR then
+  call('UNLINK', K.old_pace)
+  call('RENAME', K.pace, K.old_pace)
+else
+  call('PEXPIRE', K.pace, 2 * SHARED_FOR)
+end
 alive_until = now + lease_time
 
 local renewed, deadline = {}, digits(shard.clock + lease_time)

@@ -160,6 +160,7 @@ local function next_chunk(host)
   -- Visits are at the front, and a backlog of them would keep new pages waiting for ever.
   local is_fresh_turn = longest_wait > 0 and budget > 0 and (now + shard.moves) % 2 == 0
   if not pace then return is_fresh_turn and first_chunk(host, true) or first_chunk(host) end
+  --include refusals
   local fresh = budget > 0 and first_chunk(host, true)
   pace.has_fresh = fresh and 1 or 0
   return (is_fresh_turn or is_in_doubt(pace)) and fresh or first_chunk(host)

@@ -4,6 +4,7 @@
 --
 --   ARGV  per host, per domain, delay, fetch robots.txt?, lease time (times in ms)
 --include domains
+--include shared_pace
 
 local per_host, per_domain, delay = number(), number(), number()
 local fetch_robots, lease_time = flag(), number()

@@ -24,7 +24,6 @@
 --   error, why     what their tasks are recorded with; why the host is held
 --include shard
 --include pace
---include shared_pace
 
 -- A score in the ready index is a time plus one of these. Hosts are served in this order:
 --   CHECKED  those whose robots.txt has just come, so that pages start at once
@@ -49,10 +48,14 @@ local function host_named(name)
   host = {
     name = name, busy = busy + 0, queued = queued + 0, full = full, next = next + 0,
     listed = listed + 0, pace = pace + 0, delay = delay + 0, h = h, s = s, gate = gate, good = good,
-    tally = tally, domain = domain, learnt = learnt ~= '' and read_pace(learnt),
+    tally = tally, domain = domain, learnt = false,
     -- These are not stored. With them, the table is large enough from the start.
     listed_text = listed, score = false, started = 0, is_used = false, is_granted = false,
   }
+  if learnt ~= '' then
+    --include stored_pace
+    host.learnt = read_pace(learnt)
+  end
   if rest ~= '' then
     local fails, probing, tries, since, given_up, given_up_at, error, why =
       string.match(rest, HEALTH)
@@ -121,7 +124,10 @@ savers[#savers + 1] = function()
       .. digits(host.next) .. ' ' .. host.listed_text .. ' ' .. digits(host.pace) .. ' '
       .. digits(host.delay) .. ' ' .. host.h .. ' ' .. host.s .. ' '
       .. host.gate .. ' ' .. host.good .. ' ' .. host.tally .. '\t' .. host.domain
-    if host.learnt then line = line .. '\t' .. pace_text(host.learnt) end
+    if host.learnt then
+      --include stored_pace
+      line = line .. '\t' .. pace_text(host.learnt)
+    end
     local health = host.health
     if health then
       line = line .. string.format('\n%d %d %d %d %s %d ', health.fails, health.probing,
@@ -132,5 +138,4 @@ savers[#savers + 1] = function()
     fields[#fields + 1] = line
   end
   if #fields > 0 then call('HSET', K.hosts, unpack(fields)) end
-  save_shared(hosts)
 end

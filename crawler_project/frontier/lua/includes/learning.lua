@@ -1,5 +1,5 @@
 -- Learns a host's pace from the end of each request, as `Pace.note` in rules/pace.py does.
---include pace
+--include refusals
 
 local function learn_gap(pace)
   local accepted, refused_gap, steady = pace.accepted, pace.refused_gap, pace.steady

@@ -1,6 +1,7 @@
 -- Ends leases. A lease's token is a fencing token: once the lease has ended or expired,
 -- a call that names the token changes nothing.
 --include domains
+--include shared_pace
 
 -- The suffix of a stored lease that has given its host's slot back early.
 local NO_SLOT = '\nno slot'
@@ -60,7 +61,10 @@ local function read_ack()
   if not lease then return nil end
   local host = lease.host
   if reached == '1' and host.tally == '' then host.tally = '0' end  -- see `was_reached`
-  if state == 'refusing' then host.learnt = host.learnt or read_pace('') end
+  if state == 'refusing' and not host.learnt then
+    --include stored_pace
+    host.learnt = read_pace('')
+  end
   local pace = age >= 0 and host.learnt
   if pace then
     --include learning

@@ -13,8 +13,7 @@
 --
 -- The field of a crawl's id, after a space, has the time until which its workers count as alive.
 -- The hash is renamed to `old_pace` every ten minutes, so what nobody uses is soon forgotten.
---include shard
---include pace
+--include hosts
 
 local SHARED_FOR, STARTS_WITHIN = 600000, $STARTS_WITHIN
 -- A crawl that waits asks again this many ms later for each one ahead of it.
@@ -90,14 +89,6 @@ local function shared_room(host, limit, pace)
   return 0, wait
 end
 
-local function own_part(host, use)
-  if host.is_granted then use.since, use.till, use.limit = 0, 0, 0 end
-  local starting = host.gate ~= '' and ' 1 ' or host.busy > 0 and host.pace == 0 and ' 2 ' or ' 0 '
-  local turn = use.since == 0 and '0 0 0' or string.format('%d %d %d', use.since, use.till, use.limit)
-  return crawl_id .. ' ' .. digits(host.busy) .. ' ' .. digits(math.max(use.started, host.started))
-    .. starting .. turn .. ';'
-end
-
 -- Of the crawls that neither use the host nor wait, only one that used it last matters.
 local function other_parts(host, use)
   local parts, last = {}, { started = math.max(use.started, host.started) - 1 }
@@ -113,20 +104,25 @@ local function other_parts(host, use)
   return table.concat(parts)
 end
 
--- Stores this crawl's part for each of `hosts` that has `is_used` set.
-local function save_shared(hosts)
+-- Stores this crawl's part for each host that has `is_used` set.
+savers[#savers + 1] = function()
   local unread, fields = {}, {}
   for name, host in pairs(hosts) do
     if host.is_used and not uses[name] then unread[#unread + 1] = name end
   end
-  for n, found in ipairs(#unread > 0 and call('HMGET', K.pace, unpack(unread)) or {}) do
-    read_use(unread[n], found)
+  if #unread > 0 then
+    for n, found in ipairs(call('HMGET', K.pace, unpack(unread))) do read_use(unread[n], found) end
   end
   for name, host in pairs(hosts) do
     local use = uses[name]
     if host.is_used then
+      local starting = host.gate ~= '' and ' 1 ' or host.busy > 0 and host.pace == 0 and ' 2 ' or ' 0 '
+      local turn = (host.is_granted or use.since == 0) and '0 0 0'
+        or string.format('%d %d %d', use.since, use.till, use.limit)
       fields[#fields + 1] = name
-      fields[#fields + 1] = #use > 0 and own_part(host, use) .. other_parts(host, use) or own_part(host, use)
+      fields[#fields + 1] = crawl_id .. ' ' .. digits(host.busy) .. ' '
+        .. digits(math.max(use.started, host.started)) .. starting .. turn .. ';'
+        .. (#use > 0 and other_parts(host, use) or '')
     end
   end
   if alive_until then
@@ -135,14 +131,5 @@ local function save_shared(hosts)
   end
   if #fields > 0 and call('HSET', K.pace, unpack(fields)) == #fields / 2 then
     call('PEXPIRE', K.pace, 2 * SHARED_FOR)  -- it may be new
-  end
-end
-
-local function forget_unused_hosts()
-  if call('HSETNX', K.pace, ' ', now) == 0 and now - call('HGET', K.pace, ' ') > SHARED_FOR then
-    call('UNLINK', K.old_pace)
-    call('RENAME', K.pace, K.old_pace)
-  else
-    call('PEXPIRE', K.pace, 2 * SHARED_FOR)
   end
 end
