@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from crawler_project.errors import CrawlError, UsageError, printable
 from crawler_project.rules import urls
 from crawler_project.rules.cookies import MAX_COOKIE_SIZE, Cookie, jar_key
 from crawler_project.seeds.textfile import BinaryFile, read_lines
+from crawler_project.startup import lazy_pattern
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 _MILLISECONDS = 2**40
 _SWITCHES = {"TRUE": True, "FALSE": False}
 _HTTP_ONLY = "#HttpOnly_"
-_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f;]")
+_FORBIDDEN = lazy_pattern(r"[\x00-\x1f\x7f;]")
 _FORMATS = "--cookies takes a Netscape cookies.txt, or Playwright's storage state."
 
 

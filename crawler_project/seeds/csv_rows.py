@@ -1,19 +1,20 @@
 """Read CSV one row at a time, so that an unclosed quote costs only its own line."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from itertools import chain, islice, tee
 from typing import NamedTuple
 
+from crawler_project.startup import lazy_pattern
+
 MAX_ROW_LINES = 100
 
 Line = tuple[int, str]
 
 # A lone "#" before a delimiter is the heading of a column of numbers.
-_COMMENT = re.compile(r"\s*(?:$|#(?![,;|\t])|//\s|```)")
+_COMMENT = lazy_pattern(r"\s*(?:$|#(?![,;|\t])|//\s|```)")
 
 
 class Row(NamedTuple):

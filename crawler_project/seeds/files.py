@@ -11,14 +11,15 @@ from crawler_project.seeds.csv_rows import Line, Row, is_comment, read_rows
 from crawler_project.seeds.syntax import MAX_ENTRY_SIZE, BadSeed, Seed, parse_entry, parse_seed
 from crawler_project.seeds.textfile import read_lines
 from crawler_project.seeds.url_column import Layout, find_layout, without_comment
+from crawler_project.startup import lazy_pattern
 
 MAX_LINE_LENGTH = MAX_ENTRY_SIZE
 SAMPLE_LINES = 200
 SAMPLE_SIZE = 2**16
 
-_JSON_DOCUMENT = re.compile(r'\{$|\[\s*(?:$|[{"\]])')
-_STARTS_WITH_SCHEME = re.compile(r"\W*\w+://")
-_MARKUP = re.compile(r"<(?:\?xml|!doctype|html|urlset|sitemapindex)[\s>]", re.IGNORECASE)
+_JSON_DOCUMENT = lazy_pattern(r'\{$|\[\s*(?:$|[{"\]])')
+_STARTS_WITH_SCHEME = lazy_pattern(r"\W*\w+://")
+_MARKUP = lazy_pattern(r"<(?:\?xml|!doctype|html|urlset|sitemapindex)[\s>]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

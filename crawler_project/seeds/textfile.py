@@ -10,17 +10,18 @@ from typing import Any, BinaryIO
 import charset_normalizer
 
 from crawler_project.errors import CrawlError
+from crawler_project.startup import lazy_pattern
 
 _HEAD_SIZE = 4096
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 # File signatures: zip and xlsx, xls, PDF, RTF, bzip2, xz, zstd and tar.
-_NOT_TEXT = re.compile(
+_NOT_TEXT = lazy_pattern(
     rb"PK\x03\x04|\xd0\xcf\x11\xe0|%PDF-|\{\\rtf|BZh.1AY|\xfd7zXZ|\(\xb5/\xfd|.{257}ustar[\0 ]",
     re.DOTALL,
 )
 # charset-normalizer rejects a sample that ends in the middle of a UTF-16 surrogate pair.
-_WHOLE_CHARACTERS = re.compile(rb"(?:.{4})*..[^\xd8-\xdb]{2}", re.DOTALL)
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_WHOLE_CHARACTERS = lazy_pattern(rb"(?:.{4})*..[^\xd8-\xdb]{2}", re.DOTALL)
+_UNDECODED = lazy_pattern("[\udc80-\udcff]")
 
 
 class BinaryFile(CrawlError):

@@ -11,6 +11,7 @@ from itertools import takewhile
 from crawler_project.errors import CrawlError
 from crawler_project.seeds.csv_rows import Line, Row, read_rows
 from crawler_project.seeds.syntax import BadSeed, parse_seed, unwrap
+from crawler_project.startup import lazy_pattern
 
 DELIMITERS = "\t,;|"
 # Headings of a URL column, the most certain first.
@@ -22,9 +23,9 @@ HEADINGS = (
 )
 
 _RANKS = {name.replace(" ", ""): rank for rank, names in enumerate(HEADINGS) for name in names}
-_EXCEL_HINT = re.compile(r'"?sep=([^\w"])"?[,;\t]*', re.IGNORECASE)
-_JSON_OBJECT = re.compile(r'\s*\{\s*"')
-_TRAILING_COMMENT = re.compile(r"\s#")
+_EXCEL_HINT = lazy_pattern(r'"?sep=([^\w"])"?[,;\t]*', re.IGNORECASE)
+_JSON_OBJECT = lazy_pattern(r'\s*\{\s*"')
+_TRAILING_COMMENT = lazy_pattern(r"\s#")
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,12 +18,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crawler_project.errors import CrawlError, printable
+from crawler_project.startup import lazy_pattern
 from crawler_project.store.launcher import server_program
 
-_ARRAY = re.compile(rb"\*(\d{1,10})\r\n")
-_STRING = re.compile(rb"\$(\d{1,10})\r\n")
-_COMMAND = re.compile(rb"\*\d{1,10}\r\n\$\d{1,2}\r\n[A-Za-z]+\r\n")
-_MULTI = re.compile(rb"\*1\r\n\$5\r\nMULTI\r\n", re.IGNORECASE)
+_ARRAY = lazy_pattern(rb"\*(\d{1,10})\r\n")
+_STRING = lazy_pattern(rb"\$(\d{1,10})\r\n")
+_COMMAND = lazy_pattern(rb"\*\d{1,10}\r\n\$\d{1,2}\r\n[A-Za-z]+\r\n")
+_MULTI = lazy_pattern(rb"\*1\r\n\$5\r\nMULTI\r\n", re.IGNORECASE)
 
 
 def repair(folder: Path) -> list[str]:
