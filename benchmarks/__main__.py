@@ -41,6 +41,7 @@ from benchmarks.parts import (
 from benchmarks.plan import HOME, ROOT, BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS
 from benchmarks.rig.nginx import LOADS
+from benchmarks.rig.real_site import REAL
 
 PARTS = {
     "peers": peers,
@@ -80,7 +81,7 @@ def parse_arguments() -> argparse.Namespace:
         help="rounds of `peers`, `traps`, `render` and `distant` (default: 3; 1 with --quick)",
     )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
-    add("--loads", nargs="+", choices=LOADS, help="the sites of `peers`")
+    add("--loads", nargs="+", choices=[*LOADS, REAL], help="the sites of `peers`")
     add("--pages", type=Path, metavar="FOLDER", help="real pages, labelled with their main text")
     add("--saved", action="store_true", help="measure nothing: print the saved results")
     add(
@@ -94,6 +95,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.repeats is not None and arguments.repeats < 1:
         parser.error("--repeats must be 1 or more")
+    if REAL in (arguments.loads or ()) and not arguments.pages:
+        parser.error(f"the load `{REAL}` needs --pages FOLDER")
     if arguments.chart and "peers" not in arguments.only:
         parser.error("--chart needs the part `peers`")
     return arguments
@@ -106,7 +109,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Result:
         arguments.quick,
         arguments.repeats or (1 if arguments.quick else 3),
         arguments.crawlers or list(CRAWLERS),
-        arguments.loads or list(LOADS)[: 1 if arguments.quick else None],
+        arguments.loads or [*list(LOADS)[: 1 if arguments.quick else None], REAL],
         arguments.pages,
     )
     began = time.monotonic()

@@ -17,6 +17,14 @@ def spread(values: Sequence[float]) -> str:
     return f"{middle} ({number(min(values))} to {number(max(values))})" if values[1:] else middle
 
 
+def paired(above: Sequence[float], below: Sequence[float]) -> str:
+    """Return the median and the range of each pair's ratio. Mark one that shows no difference."""
+    if above is below:
+        return ""
+    ratios = [a / b for a, b in zip(above, below, strict=True)]
+    return spread(ratios) + (", no clear difference" if min(ratios) <= 1 <= max(ratios) else "")
+
+
 def table(head: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> str:
     lines = [head, ["---", *["---:"] * (len(head) - 1)], *(map(_cell, row) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,7 +1,8 @@
-"""What a page costs, for each crawler on each manual.
+"""What a page costs, for each crawler on each site.
 
-Each round runs every crawler on every load, so that a slow spell of the machine hits
-all alike. Start-up is left out by subtracting the median crawl of a two-page site.
+In a round, the crawlers take a site one after another, and the next round reverses their order.
+A ratio is only ever taken within a round, so that a slow spell of the machine hits both its
+sides. Start-up is left out by subtracting the median crawl of a two-page site.
 """
 
 from collections import Counter
@@ -11,22 +12,25 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.chart import Bar
-from benchmarks.markdown import number, spread, table
+from benchmarks.markdown import paired, spread, table
 from benchmarks.plan import BenchError, Plan, Result, say
 from benchmarks.rig.crawlers import CRAWLERS, Job
-from benchmarks.rig.nginx import LOADS, TINY_SITE, nginx
+from benchmarks.rig.nginx import LOADS, TINY_SITE, Load, serving
 from benchmarks.rig.processes import finish
+from benchmarks.rig.real_site import REAL, real_site
 from benchmarks.rig.redis_server import redis_server
 from benchmarks.rig.requestlog import RequestLog
 
 _LONGEST_CRAWL = 300
+_COMPARED_WITH = ("stock", "crawlee")
 
 
 def measure(plan: Plan) -> Result:
     for name in plan.crawlers:
         CRAWLERS[name].prepare()
     runs: list[Result] = []
-    with nginx(plan.scratch, plan.loads) as (origins, log), redis_server(plan.scratch) as redis:
+    sites = sites_of(plan)
+    with serving(plan.scratch, sites) as (origins, log), redis_server(plan.scratch) as redis:
         job = Job(plan.scratch, redis, [])
         for round_number in range(plan.repeats):
             for load, origin in origins.items():
@@ -42,8 +46,16 @@ def measure(plan: Plan) -> Result:
                 rows[name] = _summary(own)
                 if any(run["whole"]["scripts"] for run in own):
                     rows[name] |= _count_commands(name, tiny_and_whole(job, origin), log)
-            loads[load] = {"crawlers": rows, **_compare([r for r in runs if r["load"] == load])}
+            differences = _compare([run for run in runs if run["load"] == load])
+            loads[load] = {"title": sites[load].title, "crawlers": rows, **differences}
     return {"loads": loads, "repeats": plan.repeats}
+
+
+def sites_of(plan: Plan) -> dict[str, Load]:
+    sites = {name: LOADS[name] for name in plan.loads if name != REAL}
+    if plan.pages and REAL in plan.loads:
+        sites[REAL] = real_site(plan.scratch / REAL, plan.pages, plan.size(None, 200))
+    return sites
 
 
 def tiny_and_whole(job: Job, origin: str) -> list[Job]:
@@ -125,14 +137,14 @@ def _some(paths: Iterable[str]) -> str:
     return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3} more" if quoted[3:] else "")
 
 
-def _heading(load: str, figures: Result) -> str:
-    return f"{LOADS[load].title} ({figures['pages']:,} pages)"
+def _heading(figures: Result) -> str:
+    return f"{figures['title']} ({figures['pages']:,} pages)"
 
 
 def render(result: Result) -> str:
     blocks = [f"Medians, with ranges in brackets. Rounds: {result['repeats']}."]
-    for load, figures in result["loads"].items():
-        blocks += f"### {_heading(load, figures)}", *_tables(figures["crawlers"])
+    for figures in result["loads"].values():
+        blocks += f"### {_heading(figures)}", *_tables(figures["crawlers"])
         notes = "\n".join(f"- {note}" for note in figures["differences"])
         blocks.append(
             f"Differences in nginx's log:\n\n{notes}"
@@ -143,14 +155,15 @@ def render(result: Result) -> str:
 
 
 def _tables(rows: Result) -> Iterator[str]:
-    cpu = {name: median(row["cpu_ms"]) for name, row in rows.items()}
+    peers = [name for name in _COMPARED_WITH if name in rows]
+    ratios = [f"times less than {name}" for name in peers]
     yield table(
-        ["crawler", "CPU ms per page", "times less than stock", "pages per second", "peak MiB"],
+        ["crawler", "CPU ms per page", *ratios, "pages per second", "peak MiB"],
         (
             [
                 CRAWLERS[name].title,
                 spread(row["cpu_ms"]),
-                number(cpu["stock"] / cpu[name]) if "stock" in cpu else None,
+                *(paired(rows[peer]["cpu_ms"], row["cpu_ms"]) for peer in peers),
                 spread(row["pages_per_second"]),
                 spread(row["memory_mib"]),
             ]
@@ -175,9 +188,9 @@ def _tables(rows: Result) -> Iterator[str]:
 
 def panels(result: Result) -> dict[str, list[Bar]]:
     return {
-        _heading(load, figures): [
+        _heading(figures): [
             Bar(CRAWLERS[name].title, row["cpu_ms"], CRAWLERS[name].ours)
             for name, row in figures["crawlers"].items()
         ]
-        for load, figures in result["loads"].items()
+        for figures in result["loads"].values()
     }

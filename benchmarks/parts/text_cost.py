@@ -2,15 +2,14 @@
 
 import json
 import sys
-from itertools import islice
 from pathlib import Path
 from statistics import median
 
 from benchmarks.markdown import spread, table
 from benchmarks.plan import BenchError, Plan, Result, say
-from benchmarks.rig.labelled_pages import labelled_pages
-from benchmarks.rig.nginx import Load, serving
+from benchmarks.rig.nginx import serving
 from benchmarks.rig.processes import Process, finish
+from benchmarks.rig.real_site import real_site
 from benchmarks.rig.redis_server import RedisServer, redis_server
 from benchmarks.rig.software import PROGRAMS, python_of
 
@@ -27,8 +26,8 @@ def measure(plan: Plan) -> Result:
         return {}
     python_of("trafilatura")
     site = plan.scratch / "site"
-    names = _write_site(site, plan.pages, plan.size(None, 50))
-    load = Load("", "", site, directives="charset utf-8;")
+    load = real_site(site, plan.pages, plan.size(None, 50))
+    names = [path.name for path in sorted(site.glob("page-*"))]
     rows: dict[str, list[Result]] = {name: [] for name in _TITLES}
     with serving(plan.scratch, {"site": load}) as (origins, _), redis_server(plan.scratch) as redis:
         (plan.scratch / "seeds.txt").write_text("".join(f"{origins['site']}/{n}\n" for n in names))
@@ -42,16 +41,6 @@ def measure(plan: Plan) -> Result:
                 say(f"text_cost, round {round_number + 1}: {name}: {run['cpu']:.1f} s")
     size = sum((site / name).stat().st_size for name in names)
     return {"pages": len(names), "size": size, "rows": rows}
-
-
-def _write_site(site: Path, pages: Path, most: int | None) -> list[str]:
-    site.mkdir()
-    (site / "index.html").touch()
-    names = []
-    for number, page in enumerate(islice(labelled_pages(pages), most)):
-        names.append(f"page-{number}.html")
-        (site / names[-1]).write_bytes(page.html.encode(errors="replace"))
-    return names
 
 
 def _trafilatura(site: Path, folder: Path) -> Result:
