@@ -26,10 +26,6 @@ _LONGEST_NOTICE, _FEW_LINKS = 5000, 10
 _NOTICE = re.compile(r"authori[sz]ed (?:use|access|person)|by (?:logging|signing) [io]n", re.I)
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
 _USER_NAME = re.compile(r"user|login|mail|identifier|account|^(?:name|uid)$", re.IGNORECASE)
-_LOGIN_FIELD = re.compile(
-    rb"""<(?:input|INPUT)\s(?i:[^<>]*?(?:user|login|mail|identifier|account|"""
-    rb"""password|=["']?(?:name|uid)\b))"""
-)
 
 
 @dataclass(frozen=True)
@@ -48,19 +44,17 @@ def _ancestors(node: LexborNode) -> list[LexborNode]:
     return found
 
 
-def may_have_login_form(body: bytes) -> bool:
-    """A cheap test, to run before `login_form`."""
-    return b"assword" in body or bool(_LOGIN_FIELD.search(body))
-
-
 def login_form(page: Page) -> Literal["form", "box"] | None:
     """Return "form" if the page is a login form, and "box" if it has one beside its content.
 
     A form that asks for the name first counts. One that sets a password, as its several password
     fields show, does not.
     """
-    fields = [field for field in page.css(_PASSWORD) if _asks_for_password(field)]
-    fields += [form for form in page.css("form") if _asks_for_name(form, page)]
+    inputs = [(node, node.attributes) for node in page.tags("input")]
+    passwords = [node for node, has in inputs if (has.get("type") or "").lower() == "password"]
+    fields = list(filter(_asks_for_password, passwords))
+    if any(_is_for_name(has) for _, has in inputs if has.get("type") != "hidden"):
+        fields += [form for form in page.tags("form") if _asks_for_name(form, page)]
     if not fields:
         return None
     is_central = any(_AROUND.isdisjoint(node.tag for node in _ancestors(each)) for each in fields)
@@ -73,17 +67,21 @@ def _asks_for_password(field: LexborNode) -> bool:
     return not is_new and (form is None or len(form.css(_PASSWORD)) == 1)
 
 
+def _is_for_name(attributes: Mapping[str, str | None]) -> bool:
+    names = (attributes.get(key) for key in ("autocomplete", "type", "name", "id"))
+    return any(map(_USER_NAME.search, filter(None, names)))
+
+
 def _asks_for_name(form: LexborNode, page: Page) -> bool:
     """A newsletter's form has one such field too, so something must say that this is a login."""
     typed = form.css(_TYPED)
     if len(typed) != 1:
         return False
-    names = [typed[0].attrs.get(key) or "" for key in ("autocomplete", "type", "name", "id")]
-    if not any(map(_USER_NAME.search, names)) or form.css_first(f"{_PASSWORD}, textarea"):
+    if not _is_for_name(typed[0].attributes) or form.css_first(f"{_PASSWORD}, textarea"):
         return False
     buttons = form.css("button, input[type=submit i]")
     return (
-        "username" in names[0]
+        "username" in typed[0].attrs.sget("autocomplete")
         or walls.looks_like_login(form.attrs.get("action") or "")
         or any(walls.says_log_in(each.text() or each.attrs.get("value") or "") for each in buttons)
         or _is_titled_login(page)

@@ -9,23 +9,26 @@ from functools import cache
 
 from crawler_project.extract import markup_limits as limits
 
-# A smaller page cannot cost much, and a larger one is rare enough to be always gone through.
+# A smaller page cannot cost much. One with more markup is rare enough to be always gone through.
 _HARMLESS_SIZE = 2048
-_LARGE_SIZE = 3 * 2**20
+_LARGE_SIZE, _MANY_TAGS = 3 * 2**20, 50_000
 # The tags in _SAMPLE bytes of every _STRIDE are looked at. The stride is a prime, so that
 # the samples do not keep step with repeated markup.
 _SAMPLE, _STRIDE = 512, 16381
 _MOST_UNMATCHED = 100
 _MOST_NAMES = 300
 
-# A formatting element whose end tag does not follow within a few tags, ahead of any table or
-# script. Only one `a` can be unclosed at a time, so only a long one matters.
-_MAYBE_UNCLOSED = re.compile(
-    rb"<(a(?=[^>]{300})|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
-    rb"(?![^<]*+(?:</\1>|(?:<(?:(?!/?\1[\s/>]|t[adh]|!|script)|\1[\s>][^<]*+</\1>)[^<]*+){1,12}+"
-    rb"</\1>))([^>]*+)"
+# One pass finds two things. The first is where scripts and styles start and end. The second is a
+# formatting element whose end tag does not follow within a few tags, ahead of any table or script.
+# Only one `a` can be unclosed at a time, so only a long one matters.
+_CODE_OR_UNCLOSED = re.compile(
+    rb"<(?=/[sS][cCtT]|[abcefinstuABCEFINSTU][\s/>cimotCIMOT])(?i:"  # quicker than ignoring case
+    rb"(/?)(?:script|style)[^<>]{0,500}+>"
+    rb"|(a(?=[^>]{300})|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
+    rb"(?![^<]*+(?:</\2>|(?:<(?:(?!/?\2[\s/>]|t[adh]|!|script)|\2[\s>][^<]*+</\2>)[^<]*+){1,12}+"
+    rb"</\2>))([^>]*+))"
 )
-_TAG = re.compile(rb"<(/?[a-z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
+_TAG = re.compile(rb"<(/?[a-zA-Z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
 # These do not nest, though they often have no end tag.
 _SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
 
@@ -33,22 +36,26 @@ _SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
 def may_be_heavy(html: bytes) -> bool:
     if len(html) < _HARMLESS_SIZE:
         return False
-    if len(html) > _LARGE_SIZE:
-        return True
-    html = html.lower()  # quicker than patterns that ignore case
-    return _may_be_copied_often(html) or _samples_are_heavy(html)
-
-
-def _may_be_copied_often(html: bytes) -> bool:
-    """Each tag within a formatting element can cause one copy of it."""
+    # Each tag within a formatting element can cause one copy of it.
     room = 2 * limits.most_copied(html)
-    for element in _MAYBE_UNCLOSED.finditer(html):
-        start, name = element.end(), element[1]
-        tags = html.count(b"<", start, _end_of(name, html, start))
-        room -= limits.element_size(element[2]) * tags
-        if room < 0:
-            return True
-    return False
+    markup, start, code_start = [], 0, 0
+    for found in _CODE_OR_UNCLOSED.finditer(html):
+        slash, name, attributes = found.groups()
+        if name:
+            tags = html.count(b"<", found.end(), _end_of(name.lower(), html, found.end()))
+            room -= limits.element_size(attributes) * tags
+            if room < 0:
+                return True
+        elif not slash:
+            code_start = found.end()
+        elif code_start > start:
+            markup.append(html[start:code_start])
+            start = found.start()
+    if len(html) > _LARGE_SIZE and html.count(b"<") > _MANY_TAGS:
+        return True
+    # Code is most of a real page, and much of it would pass for very long tags.
+    rest = b"".join([*markup, html[start:]])
+    return len(rest) > _LARGE_SIZE or _samples_are_heavy(rest)
 
 
 def _end_of(name: bytes, html: bytes, start: int) -> int:
@@ -65,7 +72,7 @@ def _end_of(name: bytes, html: bytes, start: int) -> int:
 
 @cache
 def _tags_named(name: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"<(/?)(?:%s|(table))[\s/>]" % name)
+    return re.compile(rb"<(/?)(?:%s|(table))[\s/>]" % name, re.IGNORECASE)
 
 
 def _samples_are_heavy(html: bytes) -> bool:
@@ -80,7 +87,7 @@ def _samples_are_heavy(html: bytes) -> bool:
         tags += found
         if not found and (start := html.rfind(b"<", max(0, at - _STRIDE), at)) >= 0:
             long_tags += _TAG.findall(html, start, at + _STRIDE)[:1]
-    counts = Counter([name for name, _ in tags])
+    counts = Counter([name.lower() for name, _ in tags])
     unmatched = sum(
         max(0, count - counts.get(b"/" + name, 0))
         for name, count in counts.items()

@@ -1,8 +1,8 @@
 """An HTML page, read as a browser reads it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
@@ -10,6 +10,7 @@ from w3lib.encoding import html_encoding, to_unicode
 from crawler_project.extract.links import Declared, page_relation
 from crawler_project.extract.markup_check import may_be_heavy
 from crawler_project.extract.markup_limits import limited
+from crawler_project.extract.resolving import link_target, link_targets
 from crawler_project.extract.visible_text import VisibleText, one_line
 from crawler_project.model.http import HTML_TYPES
 from crawler_project.options import Selection
@@ -29,10 +30,8 @@ _LOOKS_LIKE_HTML = re.compile(
 _SELF_CLOSED = re.compile(
     rb"<(script|title|style|textarea|iframe|noscript|noframes|noembed)(\s[^<>]*)?/>"
 )
-# area, base, frame, iframe, template
-_RARE_TAG = re.compile(rb"<[abfitABFIT][arfeARFE][esarmESARM][aempAEMP]")
+_RARE_TAGS = "area,base,frame,iframe,template"
 _ANCHOR_TAG = re.compile(rb"<a\s")
-_LONGEST_CACHED = 500
 
 
 def media_type(content_type: str) -> str:
@@ -61,21 +60,6 @@ def hrefs_in_file(url: str, body: bytes, content_type: str) -> list[str]:
         return []
     drawing = Page(url, body, content_type)
     return list(filter(None, (urls.parse(href, url) for href in drawing.hrefs())))
-
-
-def link_target(href: str, base: str, encoding: str = "utf-8") -> str | None:
-    """Return what is requested for a link."""
-    url = urls.resolve(href, base, encoding)
-    return url and urls.without_noise(url)
-
-
-def link_targets(hrefs: Iterable[str], base: str, encoding: str = "utf-8") -> dict[str, None]:
-    """Return what is requested for each distinct link, in their order."""
-    return dict.fromkeys(filter(None, (link_target(href, base, encoding) for href in hrefs)))
-
-
-# The pages of a site share most of their links, so most are resolved only once.
-_cached_target = lru_cache(maxsize=16384)(link_target)
 
 
 class Page:
@@ -110,12 +94,13 @@ class Page:
         self.tree = LexborHTMLParser(body, options=LexborDocumentOptions.WO_EVENTS)
         self._meta_nodes = self.tree.tags("meta")
         self._metas = [node.attributes for node in self._meta_nodes]
+        self._rare: dict[str | None, list[LexborNode]] = {}
+        for node in self.tree.css(_RARE_TAGS):
+            self._rare.setdefault(node.tag, []).append(node)
         self.base = url
-        # One look at the bytes is cheaper than five walks through the tree.
-        self._has_rare_tags = bool(_RARE_TAG.search(body))
-        if self._has_rare_tags and (node := self.tree.css_first("base[href]:not(svg *)")):
-            self.base = urls.resolve(node.attrs.sget("href"), url, self.encoding) or url
-        self._shadow_roots = _shadow_roots(self.tree.root) if self._has_rare_tags else []
+        if "base" in self._rare and (base := self.tree.css_first("base[href]:not(svg *)")):
+            self.base = urls.resolve(base.attrs.sget("href"), url, self.encoding) or url
+        self._shadow_roots = _shadow_roots(self.tree.root) if "template" in self._rare else []
         self.declared = self._read_declared()
         # What is requested for each distinct link, in the page's order.
         self.links = self._find_links()
@@ -150,7 +135,8 @@ class Page:
         inner = [node for root in self._shadow_roots for node in root.css(selector)]
         return self.tree.css(selector) + inner
 
-    def _tags(self, name: str) -> list[LexborNode]:
+    def tags(self, name: str) -> list[LexborNode]:
+        """Like `css` for the name of a tag, and quicker."""
         return self.css(name) if self._shadow_roots else self.tree.tags(name)
 
     def _read_declared(self) -> Declared:
@@ -168,23 +154,14 @@ class Page:
                 declared.add_refresh(meta.get("content") or "", may_redirect=not is_fallback)
         return declared
 
-    def _link_elements(self) -> Iterator[tuple[list[LexborNode], str]]:
-        """Yield the elements of each kind of link, with the attribute that has its URL."""
-        for tag, attribute in _LINK_ATTRIBUTES.items():
-            if tag == "a" or self._has_rare_tags:
-                nodes = self._tags(tag)
-                if tag == "iframe":
-                    nodes = [node for node in nodes if "srcdoc" not in node.attrs]
-                yield nodes, attribute
-
     def hrefs(self) -> list[str]:
         """Return each distinct link as it was written."""
-        found: list[str | None] = []
-        for nodes, attribute in self._link_elements():
-            found += [node.attrs.get(attribute) or _svg_href(node) for node in nodes]
-        return list(
-            filter(None, dict.fromkeys((*found, *self.declared.hrefs, *self._header_links)))
-        )
+        found = [node.attrs.get("href") or _svg_href(node) for node in self.tags("a")]
+        for tag in ("area", "frame", "iframe") if self._rare else ():
+            nodes = self.css(tag) if self._shadow_roots else self._rare.get(tag, ())
+            found += [_href_of(n) for n in nodes if tag != "iframe" or "srcdoc" not in n.attrs]
+        found += *self.declared.hrefs, *self._header_links
+        return list(filter(None, dict.fromkeys(found)))
 
     def target_of(self, href: str) -> str | None:
         """Return the URL of the task for one of the page's links."""
@@ -194,24 +171,15 @@ class Page:
         return url
 
     def _find_links(self) -> dict[str, None]:
-        written = dict.fromkeys([href[: href.find("#") + 1] or href for href in self.hrefs()])
+        hrefs = self.hrefs()
+        written = dict.fromkeys([href[: href.find("#") + 1] or href for href in hrefs])
         if self.base == self.url:
             written.pop("#", None)
-        targets = []
-        origin, folder = urls.origin_of(self.base), urls.folder_of(self.base)
-        for href in written:
-            # Give the cache only as much of the base as the link can depend on.
-            if href.startswith(("/", "https://", "http://")):
-                base = origin
-            elif href[0] > "#" and href[0] != "?" and ":" not in href:
-                base = folder
-            else:
-                base = self.base
-            resolve = _cached_target if len(href) + len(base) < _LONGEST_CACHED else link_target
-            targets.append(resolve(href, base, self.encoding))
+        links = link_targets(written, self.base, self.encoding)
         if self._routes:
-            targets += [self.target_of(href) for href in self.hrefs() if urls.route_of(href)]
-        return dict.fromkeys(filter(None, targets))
+            routes = (self.target_of(href) for href in hrefs if urls.route_of(href))
+            links |= dict.fromkeys(filter(None, routes))
+        return links
 
     def other_page(self, *hrefs: str | None) -> str | None:
         """Return the first of these links that does not lead to this page itself."""

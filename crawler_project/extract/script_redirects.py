@@ -1,10 +1,10 @@
 """Finding a script's redirect without running the script."""
 
 import re
+from collections.abc import Iterator
 
 from crawler_project.extract.page import Page
 
-_SCRIPTS = "script:not([src]):is(:not([type]), [type*=javascript i], [type=module i]), body[onload]"
 _LONGEST_CODE = 1000
 _REDIRECT = re.compile(
     r"(?<![\w$.])(?:(?:window|document|top|parent|self)\.)*location"
@@ -15,12 +15,6 @@ _COMMENT_OR_STRING = re.compile(rf"(?P<string>{_STRING.pattern})|//.*|/\*(?s:.*?
 # A function that a timer or the page's load runs is as sure to run as the code around it.
 _SURE_FUNCTION = re.compile(r"(?:setTimeout\(|onload\s*=)\s*(?:function\s*\(\)|\(\)\s*=>)")
 _CONDITION = re.compile(r"\b(?:if|case|catch|function)\b|=>|\?|&&|\|\|")
-_ASSIGNMENT = re.compile(rb"location(?:(?:\.href)?\s*=|\.(?:replace|assign)\()")
-
-
-def may_redirect(body: bytes) -> bool:
-    """A cheap test, to run before `script_redirect`."""
-    return bool(_ASSIGNMENT.search(body))
 
 
 def script_redirect(page: Page) -> str | None:
@@ -28,8 +22,7 @@ def script_redirect(page: Page) -> str | None:
 
     A redirect that depends on a condition or a click does not count.
     """
-    for node in page.tree.css(_SCRIPTS):
-        code = node.text() if node.tag == "script" else node.attrs.get("onload") or ""
+    for code in _inline_scripts(page):
         if len(code) > _LONGEST_CODE or "location" not in code:
             continue
         code = _COMMENT_OR_STRING.sub(lambda found: found["string"] or "", code)
@@ -38,3 +31,13 @@ def script_redirect(page: Page) -> str | None:
             if not _CONDITION.search(before):
                 return redirect["target"].replace("\\/", "/")
     return None
+
+
+def _inline_scripts(page: Page) -> Iterator[str]:
+    if body := page.tree.body:
+        yield body.attributes.get("onload") or ""
+    for node in page.tree.tags("script"):
+        attributes = node.attributes
+        kind = (attributes.get("type") or "module").lower()
+        if "src" not in attributes and (kind == "module" or "javascript" in kind):
+            yield node.text()

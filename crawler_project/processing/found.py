@@ -1,7 +1,7 @@
 """The tasks that one page leads to, within the crawl's limits."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from crawler_project.extract import link_texts
 from crawler_project.extract.page import Page
@@ -42,8 +42,20 @@ class FoundTasks:
     def allowed(self, targets: list[str], depth: int) -> list[str]:
         targets = self._safe(targets)
         self._note_undecided(targets)
-        cut_at, nofollow = self._rules.cut_at, "nofollow" if self.nofollow else ""
-        return [url for url in targets if self.passes(url, nofollow or cut_at(url, depth))]
+        if self.nofollow:
+            self._count_all(targets, "nofollow")
+            return []
+        cut_at = self._rules.cut_at
+        return [url for url in self.on_own_sites(targets) if self.passes(url, cut_at(url, depth))]
+
+    def on_own_sites(self, targets: Collection[str]) -> Collection[str]:
+        """Cut the links to other sites all at once, where nothing but their host decides."""
+        if self._rules.job or self._rules.options.external:
+            return targets
+        own = self._rules.scope.on_own_sites(targets)
+        if len(own) < len(targets):
+            self._count_all(set(targets).difference(own), "scope")
+        return own
 
     def find_unsafe(self, page: Page) -> None:
         self.unsafe = set(filter(self._rules.gets_credentials, link_texts.unsafe_links(page)))
@@ -88,6 +100,12 @@ class FoundTasks:
         if url not in self._cut:
             self._cut.add(url)
             self.counters["cut:" + limit] += 1
+
+    def _count_all(self, links: Iterable[str], limit: str) -> None:
+        before = len(self._cut)
+        self._cut.update(links)
+        if count := len(self._cut) - before:
+            self.counters["cut:" + limit] += count
 
     def _note_undecided(self, targets: Iterable[str]) -> None:
         """Call this before the links are judged: a seed may be decided at any moment."""

@@ -2,17 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from crawler_project.errors import printable
 from crawler_project.extract import scripts, sitemaps
-from crawler_project.extract.page import (
-    Page,
-    link_target,
-    media_type,
-)
+from crawler_project.extract.page import Page, media_type
+from crawler_project.extract.resolving import link_target
 from crawler_project.model.http import Digest, Fetch, FetchError, Reply
 from crawler_project.model.lease import Lease
 from crawler_project.model.outcome import Done, HostHealth, Outcome, Retry
@@ -328,11 +325,12 @@ class PageContext(LeaseContext):
         ):
             self.warn("nofollow", "robots.txt disallows all its links")
 
-    def within_limits(self, links: Iterable[str]) -> list[str]:
+    def within_limits(self, links: Collection[str]) -> list[str]:
         """Return those of the page's links that no limit cuts, and count the others."""
         if self._found.is_for_producer or not self.is_inside:
             return list(links)
         cut, passes = self.rules.cut, self._found.passes
+        links = self._found.on_own_sites(links)
         return [url for url in links if not (limit := cut(url)) or passes(url, limit)]
 
     def follow(self, links: Iterable[str]) -> None:
@@ -350,6 +348,8 @@ class PageContext(LeaseContext):
         if self.rules.job and not self.rules.job.follows_links:
             return ()
         own, base = self.found_links, self._reader.url
+        if links is own:
+            return own
         return filter(None, (url if url in own else link_target(url, base) for url in links))
 
     def count_cut(self, url: str, limit: str) -> None:
@@ -365,12 +365,12 @@ class PageContext(LeaseContext):
         if is_lost:
             self._wall_error = f"login: {printable(what)}"
 
-    def _warn_of_wall(self, record: Record, reply: Reply) -> None:
+    def _warn_of_wall(self, record: Record) -> None:
         """With a session, the worker has judged the page already."""
         task = self.task
         if credentials.has_session(self.rules.options) or task.sitemap or self._role:
             return
-        if (what := walls.wall_in(task, record, self.page, reply.body)) and (
+        if (what := walls.wall_in(task, record, self.page)) and (
             self.is_inside or tasks.is_spiders_own(task)
         ):
             self.warn("login-wall", what)
@@ -394,7 +394,7 @@ class PageContext(LeaseContext):
             counts = self._job.finish(self.record, self.page, self.extracted, self.outcome)
             self._found.counters.update(+counts)
         if self.record and self._received:
-            self._warn_of_wall(self.record, self._received)
+            self._warn_of_wall(self.record)
         if self.record:
             self.outcome.step = self._done(self.record)
         if self.record and self._received:

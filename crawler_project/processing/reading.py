@@ -3,15 +3,8 @@
 from collections.abc import Iterable
 
 from crawler_project.extract import assets, links, sitemaps
-from crawler_project.extract.page import (
-    Page,
-    hrefs_in_file,
-    is_html,
-    is_svg,
-    link_target,
-    link_targets,
-    media_type,
-)
+from crawler_project.extract.page import Page, hrefs_in_file, is_html, is_svg, media_type
+from crawler_project.extract.resolving import link_target, link_targets
 from crawler_project.model.http import Reply
 from crawler_project.model.record import Record
 from crawler_project.model.task import Task

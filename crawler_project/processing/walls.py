@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from crawler_project.extract import scripts
-from crawler_project.extract.forms import login_form, may_have_login_form
+from crawler_project.extract.forms import login_form
 from crawler_project.extract.link_texts import offers_logout
 from crawler_project.extract.page import Page, is_html
-from crawler_project.extract.script_redirects import may_redirect, script_redirect
+from crawler_project.extract.script_redirects import script_redirect
 from crawler_project.fetch import decoding
 from crawler_project.model.browser import Rendered
 from crawler_project.model.http import FetchError, Reply
@@ -71,7 +71,7 @@ def _look_of_page(url: str, page: Page, leaves_for: str | None, login: str) -> L
     return Look("box") if kind == "box" or is_expected else Look("form", page.title or "")
 
 
-def wall_in(task: Task, record: Record, page: Page | None, body: bytes) -> str:
+def wall_in(task: Task, record: Record, page: Page | None) -> str:
     """For a crawl that has no session to check: describe the wall, if the page is one."""
     if record.error or record.status is None or task.method != "GET":
         return ""
@@ -87,15 +87,14 @@ def wall_in(task: Task, record: Record, page: Page | None, body: bytes) -> str:
         return describe(look)
     if page is None:
         return ""
-    leaves_for = script_redirect(page) if may_redirect(body) else None
-    if wall := _redirect_to_login(task.url, page, leaves_for):
+    leaves_for = script_redirect(page)
+    if leaves_for and (wall := _redirect_to_login(task.url, page, leaves_for)):
         return describe(wall)
-    if not (task.chain or may_have_login_form(body)):
-        return ""
-    if walls.looks_like_login(task.url):
-        was_sent = task.is_seed and task.chain and not walls.looks_like_login(task.chain[0])
+    if task.is_seed and task.chain and walls.looks_like_login(task.url):
+        was_sent = not walls.looks_like_login(task.chain[0])
         return "the seed redirects to this login page" if was_sent else ""
-    is_form = login_form(page) == "form" and not offers_logout(page)
+    is_form = login_form(page) == "form" and not walls.looks_like_login(task.url)
+    is_form = is_form and not offers_logout(page)
     return describe(Look("form")) if is_form else ""
 
 

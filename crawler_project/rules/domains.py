@@ -22,7 +22,7 @@ def domain_of(hostname: str) -> str:
     """Return the registrable domain of a name. An address or a bare suffix is its own."""
     hostname = hostname.rstrip(".")
     labels = hostname.split(".")
-    if ":" in hostname or labels[-1].isdigit():
+    if len(labels) <= 2 or ":" in hostname or labels[-1].isdigit():
         return hostname
     # The list's default rule: an ending that it does not know is a suffix of one label.
     suffix = suffix_list()(hostname).suffix or labels[-1]

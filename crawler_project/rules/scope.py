@@ -26,6 +26,7 @@ from crawler_project.rules.addresses import kind_of
 from crawler_project.rules.domains import domain_of
 
 _NONE: frozenset[str] = frozenset()
+_MOST_HOSTS = 4096
 # Such a seed is taken for a page at once, so a long list of them needs no entry for each.
 _PAGE_SUFFIX = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|pdf|txt|xml)$", re.IGNORECASE)
 # Any other header may be a credential.
@@ -65,6 +66,7 @@ class Scope:
     def __init__(self, mode: str, entries: Iterable[str] = ()) -> None:
         self.mode = mode
         self._sites: set[str] = set()
+        self._has_host: dict[str, bool] = {}
         self._prefixes: set[str] = set()
         # A prefix that is granted only by undecided seeds -> its URL, and those seeds as prefixes.
         self._undecided: dict[str, tuple[str, set[str]]] = {}
@@ -127,6 +129,7 @@ class Scope:
             self._networks_by_domain[domain] = self._networks_by_domain.get(domain, _NONE) | {*more}
             return
         self._sites.add(self._key(root_url))
+        self._has_host = {}
         if self.mode == "prefix":
             self._add_prefix(kind, root_url)
         if kind == "seed":
@@ -165,6 +168,18 @@ class Scope:
     def has_site(self, url: str) -> bool:
         """Whether the URL's host is in scope, whatever its path."""
         return self.mode == "any" or self._key(url) in self._sites
+
+    def on_own_sites(self, links: Iterable[str]) -> list[str]:
+        """Like `has_site`, for many links at once."""
+        known = self._has_host
+        if len(known) > _MOST_HOSTS:
+            known.clear()
+        return [
+            url
+            for url in links
+            if (has := known.get(host := url.split("/", 3)[2]))
+            or (has is None and known.setdefault(host, self.has_site(url)))
+        ]
 
     def __contains__(self, url: str) -> bool:
         if self.mode != "prefix":

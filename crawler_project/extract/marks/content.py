@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler_project.extract.marks import elements
-from crawler_project.extract.marks.elements import Place, kind_of_element
+from crawler_project.extract.marks.elements import TAGS, Place, kind_of, kind_of_element
 from crawler_project.extract.marks.names import KINDS, Kind
 from crawler_project.extract.marks.words import NODE_BREAK
 
@@ -29,6 +29,7 @@ _NOT_ENTERED = _SUBHEADINGS.union(
     "p a span h1 h6 pre code b i em strong img svg br hr button input label select picture li dt"
     " time small sup math script style -comment".split()
 )
+_PLAIN = Kind.PLAIN
 _LABELS = frozenset(("p", "span", "a", "small"))
 _INLINE_KINDS = frozenset((Kind.HIDDEN, Kind.COUNTER, Kind.EXTRA))
 _REMOVABLE = (
@@ -126,14 +127,16 @@ class _Reader:
             for node in parent.iter():
                 tag = node.tag
                 if tag in _NOT_ENTERED:
-                    if tag in _SUBHEADINGS:
+                    if tag in _LABELS:
+                        has = node.attributes
+                        kind = KINDS[has.get("class") or has.get("id")] if has else _PLAIN
+                        if kind and self._is_noise(node, kind):
+                            node.decompose(recursive=False)
+                    elif tag in _SUBHEADINGS:
                         headings.append(node)
-                    elif tag in _LABELS and self._is_noise(
-                        node, KINDS[node.attrs.get("class") or node.id]
-                    ):
-                        node.decompose(recursive=False)
                     continue
-                kind = kind_of_element(node)
+                has = node.attributes
+                kind = kind_of(tag, has) if has else TAGS.get(tag, _PLAIN)
                 if not kind or judged == _MAX_JUDGED or node.mem_id in self.wrappers:
                     if not (place and tag == "table"):  # there it has data, not a layout
                         pending.append((node, _PLACES.get(tag) or place, judged))

@@ -25,7 +25,7 @@ _MAX_MEASURED = 200
 _MAX_SUGGESTIONS = 10
 
 _PLAIN = Kind.PLAIN
-_TAGS: dict[str | None, Kind] = {
+TAGS: dict[str | None, Kind] = {
     "header": Kind.HEADER,
     "footer": Kind.FOOTER,
     "aside": Kind.SIDEBAR,
@@ -43,7 +43,7 @@ _ROLES: dict[str | None, Kind] = {
 _HEADINGS = frozenset("h1 h2 h3 h4 h5 h6".split())
 _OTHER_SIGNS = frozenset(("id", "role", "hidden", "style"))
 _NAMING = ("class", "id", "role", "hidden")
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*+(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _SHOWN_ON_CLICK = re.compile(
     r"tab(?!le)|panel?\b|accordion|collaps|answer|faq|more|toggle|expand|spoiler|descr|until-found"
     r"|drop-?down|content|detail",
@@ -59,13 +59,17 @@ _AGE = re.compile(
 
 
 def kind_of_element(node: LexborNode) -> Kind:
-    attributes = node.attributes
+    return kind_of(node.tag, node.attributes)
+
+
+def kind_of(tag: str | None, attributes: dict[str, str | None]) -> Kind:
     kind = KINDS[attributes.get("class")]
-    if (tag := node.tag) in _TAGS:
-        kind = max(kind, _TAGS[tag])
+    if tag in TAGS:
+        kind = max(kind, TAGS[tag])
     if _OTHER_SIGNS.isdisjoint(attributes):
         return kind
-    if "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style") or ""):
+    style = attributes.get("style")
+    if "hidden" in attributes or (style and _HIDING_STYLE.search(style)):
         return Kind.HIDDEN
     return max(kind, KINDS[attributes.get("id")], _ROLES.get(attributes.get("role"), _PLAIN))
 
@@ -189,7 +193,7 @@ def _is_box_of_facts(node: LexborNode, place: Place) -> bool:
 def _is_section(node: LexborNode) -> bool:
     """Tell a section about adverts or side bars from the thing: its heading made its id."""
     name = node.id
-    if not name or node.tag in _TAGS or KINDS[node.attrs.get("class")]:
+    if not name or node.tag in TAGS or KINDS[node.attrs.get("class")]:
         return False
     first = next((child for child in node.iter() if child.tag != "span"), None)
     if first is None or first.tag not in _HEADINGS:

@@ -28,6 +28,8 @@ class Kind(IntEnum):
     HIDDEN = 9
 
 
+# Reading a member from its class is slow.
+_PLAIN = Kind.PLAIN
 _WORDS = {
     Kind.COUNTER: "views viewcount viewcounter pageviews hits hitcounter hitcount visitors visits"
     " visitorcount likes likecount sharecount countdown clock timeago ago",
@@ -57,8 +59,11 @@ _PAIRS = {
         Kind.EXTRA,
     ),
 }
-_FIRST_OF_PAIR = frozenset(pair.partition("-")[0] for pair in _PAIRS)
-_KNOWN = _FIRST_OF_PAIR | _KINDS.keys() | {"hidden", "none", "hide", "ad", "ads"}
+# A name without one of these is plain. Of a pair, the word is taken that fewer other names have.
+_KNOWN = {"hidden", "none", "hide", "ad", "ads", *_KINDS} | {
+    second if first in ("right", "left", "read", "view") else first
+    for first, _, second in (pair.partition("-") for pair in _PAIRS)
+}
 # With one of these, a name describes a wrapper or a topic: "has-sidebar", "tag-ads".
 _DESCRIBING = frozenset(
     "has with without no not non and only hide tag category layout offset".split()
@@ -106,7 +111,7 @@ class _Kinds(dict[str | None, Kind]):
     def __missing__(self, names: str | None) -> Kind:
         if len(self) >= _MAX_CACHED:
             self.clear()
-        kind = _kind_of(names[:MAX_NAME_LENGTH]) if names else Kind.PLAIN
+        kind = _kind_of(names[:MAX_NAME_LENGTH]) if names else _PLAIN
         if len(names or "") <= MAX_NAME_LENGTH:
             self[names] = kind
         return kind
@@ -117,21 +122,22 @@ KINDS = _Kinds()
 
 def _kind_of(names: str) -> Kind:
     if names.islower() and _KNOWN_BYTES.isdisjoint(names.encode().translate(_TO_WORDS).split()):
-        return Kind.PLAIN
+        return _PLAIN
     each = names.split()
     if not _HIDING.isdisjoint(each) and not _SHOWN_WHEN_WIDE.search(names):
         return Kind.HIDDEN
-    return max(map(_kind_of_name, each), default=Kind.PLAIN)
+    return max(map(_kind_of_name, each), default=_PLAIN)
 
 
 @lru_cache(maxsize=4096)
 def _kind_of_name(name: str) -> Kind:
-    words = [word.lower() for word in _WORD.findall(name)]
-    # Utility classes can name any variable: "top-[var(--header)]".
-    if _KNOWN.isdisjoint(words) or not _DESCRIBING.isdisjoint(words) or "[" in name or ":" in name:
-        return Kind.PLAIN
-    kinds = [_KINDS.get(word, Kind.PLAIN) for word in words]
-    kinds += [_PAIRS.get("-".join(pair), Kind.PLAIN) for pair in pairwise(words)]
+    if "[" in name or ":" in name:  # a utility class can name any variable: "top-[var(--header)]"
+        return _PLAIN
+    words = " ".join(_WORD.findall(name)).lower().split()
+    if _KNOWN.isdisjoint(words) or not _DESCRIBING.isdisjoint(words):
+        return _PLAIN
+    kinds = [_KINDS.get(word, _PLAIN) for word in words]
+    kinds += [_PAIRS.get("-".join(pair), _PLAIN) for pair in pairwise(words)]
     if _ADVERT.search(name) and _OF_A_LISTING.isdisjoint(words):
         return Kind.EXTRA
     kind = max(kinds)
@@ -141,9 +147,9 @@ def _kind_of_name(name: str) -> Kind:
         and kind not in kinds[len(words) - 1 :]
         and words[-1] not in _OF_A_COUNTER
     ):
-        return Kind.PLAIN  # "views-field" is any field of a Drupal list
+        return _PLAIN  # "views-field" is any field of a Drupal list
     if kind is Kind.HEADER and others:
-        return Kind.PLAIN
+        return _PLAIN
     if kind is Kind.FOOTER and words[0] != "footer" and not others.isdisjoint(_OF_A_PART):
-        return Kind.PLAIN
+        return _PLAIN
     return kind

@@ -29,6 +29,7 @@ _UNIX_TIME = re.compile(r"([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?")
 _SESSION_IN_PATH = re.compile(
     r"/\([A-Z]\([\w()-]{20,200}\)\)|;(?:j|php)?s(?:ess(?:ion_?)?)?id=[^/;?&]*", re.I
 )
+_HAS_ONLY_A_FRAGMENT = re.compile(r"(?!mailto:)[^?;(#]*+(?<!protection)#.").match
 _PROTECTED_EMAIL = re.compile(r"/cdn-cgi/l/email-protection#((?:[0-9a-f]{2})+)")
 
 
@@ -56,6 +57,8 @@ def has_token(url: str, now: datetime) -> bool:
 def _stable(url: str, now: datetime) -> str:
     if url.startswith(("#", "javascript:")):  # generated ids and arguments
         return ""
+    if _HAS_ONLY_A_FRAGMENT(url):
+        return url
     if url.startswith("mailto:"):
         return unquote(url)
     if hidden := _PROTECTED_EMAIL.search(url):
