@@ -23,6 +23,7 @@ from benchmarks.parts import (
     crash,
     distant,
     growth,
+    instructions,
     listing,
     main_text,
     memory,
@@ -46,6 +47,7 @@ from benchmarks.rig.real_site import REAL
 PARTS = {
     "peers": peers,
     "startup": startup,
+    "instructions": instructions,
     "traps": traps,
     "render": render,
     "render_growth": render_growth,

@@ -7,7 +7,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,10 +31,13 @@ class Job:
     delay: int = 0
     workers: int = 1
     trap_guard: bool = True
+    track_changes: bool = False
+    # A command that runs each of our workers.
+    wrapper: tuple[str, ...] = ()
 
 
 def start_worker(job: Job) -> Process:
-    command = [sys.executable, "-m", "scrapy", "crawl", "site"]
+    command = [*job.wrapper, sys.executable, "-m", "scrapy", "crawl", "site"]
     command += _settings(job, CRAWL_STATE=job.folder / "state")
     return Process("worker", command, job.folder, SCRAPY_SETTINGS_MODULE="crawler_project.settings")
 
@@ -47,13 +50,18 @@ def _settings(job: Job, **more: object) -> list[str]:
 
 def _site(strategy: str, job: Job) -> Iterator[Process]:
     pace = {"per_host": job.per_host, "delay": job.delay}
-    job.redis.new_crawl(strategy=strategy, insecure=True, trap_guard=job.trap_guard, **pace)
+    features = {"trap_guard": job.trap_guard, "track_changes": job.track_changes}
+    job.redis.new_crawl(strategy=strategy, insecure=True, **features, **pace)
     job.redis.client.rpush("site:start_urls", *job.seeds)
     for _ in range(job.workers):
         yield start_worker(job)
     if strategy == "master":
         command = [sys.executable, "-m", "crawler_project", "produce", "--redis", job.redis.url]
         yield Process("producer", command, job.folder)
+
+
+def _tracked(job: Job) -> Iterator[Process]:
+    return _site("shared", replace(job, track_changes=True))
 
 
 def _threaded(job: Job) -> Iterator[Process]:
@@ -113,5 +121,6 @@ CRAWLERS = {
         name: Crawler(f"scrapy crawl site, {name}", partial(_site, name), True, uses_redis=True)
         for name in STRATEGIES
     },
+    "tracked": Crawler("shared, --track-changes", _tracked, True, uses_redis=True),
     "threaded": Crawler("WebCrawler", _threaded, ours=True),
 }
