@@ -1,6 +1,7 @@
 """The end of the request path: make the record, run the callback and pipelines, commit."""
 
 import logging
+from functools import cached_property
 
 from scrapy import Request, signals
 from scrapy.http import Response
@@ -11,6 +12,7 @@ from crawler_project.worker import compat, config
 from crawler_project.worker.context import Cancellable, RequestContext, context_of, current_page
 from crawler_project.worker.queue import Queue
 from crawler_project.worker.replies import describe
+from crawler_project.worker.shortcuts import DirectScraping
 from crawler_project.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -44,12 +46,25 @@ class Committer:
                 if context.wants_text and self._reads_pages and isinstance(result, Response):
                     await self._extract_text(context, result)
                 if not context.cancelled:
-                    with Cancellable(context, after=_UNWIND_WITHIN):
-                        await scrape(result, request)
+                    await self._run_callback(scrape, context, result)
             except Exception as error:
                 logger.exception("Error while handling %s", request)
                 context.fail(describe(error))
             self._commit(context)
+
+    async def _run_callback(
+        self, scrape: compat.Scrape, context: RequestContext, result: Response | Failure
+    ) -> None:
+        if self._direct and isinstance(result, Response) and not context.task.request:
+            self._direct.scrape(context, result)
+        else:
+            with Cancellable(context, after=_UNWIND_WITHIN):
+                await scrape(result, context.request)
+
+    @cached_property
+    def _direct(self) -> DirectScraping | None:
+        crawler = self._worker.crawler
+        return DirectScraping(crawler) if DirectScraping.is_allowed(crawler) else None
 
     def _make_record(self, context: RequestContext, result: Response | Failure) -> None:
         if isinstance(result, Response):

@@ -10,6 +10,7 @@ Scrapy has no public way to do these things:
 - to repeat a download through another proxy, unseen by middlewares (`downloader.py` too);
 - to tell `scrapy crawl` from `scrapy shell`, `fetch`, `view`, `parse` and `check`;
 - to let another download start while a finished one waits for memory;
+- to call the downloader middlewares without the downloader's queues (`shortcuts.py`);
 - to ask which receivers a signal has.
 """
 
@@ -42,11 +43,14 @@ logger = logging.getLogger(__name__)
 Scrape = Callable[[Response | Failure, Request], Awaitable[None]]
 
 _MISSING = object()
+_MIDDLEWARE_METHODS = "process_request", "process_response", "process_exception"
 # The engine's parts that are used here. A coroutine function has its parameters listed.
 _ENGINE_PARTS = {
     "scraper._scrape": ["result", "request"],
     "close_spider_async": ["reason"],
     "_slot.nextcall.schedule": None,
+    "downloader.active": None,
+    "downloader.middleware.methods": None,
     "downloader.slots": None,
     "downloader._process_queue": None,
     "downloader.per_slot_settings": None,
@@ -127,6 +131,11 @@ def wrap_scraping(
     scraper: Any = crawler.engine.scraper
     scrape = scraper._scrape
     scraper._scrape = lambda result, request: wrapper(scrape, result, request)
+
+
+def middleware_methods(downloader: Downloader) -> list[list[Any]]:
+    """Return the middlewares' methods for a request, a response and an exception, in order."""
+    return [list(downloader.middleware.methods[name]) for name in _MIDDLEWARE_METHODS]
 
 
 def wake(crawler: Crawler) -> None:

@@ -138,6 +138,10 @@ def _is_more_polite(name: str, value: Any, stored: Options) -> bool:
     )
 
 
+def is_debug_logged(settings: BaseSettings) -> bool:
+    return settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
+
+
 def apply_options(crawl: Crawl, wanted: dict[str, Any]) -> None:
     """Store what the crawl leaves open, or what is more polite. Warn of the rest."""
     crawl.configure(wanted, overwrite=False)

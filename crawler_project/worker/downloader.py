@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,6 +23,7 @@ from crawler_project.worker.middlewares.retry import most_retries
 from crawler_project.worker.proxies import PoolDownloads
 from crawler_project.worker.replies import exception_for
 from crawler_project.worker.requests import has_grown
+from crawler_project.worker.shortcuts import DirectDownloads
 from crawler_project.worker.worker import worker_of
 
 logger = logging.getLogger(__name__)
@@ -69,11 +71,16 @@ class Downloader(ScrapyDownloader):
                 self.slots.pop(key).close()
             self._most_slots = 2 * len(self.slots) + _IDLE_SLOTS
 
+    @cached_property
+    def _direct(self) -> DirectDownloads | None:
+        """This waits for the first request, because a script may connect to signals until then."""
+        return DirectDownloads(self) if DirectDownloads.is_allowed(self.crawler) else None
+
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         context = context_of(request)
         if context and (refusal := context.refusal()):
             return fail(exception_for(Reply(error=refusal)))
-        download = super().fetch(request)
+        download = self._direct.fetch(request) if self._direct else super().fetch(request)
         if context:
             context.cancellers.append(download.cancel)
         return download.addBoth(self._fetched, request, context)

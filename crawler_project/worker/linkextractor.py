@@ -7,7 +7,8 @@ from scrapy.http import Response
 from scrapy.link import Link
 
 from crawler_project.extract.links import in_headers
-from crawler_project.extract.page import Page, hrefs_in_file, is_html, link_targets
+from crawler_project.extract.page import Page, hrefs_in_file, is_html
+from crawler_project.extract.resolving import link_targets
 from crawler_project.rules import urls
 from crawler_project.worker.context import current_page
 from crawler_project.worker.replies import reply_of

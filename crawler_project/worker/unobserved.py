@@ -3,7 +3,6 @@
 The requests that are sent, the records and the feeds are the same either way.
 """
 
-import logging
 from typing import Any
 
 from scrapy import Request, Spider, signals
@@ -77,7 +76,7 @@ def skip_needless_work(spider: Spider, settings: BaseSettings) -> None:
     ):
         downloader_middlewares[quick] = downloader_middlewares[usual]
         downloader_middlewares[usual] = None
-    if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
+    if not config.is_debug_logged(settings):
         settings.set("LOG_FORMATTER", _NoDebugLines, "addon")
 
 

@@ -4,7 +4,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from crawler_project.extract.link_texts import unsafe_links
-from crawler_project.extract.page import link_target
+from crawler_project.extract.resolving import link_target
 from crawler_project.processing.walls import page_of
 from crawler_project.worker import differences
 from crawler_project.worker.context import RequestContext

@@ -14,6 +14,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 
 from crawler_project import strategies
+from crawler_project.frontier.batching import Batcher
 from crawler_project.frontier.crawl import Crawl
 from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.keeper import LeaseKeeper
@@ -67,7 +68,6 @@ class Worker:
         self.waiting: set[asyncio.Future[Lease]] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._crawl_id = ""
-        self._flush_due = False
 
     @property
     def rules(self) -> Rules:
@@ -87,6 +87,7 @@ class Worker:
             reader,
             encoding,
         )
+        self._batcher = Batcher(self.keeper, self._loop)
         self.keeper.starting = True  # until StartMiddleware has seen the end of `Spider.start`
         settings = self.crawler.settings
         resolvers = "DNS_RESOLVER", "TWISTED_DNS_RESOLVER"
@@ -176,10 +177,7 @@ class Worker:
         """Send the lease's outcome to Redis: for a page, this is its commit."""
         if isinstance(context, RequestContext) and not self._forget(context):
             return  # it was cancelled
-        self.keeper.end(context.lease, context.close(), flush=False)
-        if not self._flush_due:  # leases that end in the same turn of the loop share a round trip
-            self._flush_due = True
-            self._loop.call_soon(self._flush)
+        self._batcher.end(context.lease, context.close())
 
     def free_slot(self, request: Request) -> None:
         """Note that the request's download is over. A page's own lease lasts until its commit."""
@@ -190,10 +188,6 @@ class Worker:
         context.ended = True
         context.forget_response()
         return self.pages.pop(context.lease, None) is not None
-
-    def _flush(self) -> None:
-        self._flush_due = False
-        self.keeper.flush()
 
     def _cancel_hung(self, lease: Lease) -> None:
         """The lease is no longer renewed, so Redis takes it back and counts a death."""

@@ -2,7 +2,6 @@
 
 import re
 
-from tests.support.cluster import read_lines
 from tests.support.site import Answer, in_turn, links, redirect
 
 OBSERVER = """
@@ -23,14 +22,17 @@ def test_plain_spider_and_a_subclass_send_and_record_the_same(cluster, site, mak
         site.pages["/page/3"] += links("/old", "/gone", "/flaky", other.url, "/x/x/x/x/x")
         site.pages["/flaky"] = in_turn(Answer(status=500), "")
         cluster.push(site.url, key=f"{name}:start_urls")
-        worker = cluster.start_worker(name, "-o", f"{name}.jsonl", **settings)
+        worker = cluster.start_worker(name, **settings)
         cluster.finish(worker, name=name)
-        rows = read_lines(cluster.folder / f"{name}.jsonl")
+        rows = [record.as_dict() for record in cluster.records(name)]
         return (
             {row["url"]: row | {"fetched_at": "", "worker": ""} for row in rows},
             sorted((hit.path, sorted(hit.headers.items())) for hit in site.log),
             cluster.status(name).cut,
-            re.findall(r"'downloader/.*': \d+", worker.output),
+            re.findall(
+                r"'(?:downloader/.*|item_scraped_count|response_received_count)': \d+",
+                worker.output,
+            ),
             "DepthMiddleware" in worker.output,
         )
 
@@ -38,4 +40,4 @@ def test_plain_spider_and_a_subclass_send_and_record_the_same(cluster, site, mak
     *observed, has_all_middlewares = crawl("observed", SPIDER_MODULES="observer")
     assert (plain_has_all_middlewares, has_all_middlewares) == (False, True)
     assert plain == observed
-    assert (len(plain[0]), plain[2], len(plain[3])) == (17, {"scope": 1, "trap": 1}, 9)
+    assert (len(plain[0]), plain[2], len(plain[3])) == (17, {"scope": 1, "trap": 1}, 11)
