@@ -18,13 +18,15 @@ from crawler_project.rules.credentials import form_fitness
 
 _PASSWORD = "input[type=password i]"
 _AROUND = frozenset({"aside", "nav", "header", "footer", "dialog"})
-_NOT_CONTENT = _AROUND | {"form", "a", "script", "style", "noscript", "template"}
+# `noscript` is content: some forums have all their posts there, beside a hidden login form.
+_NOT_CONTENT = _AROUND | {"a", "script", "select", "style", "template"}
 # A page with more letters than this beside its form and its navigation has content of its own.
 _MOST_LETTERS = 600
 # A login page may have a legal notice of this length, but it has few links.
 _LONGEST_NOTICE, _FEW_LINKS = 5000, 10
 _NOTICE = re.compile(r"authori[sz]ed (?:use|access|person)|by (?:logging|signing) [io]n", re.I)
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
+_NOT_TYPED = ("hidden", "checkbox", "radio", "submit", "search")
 _USER_NAME = re.compile(r"user|login|mail|identifier|account|^(?:name|uid)$", re.IGNORECASE)
 
 
@@ -53,7 +55,7 @@ def login_form(page: Page) -> Literal["form", "box"] | None:
     inputs = [(node, node.attributes) for node in page.tags("input")]
     passwords = [node for node, has in inputs if (has.get("type") or "").lower() == "password"]
     fields = list(filter(_asks_for_password, passwords))
-    if any(_is_for_name(has) for _, has in inputs if has.get("type") != "hidden"):
+    if any(_is_for_name(has) for _, has in inputs if has.get("type") not in _NOT_TYPED):
         fields += [form for form in page.tags("form") if _asks_for_name(form, page)]
     if not fields:
         return None
@@ -107,7 +109,7 @@ def _has_content(page: Page) -> bool:
 
 
 def _content_texts(page: Page) -> list[str]:
-    """Return the texts outside forms and navigation, until they are longer than any notice."""
+    """Return the texts outside login forms and navigation, up to the length of any notice."""
     texts: list[str] = []
     letters, left = 0, [page.tree.body] if page.tree.body else []
     while left and letters <= _LONGEST_NOTICE:
@@ -115,9 +117,14 @@ def _content_texts(page: Page) -> list[str]:
             if node.is_text_node:
                 texts.append((node.text_content or "").strip())
                 letters += len(texts[-1])
-            elif node.tag not in _NOT_CONTENT:
+            elif node.tag not in _NOT_CONTENT and not _is_login_form(node, page):
                 left.append(node)
     return texts
+
+
+def _is_login_form(node: LexborNode, page: Page) -> bool:
+    """Other forms can hold the content, as those with a tick box for each post do."""
+    return node.tag == "form" and bool(node.css_first(_PASSWORD) or _asks_for_name(node, page))
 
 
 def fill_in(page: Page, values: Mapping[str, str]) -> Submission | None:

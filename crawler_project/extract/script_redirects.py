@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from selectolax.lexbor import LexborNode
+
 from crawler_project.extract.page import Page
 
 _LONGEST_CODE = 1000
@@ -22,9 +24,7 @@ def script_redirect(page: Page) -> str | None:
 
     A redirect that depends on a condition or a click does not count.
     """
-    for code in _inline_scripts(page):
-        if len(code) > _LONGEST_CODE or "location" not in code:
-            continue
+    for code in _scripts_with_location(page):
         code = _COMMENT_OR_STRING.sub(lambda found: found["string"] or "", code)
         if redirect := _REDIRECT.search(code):
             before = _SURE_FUNCTION.sub("", _STRING.sub("", code[: redirect.start()]))
@@ -33,11 +33,13 @@ def script_redirect(page: Page) -> str | None:
     return None
 
 
-def _inline_scripts(page: Page) -> Iterator[str]:
-    if body := page.tree.body:
-        yield body.attributes.get("onload") or ""
-    for node in page.tree.tags("script"):
-        attributes = node.attributes
-        kind = (attributes.get("type") or "module").lower()
-        if "src" not in attributes and (kind == "module" or "javascript" in kind):
-            yield node.text()
+def _scripts_with_location(page: Page) -> Iterator[str]:
+    for node in (*filter(None, [page.tree.body]), *page.tree.tags("script")):
+        code = node.text() if node.tag == "script" else node.attributes.get("onload") or ""
+        if len(code) <= _LONGEST_CODE and "location" in code and _is_run(node):
+            yield code
+
+
+def _is_run(node: LexborNode) -> bool:
+    kind = node.attrs.sget("type", "module").lower()
+    return "src" not in node.attrs and (kind == "module" or "javascript" in kind)
