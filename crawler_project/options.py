@@ -218,6 +218,9 @@ class Options:
     revisit: str = _option(
         "", _intervals, "MIN-MAX", "Stay open, and visit pages again by how often they change."
     )
+    track_changes: bool = _flag(
+        False, "From the first round on, tell changes from clocks and adverts; on with --state."
+    )
     render: str = _option(
         "never",
         _one_of("never", "auto", "always"),

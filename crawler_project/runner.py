@@ -184,6 +184,8 @@ class Run:
                 self._say(risk)
         else:
             crawl.reclaim_all()  # a state folder has one run at a time, so no worker is alive
+            if not self._temporary:
+                crawl.configure({"track_changes": True}, overwrite=False)
 
     def _prepare(self) -> None:
         crawl, plan = self.crawl, self._plan

@@ -59,7 +59,7 @@ def hrefs_in_file(url: str, body: bytes, content_type: str) -> list[str]:
     if not (is_svg(content_type) and _ANCHOR_TAG.search(body)):
         return []
     drawing = Page(url, body, content_type)
-    return list(filter(None, (urls.parse(href, url) for href in drawing.hrefs())))
+    return list(filter(None, (urls.parse(href, url) for href in drawing.hrefs)))
 
 
 class Page:
@@ -102,7 +102,8 @@ class Page:
             self.base = urls.resolve(base.attrs.sget("href"), url, self.encoding) or url
         self._shadow_roots = _shadow_roots(self.tree.root) if "template" in self._rare else []
         self.declared = self._read_declared()
-        # What is requested for each distinct link, in the page's order.
+        # Each distinct link as it was written, and what is requested for each, in the page's order.
+        self.hrefs = self._find_hrefs()
         self.links = self._find_links()
 
     @property
@@ -154,8 +155,7 @@ class Page:
                 declared.add_refresh(meta.get("content") or "", may_redirect=not is_fallback)
         return declared
 
-    def hrefs(self) -> list[str]:
-        """Return each distinct link as it was written."""
+    def _find_hrefs(self) -> list[str]:
         found = [node.attrs.get("href") or _svg_href(node) for node in self.tags("a")]
         for tag in ("area", "frame", "iframe") if self._rare else ():
             nodes = self.css(tag) if self._shadow_roots else self._rare.get(tag, ())
@@ -171,7 +171,7 @@ class Page:
         return url
 
     def _find_links(self) -> dict[str, None]:
-        hrefs = self.hrefs()
+        hrefs = self.hrefs
         written = dict.fromkeys([href[: href.find("#") + 1] or href for href in hrefs])
         if self.base == self.url:
             written.pop("#", None)

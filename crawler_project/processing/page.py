@@ -403,7 +403,7 @@ class PageContext(LeaseContext):
                 self.task, self.rules, self.record, self._received, self.page, found
             )
         if self.record and self.page:
-            comparing.add_page_mark(self.record, self.page)
+            comparing.add_page_mark(self.record, self.page, self.rules.tracks_changes)
         # A traceback may keep this context for a while.
         self._reader.forget_page()
         self._download = self._received = self._file_check = self.extracted = self._job = None

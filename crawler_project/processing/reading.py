@@ -122,7 +122,7 @@ class BodyReader:
                 *assets.in_page(page),
                 *(assets.loaded_late(page) if rules.options.assets else ()),
             ]
-            self._read_references(page.hrefs(), needed, page.base, page.encoding, record)
+            self._read_references(page.hrefs, needed, page.base, page.encoding, record)
 
     def _read_references(
         self, links: Iterable[str], needed: Iterable[str], base: str, encoding: str, record: Record

@@ -172,6 +172,11 @@ class Rules:
         return headers
 
     @property
+    def tracks_changes(self) -> bool:
+        """Whether the crawl is known to visit its pages more than once."""
+        return self.options.track_changes or bool(self.options.revisit) or self.round > 1
+
+    @property
     def secret_headers(self) -> frozenset[str]:
         """The names of the headers whose values no archive may show."""
         return self.scope.bound_names.union(self._headers)

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler_project.extract import markup_limits as limits
+from crawler_project.extract.markup_check import may_be_heavy
 from crawler_project.extract.page import Page
 from crawler_project.extract.text import extract_text
 from tests.support.documents import document
@@ -34,6 +35,9 @@ UNCLOSED = {
     "rows": "<table>" + many("<tr><font color={n}>x<td>y</td></tr>", 1000),
     "closed at the end": "<p>" + many("<b id={n}>", 300) + "<p>x" * 2000 + "</b>" * 300,
     "closed in a table": many("<div><s id={n}>x<table><td></s></table></div>", 1000),
+    "after a script that is none": "<i title='<script>'>"
+    + many("<p><b id={n}>x", 1000)
+    + "</script>",
     "one long link": f"<p><a title={'y' * 20_000}>" + "<p>x" * 2000,
 }
 
@@ -90,6 +94,12 @@ def test_tags_beyond_the_limit_are_reported(monkeypatch):
 )
 def test_careless_markup_that_costs_little_is_left_alone(html):
     assert limits.limited(html.encode()) == (html.encode(), [])
+
+
+def test_large_script_is_no_reason_to_look_at_each_tag_but_what_follows_it_is():
+    script = f"<script>{many('if (a<b{n} && c) d{n}(); ', 200_000)}</script>"
+    assert not may_be_heavy(f"{script}<p>text".encode())
+    assert may_be_heavy((script + "<DIV>x" * 10_000 + script).encode())
 
 
 TAGS = [

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from crawler_project.extract.content import Content
 from crawler_project.extract.marks import has_tokens, page_mark, text_mark
 from crawler_project.extract.page import Page
+from crawler_project.model.record import Record
+from crawler_project.processing import comparing
 from crawler_project.rules.changes import comparable, make_mark, same_mark
 
 # On the hour, as a scheduled crawl is: then every opening time looks like some zone's clock.
@@ -414,3 +416,32 @@ PIECES = [
 def test_any_text_has_a_mark_that_is_the_same_later(text):
     assert same_mark(mark_of_html(text), mark_of_html(text, LATER))
     assert same_mark(text_mark(text + "\ud800", NOW), text_mark(text + "\ud800", LATER))
+
+
+LONG_MAIN = f"<main>{PROSE * 6}%s</main>"
+
+
+@pytest.mark.parametrize("frame", [NO_MAIN, LONG_MAIN], ids=["body", "main"])
+@pytest.mark.parametrize(
+    ("html", "is_change"),
+    [
+        ("<p>Now 1{} EUR", True),
+        ("<a href=/offer-{}>Offer</a>", True),
+        ("<img src=/kiln-{}.jpg>", True),
+        ("<p>{} minutes ago", True),
+        ("<input type=hidden name=csrf value=a{0}><script>t={0}</script><!--{0}-->", False),
+        ("<a href='/out?token=5f2b8c9d1e{0}' data-id={0}>Leave</a>", False),
+    ],
+)
+def test_first_round_that_is_not_tracked_still_misses_no_change(frame, html, is_change):
+    def visit(number, is_tracked, before=None):
+        record = Record("https://a.test/", status=200, sha256=str(number), size=1)
+        record.fetched_at, now = NOW.isoformat(), page(frame % html.format(number))
+        record.change = comparing.change_of(before, record, now)
+        comparing.add_page_mark(record, now, is_tracked)
+        return record
+
+    second = visit(3, True, before=visit(2, False))
+    assert second.change == ("changed" if is_change else "same")
+    is_age = "ago" in html
+    assert (visit(4, True, second).change == "changed") == (is_change and not is_age)

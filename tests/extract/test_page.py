@@ -1,11 +1,12 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler_project.extract import assets
 from crawler_project.extract.links import in_headers
 from crawler_project.extract.markup_limits import MAX_NESTING
-from crawler_project.extract.page import Page, is_html, link_target
+from crawler_project.extract.page import Page, is_html
+from crawler_project.extract.resolving import link_target, link_targets
 from crawler_project.model.http import Reply
 from crawler_project.options import Selection
 
@@ -203,3 +204,25 @@ def test_the_cache_of_links_never_changes_an_answer(href):
     for path in ("/dir/one?x=1", "/dir/two", "/other/"):
         page = page_of(f'<base href="{path}"><a href="{href}">', path="/start")
         assert list(page.links) == list(filter(None, [link_target(href, ORIGIN + path)]))
+
+
+STARTS = ["", "/", "//", "http://", "https://", "https://b.test", "http://www.b-c.test/"]
+PARTS = [
+    *"/.?#=&;:@%-_' \\^|aA1é",
+    "..",
+    "%2e",
+    "%2E",
+    "xn--",
+    "0x1",
+    ":80",
+    "utm_a=1",
+    ";jsessionid=1",
+]
+
+
+@settings(max_examples=1000)
+@given(st.sampled_from(STARTS), st.lists(st.sampled_from(PARTS), max_size=6).map("".join))
+def test_link_that_skips_the_url_parser_gets_the_same_answer(start, rest):
+    base = ORIGIN + "/dir/page?x=1"
+    for href in (start + rest, start + rest + "/a", start + rest + ".test/"):
+        assert list(link_targets([href], base)) == list(filter(None, [link_target(href, base)]))

@@ -9,20 +9,22 @@ from datetime import UTC, datetime
 from itertools import chain, product
 
 from crawler_project.extract.marks import clocks, phrases
-from crawler_project.extract.marks.content import page_content
+from crawler_project.extract.marks.content import all_content, page_content
 from crawler_project.extract.marks.markdown import markdown_content
 from crawler_project.extract.marks.targets import has_token, stable_targets
 from crawler_project.extract.marks.words import NODE_BREAK, Edit, Words
 from crawler_project.extract.page import Page
-from crawler_project.rules.changes import make_mark
+from crawler_project.rules.changes import comparable, make_mark
 
 # Use a new character whenever a rule changes, so that stored marks are not compared with new ones.
-_PAGE_VERSION, _TEXT_VERSION = "b", "B"
+_PAGE_VERSION, _QUICK_VERSION, _TEXT_VERSION = "b", "q", "B"
 
 _SPACES = "\xa0\u202f"
 _INVISIBLE = "\xad\u200b"
 _WHITESPACE = b" \t\n\r\f\v\x1f"
 
+# In a URL, this may be a token, a session or a time.
+_LONG_VALUE = re.compile(r"=[^&\0]{10,}+|#[^\0]{10,}+")
 _TAG = re.compile(r"<[^<>]*+>")
 _TOKEN_SIGNS = re.compile(
     r"""name=["']?[\w-]{0,40}(?:token|csrf|xsrf|nonce|sectok|viewstate|form_key|form_build_id)"""
@@ -36,6 +38,17 @@ def page_mark(page: Page, now: datetime) -> str:
     """Return the mark of a page that was fetched at `now`. This takes its tree apart."""
     text, targets = page_content(page.tree)
     return _mark(_PAGE_VERSION, text, targets, now)
+
+
+def quick_mark(page: Page) -> str:
+    """Like `page_mark` for a fifth of the cost. It takes clocks and adverts for content."""
+    text, targets = all_content(page)
+    links = _LONG_VALUE.sub("", "\0".join(targets))
+    return make_mark(_QUICK_VERSION, [_squeezed(text) + _squeezed(links)])
+
+
+def is_quick(mark: str | None) -> bool:
+    return comparable(mark or "", _QUICK_VERSION)
 
 
 def text_mark(markdown: str, now: datetime) -> str:

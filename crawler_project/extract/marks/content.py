@@ -1,6 +1,6 @@
 """A page's text and targets, without what surrounds the content.
 
-This runs for every page of every crawl, so it is far cheaper than `main_content`, and keeps more.
+This runs on the event loop, so it is far cheaper than `main_content`, and keeps more.
 Python looks only at elements that can hold blocks. The parser's selectors find the others.
 """
 
@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler_project.extract.marks import elements
-from crawler_project.extract.marks.elements import TAGS, Place, kind_of, kind_of_element
+from crawler_project.extract.marks.elements import TAGS, Place, kind_of, kind_of_element, source
 from crawler_project.extract.marks.names import KINDS, Kind
 from crawler_project.extract.marks.words import NODE_BREAK
+from crawler_project.extract.page import Page
 
 # Sizes of text, in characters without whitespace.
 _NOTHING, _LITTLE, _MUCH = 12, 200, 1500
@@ -62,6 +63,27 @@ def page_content(tree: LexborHTMLParser) -> tuple[str, list[str]]:
         # A script will build the page from these.
         text += "".join(script.text() for script in reader.json_scripts)
     return text, reader.targets
+
+
+def all_content(page: Page) -> tuple[str, list[str]]:
+    """Like `page_content`, for all of `main`, or else of the body. This edits the tree."""
+    if (body := page.tree.body) is None:
+        return "", page.hrefs
+    for main in page.tree.tags("main")[:1]:
+        if len(text := _without_code(main)[0]) > 2 * _MUCH:
+            nodes = main.css("a[href],img")
+            return text, [n.attrs.sget("href") if n.tag == "a" else source(n) for n in nodes]
+    text, code = _without_code(body)
+    if len(text) < _LITTLE:  # a script will build the page
+        text += "".join(node.text() for node in code if "json" in node.attrs.sget("type"))
+    return text, [*page.hrefs, *map(source, page.tree.tags("img"))]
+
+
+def _without_code(root: LexborNode) -> tuple[str, list[LexborNode]]:
+    code = root.css("script,style")
+    for node in code:
+        node.decompose(recursive=False)
+    return root.text(skip_empty=True), code
 
 
 def _page_heading(body: LexborNode, has_main: bool) -> LexborNode | None:
@@ -177,7 +199,7 @@ class _Reader:
             if tag == "a":
                 self.targets.append(node.attrs.sget("href").strip())
             elif tag != "template":
-                self.targets.append(elements.source(node))
+                self.targets.append(source(node))
             elif "shadowrootmode" in node.attrs:
                 for shadow in node.template_fragments()[:1]:
                     shadow.strip_tags(["script", "style"])
