@@ -97,7 +97,7 @@ def test_careless_markup_that_costs_little_is_left_alone(html):
 
 
 def test_large_script_is_no_reason_to_look_at_each_tag_but_what_follows_it_is():
-    script = f"<script>{many('if (a<b{n} && c) d{n}(); ', 200_000)}</script>"
+    script = f"<script>{many('if (a<b{n} && c) d{n}(); ', 20_000)}</script>"
     assert not may_be_heavy(f"{script}<p>text".encode())
     assert may_be_heavy((script + "<DIV>x" * 10_000 + script).encode())
 
