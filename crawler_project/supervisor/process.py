@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from crawler_project.errors import CrawlError
 from crawler_project.supervisor import child
 
 
@@ -25,14 +26,17 @@ class Process:
         # The exit status, or minus the signal that killed it. `begin` starts the wait for it.
         self.code: int | None = None
         self._threads: list[threading.Thread] = []
-        stdin, self._config_pipe = os.pipe()
-        self._output, stdout = os.pipe()
+        start = self._fork if may_fork and is_plain and _is_safe_to_fork() else self._spawn
         try:
-            start = self._fork if may_fork and is_plain and _is_safe_to_fork() else self._spawn
+            stdin, self._config_pipe = os.pipe()
+            self._output, stdout = os.pipe()
             start([role, child.PLAIN] if is_plain else [role], stdin, stdout)
-        finally:
-            os.close(stdin)
-            os.close(stdout)
+        except OSError as error:
+            raise CrawlError(
+                f"Cannot start a {role}: {error.strerror}. Raise the limit, or start fewer workers."
+            ) from None
+        os.close(stdin)
+        os.close(stdout)
 
     def _spawn(self, arguments: list[str], stdin: int, stdout: int) -> None:
         popen = subprocess.Popen(
