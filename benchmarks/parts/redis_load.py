@@ -1,52 +1,85 @@
 """How many pages one Redis can feed, and the longest that anything holds it up."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from importlib.resources import files
+from typing import NamedTuple
 
 from benchmarks.markdown import table
 from benchmarks.plan import Plan, Result, say
 from benchmarks.rig.processes import run
 from benchmarks.rig.redis_server import RedisServer, redis_server
 from benchmarks.rig.simulation import SEEDED_PAGES, simulate, ten_links, url_of
+from crawler_project.frontier.frontier import Frontier
 from crawler_project.frontier.scripts import script
 from crawler_project.model.task import Task
+from crawler_project.rules.trap_cache import ONE_IN
 
-# Hosts, workers, and the pages that a worker hands in with each exchange. The smaller
-# the batch, the fewer pages share what it costs to call a script.
-CASES = ((1000, 4, 64), (1000, 4, 4), (1, 1, 4))
+
+class Case(NamedTuple):
+    hosts: int
+    workers: int
+    # The pages that a worker hands in with each exchange. The fewer, the more each pays for
+    # calling a script.
+    batch: int
+    cache: bool = True
+    observed_one_in: int = ONE_IN
+
+
+CASES = (
+    Case(1, 1, 4),
+    Case(1000, 4, 64),
+    Case(1000, 4, 4),
+    Case(1000, 4, 64, cache=False),
+    Case(1000, 4, 64, observed_one_in=1),
+)
 _LOGGED_FROM_US = 200
 _TOO_LONG_MS = 10
+_ABANDONED = 1000
 
 
 def measure(plan: Plan) -> Result:
     pages = plan.size(16_000, 3_000)
     with redis_server(plan.scratch) as redis:
-        return {
-            "costs": [
-                _cost(redis, pages, *case, cache) for case in CASES for cache in (True, False)
-            ],
-            "stalls": _stalls(plan, redis),
-        }
+        costs = [_cost(redis, pages, case) for case in CASES]
+        has_priority = _run_first(redis)
+        return {"costs": costs, "has_priority": has_priority, "stalls": _stalls(plan, redis)}
 
 
-def _cost(
-    redis: RedisServer, pages: int, hosts: int, workers: int, batch: int, cache: bool
-) -> Result:
+def _run_first(redis: RedisServer) -> bool:
+    """SLOWLOG counts the time for which other processes take Redis's core, unless they cannot."""
+    try:
+        os.sched_setscheduler(redis.client.info()["process_id"], os.SCHED_FIFO, os.sched_param(1))
+    except PermissionError:
+        return False
+    return True
+
+
+def _cost(redis: RedisServer, pages: int, case: Case) -> Result:
+    hosts, workers, batch, cache, one_in = case
     say(f"redis: {batch} pages to an exchange, from {hosts:,} host(s)")
     crawl = redis.new_crawl()
     crawl.add(Task(url_of(host, page)) for host in range(hosts) for page in range(SEEDED_PAGES))
     simulate(crawl, 2 * hosts, ten_links)  # past the robots.txt of every host
     before = redis.work()
-    done = simulate(crawl, pages, ten_links, workers=workers, concurrency=batch, cache=cache)
+    done = simulate(
+        crawl,
+        pages,
+        ten_links,
+        workers=workers,
+        concurrency=batch,
+        cache=cache,
+        observed_one_in=one_in,
+    )
     work = redis.work() - before
     per_page = {key: total / done for key, total in work.items()}
-    return {"hosts": hosts, "batch": batch, "cache": cache, **per_page}
+    return case._asdict() | per_page
 
 
 def _stalls(plan: Plan, redis: RedisServer) -> list[Result]:
-    hosts, pages, links = plan.size((1_000_000, 30_000, 50_000), (30_000, 3_000, 50_000))
+    hosts, pages, links = plan.size((1_000_000, 10_000, 50_000), (30_000, 3_000, 50_000))
     rows: list[Result] = []
     # With robots.txt on, a million host checks would come before the first page.
     crawl = redis.new_crawl(robots=False)
@@ -55,6 +88,13 @@ def _stalls(plan: Plan, redis: RedisServer) -> list[Result]:
             crawl.add(Task(url_of(host, 0)) for host in range(first, first + 10_000))
     with _slow_log(redis, f"crawling with {hosts:,} hosts waiting", rows):
         simulate(crawl, pages, ten_links, workers=4)
+    with _slow_log(redis, "the same, while the trap guard observes every page", rows):
+        simulate(crawl, pages, ten_links, workers=4, observed_one_in=1)
+    with _slow_log(redis, f"taking back {_ABANDONED:,} leases", rows):
+        dead = Frontier(crawl, "dead", _ABANDONED)
+        while len(dead.held) < _ABANDONED:
+            list(dead.exchange())
+        crawl.reclaim_all()
     with _slow_log(redis, f"a page with {links:,} links to one host", rows):
         simulate(crawl, 1, lambda _: (url_of(0, 100 + n) for n in range(links)), concurrency=1)
     with _slow_log(redis, f"a page with links to {links:,} new hosts", rows):
@@ -91,7 +131,7 @@ def _name_of(command: list[bytes]) -> str:
     for file in (files("crawler_project.frontier") / "lua").iterdir():
         if file.is_file() and script(file.name.removesuffix(".lua")).sha.encode() in command[1:2]:
             return file.name
-    return command[0].decode()
+    return "joined scripts" if command[0] == b"EVALSHA" else command[0].decode()
 
 
 def render(result: Result) -> str:
@@ -100,6 +140,7 @@ def render(result: Result) -> str:
             "hosts",
             "pages an exchange",
             "links sent",
+            "pages that the trap guard observes",
             "Redis CPU ms per page",
             "pages per CPU second",
             "network bytes per page",
@@ -109,6 +150,7 @@ def render(result: Result) -> str:
                 row["hosts"],
                 row["batch"],
                 "those not in the worker's cache" if row["cache"] else "all",
+                f"1 in {row['observed_one_in']}",
                 row["cpu_us"] / 1000,
                 round(1e6 / row["cpu_us"]),
                 row["bytes"],
@@ -128,4 +170,10 @@ def render(result: Result) -> str:
             for row in result["stalls"]
         ),
     )
-    return "\n\n".join(["Each page has a record and 10 links, of which one is new.", costs, stalls])
+    note = (
+        "Redis ran with real-time priority for the next table."
+        if result["has_priority"]
+        else "The next table includes any time for which other processes had Redis's core."
+    )
+    setting = "Each page has a record and 10 links, of which one is new."
+    return "\n\n".join([setting, costs, note, stalls])

@@ -7,7 +7,8 @@ from typing import Any
 from crawler_project.frontier.shard import Argument, Call, Shard, Step
 from crawler_project.rules.cookies import Cookie, Jar, Jars
 
-_AT_ONCE = 50
+# Each one rewrites its jar, which takes a quarter of a millisecond if that is full.
+_AT_ONCE = 16
 # In place of a session's number, for a cookie that has nothing to do with a login.
 ANY_SESSION = -1
 

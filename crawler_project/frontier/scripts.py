@@ -106,13 +106,14 @@ def _expand(text: str, included: set[str]) -> str:
 
 
 def _join(names: list[str]) -> str:
-    lines = ["--include shard", "unless_full()", "local results = {}"]
+    # Lua searches a function's own locals whenever it makes a closure, but not the outer ones.
+    lines = ["--include shard", "unless_full()", "local results = {}", "local function run()"]
     for n, name in enumerate(names, 1):
         lines += "last_argument = number()", "last_argument = last_argument + taken"
         lines.append(f"may_save = {str(n == len(names)).lower()}")
         lines += re.findall(r"^--include \w+$", source(name), re.MULTILINE)
         lines += f"results[{n}] = (function()", source(name), "end)()"
-    return "\n".join([*lines, "save()", "return results"])
+    return "\n".join([*lines, "end", "run()", "save()", "return results"])
 
 
 @cache

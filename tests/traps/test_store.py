@@ -4,8 +4,10 @@ import pytest
 
 from crawler_project.frontier import traps as stored
 from crawler_project.frontier.scripts import _LIMITS, script
-from crawler_project.model.traps import Hold
+from crawler_project.model.outcome import Outcome, Release
+from crawler_project.model.traps import Hold, Observation
 from crawler_project.reports.status import read_status
+from crawler_project.rules.traps import ENOUGH, hash_of
 from tests.support.site import links
 from tests.traps import sites
 from tests.traps.sites import article, numbered, page
@@ -112,6 +114,25 @@ def test_observation_that_is_sent_again_counts_once(in_redis):
     scores = home.command("HGETALL", "trap_scores")
     list(home.run_all(list(stored.observe_calls([ended]))))
     assert home.command("HGETALL", "trap_scores") == scores != []
+
+
+def test_content_is_remembered_while_the_filter_grows(in_redis):
+    in_redis.start().run(blog, 1)
+    lease, home = in_redis.lease()[0], in_redis.crawl.home
+
+    def fruitful_after(pages):
+        seen = [
+            Observation("0badcafe", {hash_of(f"{n} {k}"): ENOUGH // 4 for k in range(64)})
+            for n in pages
+        ]
+        ended = [(lease, Outcome(Release(), observation=each)) for each in seen]
+        list(home.run_all(list(stored.observe_calls(ended))))
+        scores = next(stored.read_scores(home.command("HGETALL", "trap_scores")))[1]
+        return scores["0badcafe"].fruitful
+
+    assert fruitful_after(range(300)) == 300
+    assert home.command("STRLEN", "trap_marks") == 2**18
+    assert fruitful_after(range(100)) == 300
 
 
 def test_state_is_bounded_and_the_warning_says_what_was_not_kept(in_redis, set_limit):

@@ -8,6 +8,6 @@ even_when_full()
 local current = session_number()
 while more() do
   local name, cookie, session = text(), text(), number()
-  if session < 0 or session == current then store_cookie(name, cookie) else touch_jar(name) end
+  if session < 0 or session == current then store_cookies(name, cookie) else touch_jar(name) end
 end
 return 1

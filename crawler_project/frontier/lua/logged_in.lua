@@ -11,7 +11,6 @@ call('HSET', K.meta, 'session', ended + 1, 'logged_in_at', now, 'blind_logins', 
 for _ = 1, number() do
   local name, storage = text(), text()
   if storage ~= '' then call('HSET', K.session, 'storage ' .. name, storage) end
-  for cookie in string.gmatch(text(), '[^\n]+') do store_cookie(name, cookie) end
-  touch_jar(name)
+  store_cookies(name, text())
 end
 return 1

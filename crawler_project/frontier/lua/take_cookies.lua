@@ -13,6 +13,5 @@ if call('HGET', K.session, 'taken ' .. name) == mark then return 1 end
 call('HSET', K.session, 'taken ' .. name, mark)
 if storage ~= '' then call('HSET', K.session, 'storage ' .. name, storage) end
 call('HINCRBY', K.meta, 'session', 1)
-for cookie in string.gmatch(cookies, '[^\n]+') do store_cookie(name, cookie) end
-touch_jar(name)
+store_cookies(name, cookies)
 return 1

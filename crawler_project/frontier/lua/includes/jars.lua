@@ -10,12 +10,16 @@ local function touch_jar(name)
   call('ZADD', K.cookie_versions, jars_version, name)
 end
 
-local function store_cookie(name, cookie)
-  local key, jar = string.match(cookie, '^[^\t]*\t'), {}
-  for line in string.gmatch(call('HGET', K.cookies, name) or '', '[^\n]+') do
-    if string.sub(line, 1, #key) ~= key then jar[#jar + 1] = line end
+-- `cookies` has a line for each. One replaces an earlier one with the same first field.
+local function store_cookies(name, cookies)
+  local all, latest, jar = {}, {}, {}
+  local text = (call('HGET', K.cookies, name) or '') .. '\n' .. cookies
+  for line, key in string.gmatch(text, '(([^\t\n]*)\t[^\n]*)') do
+    if latest[key] then all[latest[key]] = false end
+    all[#all + 1] = line
+    latest[key] = #all
   end
-  jar[#jar + 1] = cookie
+  for n = 1, #all do jar[#jar + 1] = all[n] or nil end
   local lines = table.concat(jar, '\n')
   if #lines > $MAX_JAR_SIZE then
     lines = string.match(string.sub(lines, -$MAX_JAR_SIZE), '\n(.*)$')

@@ -9,7 +9,7 @@
 --   trap_counts   how many links are held under each host \n id \n name, kept or not
 --include queue
 
-local FIRST_SIZE, LARGEST_SIZE, BITS_PER_MARK = 1024, 4 * 2 ^ 20, 64
+local FIRST_SIZE, LARGEST_SIZE, COPIED_AT_ONCE, BITS_PER_MARK = 1024, 4 * 2 ^ 20, 2 ^ 15, 64
 
 local tables = {}
 
@@ -48,22 +48,27 @@ local function text_of(scores)
   return string.match(string.sub(text, 1, $MOST_SCORES_SIZE), '^(.*)\n')
 end
 
--- The filter's size in bytes, and how many marks it has. Both are read when first needed.
-local filter_size, filter_marks
+-- The bytes that the filter has, those in use, and its marks. They are read when first needed.
+local filter_length, filter_size, filter_marks
 local operations = {}
 
--- The filter doubles as it fills, by which a bit stays set in both halves. When it is as
--- large as it may be, it starts again at that size.
+-- The filter doubles as it fills, by which a bit stays set in both halves. A large one is
+-- copied in steps, and may forget a few marks that come meanwhile. When it is as large as it
+-- may be, it starts again at that size.
 local function make_room()
-  if not filter_size then
-    filter_size, filter_marks = call('STRLEN', K.trap_marks), tonumber(call('HGET', K.meta, 'trap_marks')) or 0
+  if not filter_length then
+    filter_length, filter_size = call('STRLEN', K.trap_marks), FIRST_SIZE
+    filter_marks = tonumber(call('HGET', K.meta, 'trap_marks')) or 0
+    while 2 * filter_size <= filter_length do filter_size = 2 * filter_size end
   end
-  if filter_size == 0 or filter_marks * BITS_PER_MARK > LARGEST_SIZE * 8 then
-    filter_size, filter_marks = math.max(filter_size, FIRST_SIZE), 0
+  if filter_length == 0 or filter_marks * BITS_PER_MARK > LARGEST_SIZE * 8 then
     call('UNLINK', K.trap_marks)
-    call('SETRANGE', K.trap_marks, filter_size - 1, '\0')
+    filter_length, filter_marks = call('SETRANGE', K.trap_marks, filter_size - 1, '\0'), 0
   elseif filter_marks * BITS_PER_MARK > filter_size * 8 then
-    filter_size = call('APPEND', K.trap_marks, call('GET', K.trap_marks))
+    local from = filter_length - filter_size
+    local part = call('GETRANGE', K.trap_marks, from, math.min(from + COPIED_AT_ONCE, filter_size) - 1)
+    filter_length = call('APPEND', K.trap_marks, part)
+    if filter_length == 2 * filter_size then filter_size = filter_length end
   end
 end
 
