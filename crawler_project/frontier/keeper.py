@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _POLL = 0.1
+_BUSY_SEED_POLL = 0.3
 # A crawl with `--revisit` is idle for most of its months.
 _REVISIT_POLL = 1.0
 _RATE_WINDOW = 5
@@ -390,7 +391,7 @@ class LeaseKeeper:
 
     def _seeds(self) -> float:
         if not (self._leasing and self._entered.is_set() and self._seed_reader.step()):
-            return _POLL
+            return _BUSY_SEED_POLL if self.frontier.held else _POLL
         self.frontier.hurry()
         self._wake.set()
         return 0.0
