@@ -52,6 +52,7 @@ def test_plain_crawl_imports_nothing_slow_that_it_does_not_use(alone, site, need
         *("aiohttp.web", "fakeredis", "numpy", "playwright", "prometheus_client", "pyarrow"),
         *("pydantic_core", "pypdfium2", "requests", "rich", "tldextract", "twisted.conch"),
         *("twisted.web.client", "unittest", "warcio", "crawler_project.extract.main_content"),
+        "cryptography.x509",
     }
     assert slow.isdisjoint(lines), slow.intersection(lines)
     assert lines.count("aiohttp.client") == 1
