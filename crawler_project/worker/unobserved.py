@@ -120,19 +120,21 @@ class _QuickStats(DownloaderStats):
         url = urlparse_cached(request)
         target = len(request.url) - len(url.scheme) - len("://") - len(url.netloc)
         start = len(f"{request.method}  HTTP/1.1\r\nHost: {url.hostname}\r\n\r\n") + target
-        self.stats.inc_value("downloader/request_count")
-        self.stats.inc_value(f"downloader/request_method_count/{request.method}")
         size = start + _size_of(request.headers) + len(request.body)
-        self.stats.inc_value("downloader/request_bytes", size)
+        self._count("downloader/request", f"method_count/{request.method}", size)
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
-        self.stats.inc_value("downloader/response_count")
-        self.stats.inc_value(f"downloader/response_status_count/{response.status}")
         size = get_status_size(response.status) + _size_of(response.headers) + len(b"\r\n")
-        self.stats.inc_value("downloader/response_bytes", size + len(response.body))
+        kind = f"status_count/{response.status}"
+        self._count("downloader/response", kind, size + len(response.body))
         return response
+
+    def _count(self, what: str, kind: str, size: int) -> None:
+        stats = self.stats.get_stats()  # each call of the collector costs more than the counting
+        for name, more in (f"{what}_count", 1), (f"{what}_{kind}", 1), (f"{what}_bytes", size):
+            stats[name] = stats.get(name, 0) + more
 
 
 def _size_of(headers: Headers) -> int:
