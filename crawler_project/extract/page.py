@@ -31,6 +31,7 @@ _SELF_CLOSED = re.compile(
     rb"<(script|title|style|textarea|iframe|noscript|noframes|noembed)(\s[^<>]*)?/>"
 )
 _RARE_TAGS = "area,base,frame,iframe,template"
+_MAY_BE_RARE = re.compile(rb"<[abfitABFIT][arfeARFE][esarmESARM][aempAEMP]")
 _ANCHOR_TAG = re.compile(rb"<a\s")
 
 
@@ -95,7 +96,8 @@ class Page:
         self._meta_nodes = self.tree.tags("meta")
         self._metas = [node.attributes for node in self._meta_nodes]
         self._rare: dict[str | None, list[LexborNode]] = {}
-        for node in self.tree.css(_RARE_TAGS):
+        # One look at the bytes is cheaper than a selector.
+        for node in self.tree.css(_RARE_TAGS) if _MAY_BE_RARE.search(body) else ():
             self._rare.setdefault(node.tag, []).append(node)
         self.base = url
         if "base" in self._rare and (base := self.tree.css_first("base[href]:not(svg *)")):

@@ -1,6 +1,8 @@
 """The end of the request path: make the record, run the callback and pipelines, commit."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from functools import cached_property
 
 from scrapy import Request, signals
@@ -30,7 +32,7 @@ class Committer:
         self._feeds = compat.Feeds(worker.crawler)
         self._reads_pages = config.is_site_spider(worker.crawler.settings)
         self._counts_depths = worker.crawler.settings.getbool("DEPTH_STATS_VERBOSE")
-        compat.wrap_scraping(worker.crawler, self._scrape)
+        compat.wrap_scraping(worker.crawler, self._scrape, self._scrape_at_once)
         worker.crawler.signals.connect(self._spider_error, signals.spider_error)
         worker.crawler.signals.connect(self._warn_of_unsafe_feeds, signals.engine_started)
 
@@ -41,30 +43,38 @@ class Committer:
         if context is None:
             self._worker.fail(compat.unsupported("how a request reaches the scraper"))
         elif not context.cancelled:
-            try:
+            with self._committing(context):
                 self._make_record(context, result)
                 if context.wants_text and self._reads_pages and isinstance(result, Response):
                     await self._extract_text(context, result)
                 if not context.cancelled:
-                    await self._run_callback(scrape, context, result)
-            except Exception as error:
-                logger.exception("Error while handling %s", request)
-                context.fail(describe(error))
-            self._commit(context)
+                    with Cancellable(context, after=_UNWIND_WITHIN):
+                        await scrape(result, request)
 
-    async def _run_callback(
-        self, scrape: compat.Scrape, context: RequestContext, result: Response | Failure
-    ) -> None:
-        if self._direct and isinstance(result, Response) and not context.task.request:
+    def _scrape_at_once(self, result: Response | Failure, request: Request) -> bool:
+        """Return False if the page must go to Scrapy's scraper."""
+        if not (self._direct and isinstance(result, Response) and (context := context_of(request))):
+            return False
+        if context.cancelled or context.task.request or context.wants_text:
+            return False
+        with self._committing(context):
+            self._make_record(context, result)
             self._direct.scrape(context, result)
-        else:
-            with Cancellable(context, after=_UNWIND_WITHIN):
-                await scrape(result, context.request)
+        return True
 
     @cached_property
     def _direct(self) -> DirectScraping | None:
         crawler = self._worker.crawler
         return DirectScraping(crawler) if DirectScraping.is_allowed(crawler) else None
+
+    @contextlib.contextmanager
+    def _committing(self, context: RequestContext) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            logger.exception("Error while handling %s", context.request)
+            context.fail(describe(error))
+        self._commit(context)
 
     def _make_record(self, context: RequestContext, result: Response | Failure) -> None:
         if isinstance(result, Response):

@@ -10,7 +10,7 @@ Scrapy has no public way to do these things:
 - to repeat a download through another proxy, unseen by middlewares (`downloader.py` too);
 - to tell `scrapy crawl` from `scrapy shell`, `fetch`, `view`, `parse` and `check`;
 - to let another download start while a finished one waits for memory;
-- to call the downloader middlewares without the downloader's queues (`shortcuts.py`);
+- to pass by the queues of the downloader and the scraper (`shortcuts.py`);
 - to ask which receivers a signal has.
 """
 
@@ -47,6 +47,7 @@ _MIDDLEWARE_METHODS = "process_request", "process_response", "process_exception"
 # The engine's parts that are used here. A coroutine function has its parameters listed.
 _ENGINE_PARTS = {
     "scraper._scrape": ["result", "request"],
+    "scraper.enqueue_scrape": None,
     "close_spider_async": ["reason"],
     "_slot.nextcall.schedule": None,
     "downloader.active": None,
@@ -125,11 +126,17 @@ def unsupported(part: str) -> CrawlError:
 
 
 def wrap_scraping(
-    crawler: Crawler, wrapper: Callable[[Scrape, Response | Failure, Request], Awaitable[None]]
+    crawler: Crawler,
+    wrapper: Callable[[Scrape, Response | Failure, Request], Awaitable[None]],
+    shortcut: Callable[[Response | Failure, Request], bool],
 ) -> None:
-    """Have `wrapper` make each call that runs a callback or errback and then its items."""
+    """Have `wrapper` make each call that runs a callback or errback and then its items.
+
+    `shortcut` is asked first. If it returns True, the scraper never sees the result.
+    """
     scraper: Any = crawler.engine.scraper
-    scrape = scraper._scrape
+    scrape, enqueue = scraper._scrape, scraper.enqueue_scrape
+    scraper.enqueue_scrape = lambda *both: None if shortcut(*both) else enqueue(*both)
     scraper._scrape = lambda result, request: wrapper(scrape, result, request)
 
 

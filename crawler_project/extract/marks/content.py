@@ -67,23 +67,16 @@ def page_content(tree: LexborHTMLParser) -> tuple[str, list[str]]:
 
 def all_content(page: Page) -> tuple[str, list[str]]:
     """Like `page_content`, for all of `main`, or else of the body. This edits the tree."""
-    if (body := page.tree.body) is None:
-        return "", page.hrefs
-    for main in page.tree.tags("main")[:1]:
-        if len(text := _without_code(main)[0]) > 2 * _MUCH:
+    tree = page.tree
+    tree.strip_tags(["script", "style"])
+    for main in tree.tags("main")[:1]:
+        if len(text := main.text(skip_empty=True)) > 2 * _MUCH:
             nodes = main.css("a[href],img")
             return text, [n.attrs.sget("href") if n.tag == "a" else source(n) for n in nodes]
-    text, code = _without_code(body)
+    text = tree.body.text(skip_empty=True) if tree.body else ""
     if len(text) < _LITTLE:  # a script will build the page
-        text += "".join(node.text() for node in code if "json" in node.attrs.sget("type"))
-    return text, [*page.hrefs, *map(source, page.tree.tags("img"))]
-
-
-def _without_code(root: LexborNode) -> tuple[str, list[LexborNode]]:
-    code = root.css("script,style")
-    for node in code:
-        node.decompose(recursive=False)
-    return root.text(skip_empty=True), code
+        text += "".join(node.text() for node in page.new_tree().css("script[type*=json]"))
+    return text, [*page.hrefs, *map(source, tree.tags("img"))]
 
 
 def _page_heading(body: LexborNode, has_main: bool) -> LexborNode | None:
