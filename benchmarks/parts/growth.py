@@ -1,7 +1,10 @@
-"""Whether a worker gets slower or larger as its crawl grows.
+"""Whether a worker gets slower or larger as its crawl grows, without `--text` and with it.
 
 The site has no last page, so that late pages have as many new links as early ones.
+A worker's figures include the process that extracts its text.
 """
+
+import psutil
 
 from benchmarks.markdown import table
 from benchmarks.plan import Plan, Result, say
@@ -11,7 +14,8 @@ from benchmarks.rig.processes import Process, wait_until
 from benchmarks.rig.redis_server import RedisServer, redis_server
 from benchmarks.rig.requestlog import RequestLog
 
-_PATIENCE = 900
+_PATIENCE = 1800
+_CRAWLS: dict[str, dict[str, object]] = {"plain": {}, "`--text`": {"text": True}}
 _COLUMNS = {
     "worker_ms": "worker's CPU ms per page",
     "redis_ms": "Redis's",
@@ -21,19 +25,29 @@ _COLUMNS = {
 
 
 def measure(plan: Plan) -> Result:
-    marks, width = plan.size(((20_000, 200_000), 10_000), ((2_000, 8_000), 2_000))
+    return {"crawls": {title: _windows(plan, options) for title, options in _CRAWLS.items()}}
+
+
+def _windows(plan: Plan, options: dict[str, object]) -> list[Result]:
+    marks, width = plan.size(((20_000, 200_000), 20_000), ((2_000, 8_000), 2_000))
     with (
         redis_server(plan.scratch) as redis,
         generated_web(plan.scratch) as (seeds, log),
-        CRAWLERS["shared"].running(Job(plan.scratch, redis, seeds, 16, 16)) as [worker],
+        CRAWLERS["shared"].running(Job(plan.scratch, redis, seeds, 16, 16, options=options)) as run,
     ):
-        return {"windows": [_window(worker, redis, log, mark, width) for mark in marks]}
+        return [_window(run[0], redis, log, mark, width) for mark in marks]
+
+
+def _family(worker: Process) -> list[psutil.Process]:
+    process = psutil.Process(worker.pid)
+    return [process, *process.children(recursive=True)]
 
 
 def _window(worker: Process, redis: RedisServer, log: RequestLog, mark: int, width: int) -> Result:
     def totals_at(page: int) -> tuple[int, float, float]:
         wait_until(lambda: len(log.hits()) >= page, [worker], _PATIENCE)
-        return len(log.hits()), worker.cpu() * 1000, redis.work()["cpu_us"] / 1000
+        cpu = sum(sum(each.cpu_times()[:4]) for each in _family(worker))  # with ended children
+        return len(log.hits()), cpu * 1000, redis.work()["cpu_us"] / 1000
 
     say(f"growth: on to page {mark:,}")
     first, last = totals_at(mark - width // 2), totals_at(mark + width // 2)
@@ -43,12 +57,13 @@ def _window(worker: Process, redis: RedisServer, log: RequestLog, mark: int, wid
         "worker_ms": worker_ms / pages,
         "redis_ms": redis_ms / pages,
         "total_ms": (worker_ms + redis_ms) / pages,
-        "memory_mib": worker.memory() / 2**20,
+        "memory_mib": sum(each.memory_info().rss for each in _family(worker)) / 2**20,
     }
 
 
 def render(result: Result) -> str:
-    early, late = result["windows"]
-    rows = [[row["page"], *(row[key] for key in _COLUMNS)] for row in (early, late)]
-    rows.append(["growth", *(f"{late[key] / early[key] - 1:+.0%}" for key in _COLUMNS)])
-    return table(["around page", *_COLUMNS.values()], rows)
+    rows = []
+    for title, (early, late) in result["crawls"].items():
+        rows += [[title, row["page"], *(row[key] for key in _COLUMNS)] for row in (early, late)]
+        rows.append([title, "growth", *(f"{late[key] / early[key] - 1:+.0%}" for key in _COLUMNS)])
+    return table(["crawl", "around page", *_COLUMNS.values()], rows)

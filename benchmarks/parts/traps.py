@@ -37,9 +37,8 @@ def measure(plan: Plan) -> Result:
         sides = []
         for name in ("off", "on"):
             (folder := plan.scratch / name).mkdir()
-            job = Job(
-                folder, stack.enter_context(redis_server(folder)), [], trap_guard=name == "on"
-            )
+            redis = stack.enter_context(redis_server(folder))
+            job = Job(folder, redis, [], options={"trap_guard": name == "on"})
             sides.append(_Side(job, *stack.enter_context(nginx(folder, loads))))
         for load in loads:
             row = rows[load] = {"off": [], "on": []}

@@ -7,7 +7,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +30,8 @@ class Job:
     concurrency: int = 8
     delay: int = 0
     workers: int = 1
-    trap_guard: bool = True
-    track_changes: bool = False
+    # Of the crawl, for our crawlers.
+    options: dict[str, object] = field(default_factory=dict)
     # A command that runs each of our workers.
     wrapper: tuple[str, ...] = ()
 
@@ -50,8 +50,7 @@ def _settings(job: Job, **more: object) -> list[str]:
 
 def _site(strategy: str, job: Job) -> Iterator[Process]:
     pace = {"per_host": job.per_host, "delay": job.delay}
-    features = {"trap_guard": job.trap_guard, "track_changes": job.track_changes}
-    job.redis.new_crawl(strategy=strategy, insecure=True, **features, **pace)
+    job.redis.new_crawl(strategy=strategy, insecure=True, **pace, **job.options)
     job.redis.client.rpush("site:start_urls", *job.seeds)
     for _ in range(job.workers):
         yield start_worker(job)
@@ -61,7 +60,7 @@ def _site(strategy: str, job: Job) -> Iterator[Process]:
 
 
 def _tracked(job: Job) -> Iterator[Process]:
-    return _site("shared", replace(job, track_changes=True))
+    return _site("shared", replace(job, options={"track_changes": True}))
 
 
 def _threaded(job: Job) -> Iterator[Process]:
