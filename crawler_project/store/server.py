@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import AbstractConnection
@@ -212,7 +213,9 @@ class Server:
         except IndexError:
             connection = self._new_connection(address)
         replies = []
-        connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
+        # redis-py would first encode each argument in Python, which is a third of a round trip.
+        packed = b"".join([hiredis.pack_command(tuple(command)) for command in commands])  # type: ignore[arg-type]
+        connection.send_packed_command([packed])  # type: ignore[no-untyped-call]
         for _ in commands:
             try:
                 replies.append(connection.read_response())
