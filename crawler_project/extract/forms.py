@@ -15,6 +15,7 @@ from crawler_project.extract.page import Page
 from crawler_project.model.browser import BadForm
 from crawler_project.rules import urls, walls
 from crawler_project.rules.credentials import form_fitness
+from crawler_project.startup import lazy_pattern
 
 _PASSWORD = "input[type=password i]"
 _AROUND = frozenset({"aside", "nav", "header", "footer", "dialog"})
@@ -24,10 +25,10 @@ _NOT_CONTENT = _AROUND | {"a", "script", "select", "style", "template"}
 _MOST_LETTERS = 600
 # A login page may have a legal notice of this length, but it has few links.
 _LONGEST_NOTICE, _FEW_LINKS = 5000, 10
-_NOTICE = re.compile(r"authori[sz]ed (?:use|access|person)|by (?:logging|signing) [io]n", re.I)
+_NOTICE = lazy_pattern(r"authori[sz]ed (?:use|access|person)|by (?:logging|signing) [io]n", re.I)
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
 _NOT_TYPED = ("hidden", "checkbox", "radio", "submit", "search")
-_USER_NAME = re.compile(r"user|login|mail|identifier|account|^(?:name|uid)$", re.IGNORECASE)
+_USER_NAME = lazy_pattern(r"user|login|mail|identifier|account|^(?:name|uid)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

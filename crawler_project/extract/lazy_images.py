@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborNode
 
 from crawler_project.extract.page import Page
+from crawler_project.startup import lazy_pattern
 
 _MEDIA = "img,source,picture,video,audio,amp-img"
 _OTHER_ATTRIBUTES = (
@@ -17,20 +18,20 @@ _OTHER_ATTRIBUTES = (
     " background-image-set image image-src img thumb poster"
 )
 _OTHERS = ",".join(f"[data-{name}]" for name in _OTHER_ATTRIBUTES.split())
-_IS_SOURCE = re.compile(r"(?:data|lazy|nitro)-(?:.*-)?(?:lazy)?src(?:-?set)?")
-_MAY_BE_SOURCE = re.compile(
+_IS_SOURCE = lazy_pattern(r"(?:data|lazy|nitro)-(?:.*-)?(?:lazy)?src(?:-?set)?")
+_MAY_BE_SOURCE = lazy_pattern(
     r"data-(?:.*-)?(?:src|lazy|original|bg|background|poster|echo|image|img|thumb|url|retina)"
 )
-_IS_TEXT = re.compile(r"title|alt|caption|description|meta|sizes|type|link|href")
-_IMAGE_FILE = re.compile(r"\.(?:a?png|avif|bmp|gif|ico|jpe?g|jxl|svg|webp)(?:$|[?#&\s,])", re.I)
-_PATH = re.compile(r"(?:https?:|\.{0,2})/")
-_NO_URL = re.compile(r"[{}<>]|^(?:#|\[|(?:true|false|null|undefined|none)$)")
-_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,|\s([^,]*))?")
-_SIZE = re.compile(r"\d{1,9}(?:\.\d{1,9})?")
+_IS_TEXT = lazy_pattern(r"title|alt|caption|description|meta|sizes|type|link|href")
+_IMAGE_FILE = lazy_pattern(r"\.(?:a?png|avif|bmp|gif|ico|jpe?g|jxl|svg|webp)(?:$|[?#&\s,])", re.I)
+_PATH = lazy_pattern(r"(?:https?:|\.{0,2})/")
+_NO_URL = lazy_pattern(r"[{}<>]|^(?:#|\[|(?:true|false|null|undefined|none)$)")
+_CANDIDATE = lazy_pattern(r"[\s,]*+(\S*[^\s,])(?:,|\s([^,]*))?")
+_SIZE = lazy_pattern(r"\d{1,9}(?:\.\d{1,9})?")
 # These take the place of `src`, whatever that is.
 _REPLACEMENTS = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-echo")
 _NO_FILE = ("data:", "about:", "#")
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy_pattern(
     r"(?:blank|placeholder|spacer|lazy|loading|loader|pixel|transparent|1x1)"
     r"[\w-]{0,20}\.(?:gif|png|svg|jpg|webp)"
 )

@@ -1,22 +1,22 @@
 """Finding a script's redirect without running the script."""
 
-import re
 from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
 from crawler_project.extract.page import Page
+from crawler_project.startup import lazy_pattern
 
 _LONGEST_CODE = 1000
-_REDIRECT = re.compile(
+_REDIRECT = lazy_pattern(
     r"(?<![\w$.])(?:(?:window|document|top|parent|self)\.)*location"
     r"""(?:(?:\.href)?\s*=|\.(?:replace|assign)\()\s*(["'`])(?P<target>[^"'`]+)"""
 )
-_STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'|`[^`]*`""")
-_COMMENT_OR_STRING = re.compile(rf"(?P<string>{_STRING.pattern})|//.*|/\*(?s:.*?)\*/")
+_STRING = lazy_pattern(r""""[^"\n]*"|'[^'\n]*'|`[^`]*`""")
+_COMMENT_OR_STRING = lazy_pattern(rf"(?P<string>{_STRING.pattern})|//.*|/\*(?s:.*?)\*/")
 # A function that a timer or the page's load runs is as sure to run as the code around it.
-_SURE_FUNCTION = re.compile(r"(?:setTimeout\(|onload\s*=)\s*(?:function\s*\(\)|\(\)\s*=>)")
-_CONDITION = re.compile(r"\b(?:if|case|catch|function)\b|=>|\?|&&|\|\|")
+_SURE_FUNCTION = lazy_pattern(r"(?:setTimeout\(|onload\s*=)\s*(?:function\s*\(\)|\(\)\s*=>)")
+_CONDITION = lazy_pattern(r"\b(?:if|case|catch|function)\b|=>|\?|&&|\|\|")
 
 
 def script_redirect(page: Page) -> str | None:

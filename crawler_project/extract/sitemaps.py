@@ -19,6 +19,7 @@ from lxml import etree
 from w3lib.encoding import html_to_unicode
 
 from crawler_project.rules import urls
+from crawler_project.startup import lazy_pattern
 
 USUAL_NAME = "sitemap.xml"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -32,22 +33,22 @@ HEAD_SIZE = 2**16
 MAX_JUNK = 4096
 
 _SITEMAP_ROOTS = ("urlset", "sitemapindex")
-_ROOT_OR_COMMENT = re.compile(
+_ROOT_OR_COMMENT = lazy_pattern(
     r"<!--.*?(?:-->|\Z)"
     r"|<(?:[\w.-]+:)?(?P<root>urlset|sitemapindex|rss|feed|rdf)[\s/>]"
     r"|<(?P<html>!doctype\s+html|html|head|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_COMMENT_CDATA_OR_AMPERSAND = re.compile(
+_COMMENT_CDATA_OR_AMPERSAND = lazy_pattern(
     r"<!--.*?(?:-->|\Z)"
     r"|<!\[CDATA\[(?:(?P<cdata>.*?)\]\]>|.*)"
     r"|(?P<reference>&(?:(?:amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)?)",
     re.DOTALL,
 )
 _NUMERIC_REFERENCES = {ord(char): f"&#{ord(char)};" for char in "&<>\"'"}
-_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ENTITY = re.compile(r"&[\w.-]+;")
-_URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*(https?://[^\r\n]+)", re.IGNORECASE)
+_ILLEGAL = lazy_pattern("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ENTITY = lazy_pattern(r"&[\w.-]+;")
+_URL_LINE = lazy_pattern(r"(?<![^\r\n])[ \t]*(https?://[^\r\n]+)", re.IGNORECASE)
 # For each kind of entry, the children that can hold its URL, the preferred one first.
 # The empty name is the entry's own text, where some generators put it.
 _URL_ELEMENTS = {

@@ -9,6 +9,8 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawler_project.startup import lazy_pattern
+
 Attributes = dict[str, str | None]
 
 
@@ -42,15 +44,15 @@ _CONTROLS = name_set(
 )
 HIDING_CLASSES = _FOR_SCREEN_READERS | _HIDDEN | _CONTROLS
 
-_HIDING_STYLE = re.compile(
+_HIDING_STYLE = lazy_pattern(
     r";\s*+(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)"
     r"|(?:left|top|text-indent)\s*:\s*-\d{4,}px)"
 )
-_SHOWN_ON_WIDE_SCREENS = re.compile(
+_SHOWN_ON_WIDE_SCREENS = lazy_pattern(
     r"(?<![\w-])(?:(?:sm|md|lg|\d?xl):|d-(?:sm|md|lg|x?xl)-)"
     r"(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
 )
-_PANEL_NAME = re.compile(
+_PANEL_NAME = lazy_pattern(
     r"accordion|collaps|faq|answer|expander|spoiler|(?:read|show)-?more|carousel|slide(?!-?(?:out|in))"
     r"|toggle[-_]*(?:content|body)|(?<![a-z])tab(?:s|bed)?[-_]*(?:pane|content|block|item)",
     re.IGNORECASE,
@@ -59,17 +61,17 @@ _POPUP_ROLES = ("dialog", "alertdialog", "menu", "listbox", "tooltip", "navigati
 _POPUP_TOGGLES = ("modal", "dropdown", "offcanvas", "popover", "tooltip")
 _TARGET_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "href")
 _OPENERS = "[aria-controls], [data-toggle], [data-bs-toggle], [role=tab]"
-_PERMALINK = re.compile(r"[#¶§🔗⚓∞↩\u200b\ufe0e\ufe0f\ue000-\uf8ff]+|(?i:permalink)")
-_EDIT_LINK = re.compile(
+_PERMALINK = lazy_pattern(r"[#¶§🔗⚓∞↩\u200b\ufe0e\ufe0f\ue000-\uf8ff]+|(?i:permalink)")
+_EDIT_LINK = lazy_pattern(
     r"\[\s*edit(?:\s*\|?\s*edit)?(?: source)?\s*\]|edit (?:this page|on github)", re.IGNORECASE
 )
 
 _BOX_TAGS = name_set("br button label option select textarea")
 _ASIDES = ("time", "cite")
-_BOX_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|table|list-item)", re.IGNORECASE)
+_BOX_STYLE = lazy_pattern(r"display\s*:\s*(?:block|flex|grid|table|list-item)", re.IGNORECASE)
 _BOX_CLASSES = name_set("block d-block flex d-flex grid badge btn chip label pill tag")
 _ROW_CLASSES = name_set("flex inline-flex d-flex d-inline-flex grid")
-_ROW_STYLE = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
+_ROW_STYLE = lazy_pattern(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
 
 
 class Visibility:

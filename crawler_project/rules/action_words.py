@@ -2,8 +2,9 @@
 
 # ruff: noqa: RUF001
 
-import re
 import unicodedata
+
+from crawler_project.startup import lazy_pattern
 
 
 def plain(text: str) -> str:
@@ -18,7 +19,7 @@ def _phrases(text: str) -> frozenset[str]:
 
 
 # Accents, and what cannot be seen: soft hyphens, joiners and marks of direction.
-_IGNORED = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_IGNORED = lazy_pattern("[\u0300-\u036f\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 LOG_OUT = _phrases(
     "log out, logout, log off, logoff, sign out, signout, sign off, signoff, log me out,"

@@ -13,13 +13,14 @@ from urllib.parse import unquote, unquote_to_bytes
 from crawler_project.errors import CrawlError
 from crawler_project.proxy_list import SCHEMES
 from crawler_project.rules import urls
+from crawler_project.startup import lazy_pattern
 
-_PROXY = re.compile(
+_PROXY = lazy_pattern(
     r"(?:(?P<scheme>[a-z][a-z0-9+.-]*)://)?(?:(?P<userinfo>.*)@)?"
     r"(?P<name>\[[0-9a-f:.]+\]|[\w.-]+)(?::(?P<port>[0-9]{0,5}))?(?:[/?#].*)?",
     re.IGNORECASE,
 )
-_WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
+_WITH_PORT = lazy_pattern(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,31 +23,32 @@ from crawler_project.rules.action_words import (
     THIS,
     plain,
 )
+from crawler_project.startup import lazy_pattern
 
 # How many words a command may have beside its verb: in a text, in a slug, and in a name from
 # program code, such as "j_spring_security_logout".
 _MOST_WORDS, _MOST_IN_SLUG, _MOST_IN_CODE = 3, 2, 5
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_SCRIPT = re.compile(r"\.(?:php\d?|aspx?|ashx|jspa?|do|action|cgi|pl|cfm|json)$", re.IGNORECASE)
-_DOCUMENT = re.compile(r"\.x?html?$", re.IGNORECASE)
-_STATIC_FILE = re.compile(
+_CAMEL_CASE = lazy_pattern(r"(?<=[a-z])(?=[A-Z])")
+_SCRIPT = lazy_pattern(r"\.(?:php\d?|aspx?|ashx|jspa?|do|action|cgi|pl|cfm|json)$", re.IGNORECASE)
+_DOCUMENT = lazy_pattern(r"\.x?html?$", re.IGNORECASE)
+_STATIC_FILE = lazy_pattern(
     r"\.(?:png|gif|jpe?g|svg|webp|avif|ico|css|m?js|map|woff2?|ttf|mp[34]|webm|pdf|md|rst|txt)$",
     re.IGNORECASE,
 )
-_READING_FOLDER = re.compile(
+_READING_FOLDER = lazy_pattern(
     r"/(?:wiki|docs?|documentation|help|hilfe|aide|ayuda|blog|articles?|news|faq|kb|guides?|manual"
     r"|reference|tutorials?|how-?to|support|tags?|category|questions|20\d\d/\d\d)/",
     re.IGNORECASE,
 )
-_ID = re.compile(r"\d+|[0-9a-f-]{16,}", re.IGNORECASE)
+_ID = lazy_pattern(r"\d+|[0-9a-f-]{16,}", re.IGNORECASE)
 # Words that go with "delete" in the address of a command.
 _OBJECTS = "|".join(sorted(THINGS)) + (
     "|all|selected|confirm|do|my|me|bulk|from|id|row|msg|img|doc|draft|data|cat|category|topic"
     "|thread|article|news|product|link|task|event|group|tag"
 )
-_OBJECT = re.compile(rf"(?:{_OBJECTS})s?|\d+")
+_OBJECT = lazy_pattern(rf"(?:{_OBJECTS})s?|\d+")
 # Commands that are joined to another word. "Deleted", "remover" and "catalogout" are none.
-_JOINED = re.compile(
+_JOINED = lazy_pattern(
     r"(?<!cata)(?<!dia)(?<!\bb)(?<!de)(?:log|sign)(?:out|off\b)"
     rf"|\b(?:delete|remove|destroy)(?=(?:{_OBJECTS})|(?!e?d|rious|ing)\w{{3}})"
     r"|(?<=\w{2})(?<!\b[ou]n)(?:delete|remove|destroy)\b"
@@ -57,27 +58,29 @@ _SHORT_DELETE = frozenset({"del", "rm", "trash", "purge"})
 # In English the verb of a command comes first. "Confirm delete" is the exception.
 _ONLY_AT_THE_START = " remove", " erase", " destroy", " deactivate", " revoke"
 # Parameters that carry what a visitor typed, or where to go afterwards.
-_FREE_TEXT = re.compile(r"[qs]|search\w*|query|term|keywords?|tags?|next|redirect\w*|return\w*|id")
+_FREE_TEXT = lazy_pattern(
+    r"[qs]|search\w*|query|term|keywords?|tags?|next|redirect\w*|return\w*|id"
+)
 # Drupal and ThinkPHP have the path in the parameter that other sites use for a search.
 _ROUTE_KEYS = ("q", "s")
 _PAGE_NAME = frozenset({"title", "page", "topic", "name", "slug", "article"})
 # A site puts such a token in a link only if following that link changes something.
-_FORGERY_TOKEN = re.compile(r"_*(?:[cx]srf\w*|(?:wp)?nonce|sesskey|sectok|authenticity_token)")
+_FORGERY_TOKEN = lazy_pattern(r"_*(?:[cx]srf\w*|(?:wp)?nonce|sesskey|sectok|authenticity_token)")
 # Scripts that put no spaces between words.
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
-_UNSPACED_PROSE = re.compile("如何|怎么|怎样|方法|について|とは|방법|วิธี")
+_UNSPACED = lazy_pattern("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
+_UNSPACED_PROSE = lazy_pattern("如何|怎么|怎样|方法|について|とは|방법|วิธี")
 _UNSPACED_WORDS = {
     words: [word for word in words if _UNSPACED.match(word)] for words in (LOG_OUT, DELETE)
 }
 _MOST_LETTERS_BESIDE = 8
 # The name of a user or a thing: in quotes or brackets, after a colon or a dash, or an address.
-_NAME_IN_TEXT = re.compile(
+_NAME_IN_TEXT = lazy_pattern(
     r"""["“„«»「『][^"“”«»」』]*["“”«»」』]?|(?<!\w)['\u2018].*(?:['\u2019](?!\w)|$)"""
     r"|[(\[\uff08][^)\]\uff09]*.?|\S+@\S+|(?::| [-\u2013\u2014|]) .*"
 )
 # A manual links to a function as "logout()".
-_FUNCTION = re.compile(r"\w\(\)")
-_END_OF_CLAUSE = re.compile(r"[?!.,:|(\[] ?| [-\u2013\u2014] ")
+_FUNCTION = lazy_pattern(r"\w\(\)")
+_END_OF_CLAUSE = lazy_pattern(r"[?!.,:|(\[] ?| [-\u2013\u2014] ")
 
 
 def _words_beside(

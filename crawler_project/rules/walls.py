@@ -12,25 +12,26 @@ from urllib.parse import parse_qsl
 
 from crawler_project.rules import urls
 from crawler_project.rules.action_words import LOG_IN, PROSE, plain
+from crawler_project.startup import lazy_pattern
 
 # A page that has met a wall in this many sessions is given up. It may be what ends them.
 MOST_WALLS = 5
 MOST_WITNESSES = 12
 
-_LOGIN_WORD = re.compile(
+_LOGIN_WORD = lazy_pattern(
     r"(?<![a-z])(?:(?:user)?log[-_]?[io]n|sign[-_]?[io]n|sessions?/new|anmeld(?:en|ung)|connexion"
     r"|iniciar-sesion|inloggen)(?![a-z])",
     re.IGNORECASE,
 )
 # Manuals have pages with these names too. A real one gets parameters, or ends with the word.
-_SIGN_ON_WORD = re.compile(
+_SIGN_ON_WORD = lazy_pattern(
     r"/(?:sso|saml2?|oauth2?|oidc|auth|authorize|authenticate)(?:/?$|(?:/[^?]*[^?/])?\?)",
     re.IGNORECASE,
 )
 _COMMAND_KEYS = ("do", "action", "mode", "title", "page", "route")
 _FIRST_BLIND_LOGIN_AFTER = 60.0
 # Between the name of a page and that of its site.
-_TITLE_SEPARATOR = re.compile(r"[|:·•»\u2013\u2014\u2039\u203a]| - ")
+_TITLE_SEPARATOR = lazy_pattern(r"[|:·•»\u2013\u2014\u2039\u203a]| - ")
 _MOST_TITLE_WORDS = 6
 
 Kind = Literal["member", "page", "partial", "box", "form", "wall", "refusal", "other"]

@@ -14,6 +14,7 @@ from itertools import islice
 
 from crawler_project.extract.date_words import MONTHS, WEEKDAYS
 from crawler_project.extract.marks.words import MAX_PLACES, Edit, Keywords, Words
+from crawler_project.startup import lazy_pattern
 
 _DAY, _QUARTER = 86400, 900
 _WESTMOST, _EASTMOST = -12 * 3600, 14 * 3600
@@ -23,7 +24,7 @@ _SKEW, _BARE_SKEW = (150, 150), (15, 5)
 _REACH = 60
 _CLOCK = "\x01"
 
-_TIME = re.compile(
+_TIME = lazy_pattern(
     r"([0-9][0-9]?+)(?:([:h]|\.(?=[0-5][0-9])|[時时시] ?)([0-5]?[0-9])(?![0-9])"
     r"(?:(?:[:.]|[分분] ?)([0-5]?[0-9])(?![0-9])(?:[.,][0-9]{1,9})?)?"
     r"(?: ?([AaPp])\.? ?[Mm]\b)?"
@@ -31,18 +32,18 @@ _TIME = re.compile(
     r"(?(4)(?: ?(?:GMT|UTC)?[+-][01][0-9]:?(?:00|30|45)\b)?)"
     r"|[0-9]{8}(?:[0-9]{3}|\.[0-9]{1,9})?(?![0-9]))"
 )
-_HALF_OF_DAY = re.compile(r"(?:(下午|午後|오후|晚上)|上午|午前|오전) ?$")
-_YEAR_AFTER_TIME = re.compile(r" (?:[A-Z]{3,5} )?20[0-9]{2}(?![0-9/.-][0-9])")
-_DATE_AFTER_TIME = re.compile(r"[\w ,./-]{0,30}?\b20[0-9]{2}\b")
-_END_OF_PHRASE = re.compile(r"[\n|]|(?<=:..)\. ")
-_HOUR_WORD = re.compile(r"\b(?:uhr|klo?|uur|pukul|ore)\b", re.IGNORECASE)
-_TOKEN = re.compile(
+_HALF_OF_DAY = lazy_pattern(r"(?:(下午|午後|오후|晚上)|上午|午前|오전) ?$")
+_YEAR_AFTER_TIME = lazy_pattern(r" (?:[A-Z]{3,5} )?20[0-9]{2}(?![0-9/.-][0-9])")
+_DATE_AFTER_TIME = lazy_pattern(r"[\w ,./-]{0,30}?\b20[0-9]{2}\b")
+_END_OF_PHRASE = lazy_pattern(r"[\n|]|(?<=:..)\. ")
+_HOUR_WORD = lazy_pattern(r"\b(?:uhr|klo?|uur|pukul|ore)\b", re.IGNORECASE)
+_TOKEN = lazy_pattern(
     r"([0-9]+)(?:st|nd|rd|th|er)?|星期.|周.|.曜日|.요일|\([^\W\da-z]\)"
     r"|(?:segunda|terça|quarta|quinta|sexta)(?:-feira)?|[a-zà-ӿ]+",
     re.IGNORECASE,
 )
 # These say that the time is the page's own, even if a cache has kept the page for a while.
-_STAMP = re.compile(
+_STAMP = lazy_pattern(
     r"(?:(?:^|[^\w ]|\b(?:page|seite|página|pagina|site|страница)(?: \w+){0,2}) *"
     r"(?:generated|rendered|built|cached|generiert|générée?|generad[oa]|gerad[oa]|generat[oa]"
     r"|gegenereerd|wygenerowan[oa]|сгенерирован[оа]?)\b|\bpage (?:was )?(?:created|served|loaded)"

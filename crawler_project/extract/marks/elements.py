@@ -10,6 +10,7 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from crawler_project.extract.marks.names import KINDS, MAX_NAME_LENGTH, SUGGESTIONS, Kind
+from crawler_project.startup import lazy_pattern
 
 
 class Place(IntEnum):
@@ -43,17 +44,17 @@ _ROLES: dict[str | None, Kind] = {
 _HEADINGS = frozenset("h1 h2 h3 h4 h5 h6".split())
 _OTHER_SIGNS = frozenset(("id", "role", "hidden", "style"))
 _NAMING = ("class", "id", "role", "hidden")
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*+(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
-_SHOWN_ON_CLICK = re.compile(
+_HIDING_STYLE = lazy_pattern(r"(?:^|;)\s*+(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_SHOWN_ON_CLICK = lazy_pattern(
     r"tab(?!le)|panel?\b|accordion|collaps|answer|faq|more|toggle|expand|spoiler|descr|until-found"
     r"|drop-?down|content|detail",
     re.IGNORECASE,
 )
-_PART_OF_CONTENT = re.compile(
+_PART_OF_CONTENT = lazy_pattern(
     r"note|admonition|callout|warning|tip\b|alert|infobox|topic|price|buy|spec|fact|summary", re.I
 )
-_PRICE = re.compile(r"[$€£¥₹₽円元]\s*[0-9]|[0-9]\s*(?:[$€£¥₹₽円元]|EUR|USD|GBP|CHF|kr\b|zł)")
-_AGE = re.compile(
+_PRICE = lazy_pattern(r"[$€£¥₹₽円元]\s*[0-9]|[0-9]\s*(?:[$€£¥₹₽円元]|EUR|USD|GBP|CHF|kr\b|zł)")
+_AGE = lazy_pattern(
     r"\s*(?:now|[0-9]{1,3} ?(?:[smdwy]|h|mo|(?:sec|min|hr|hour|day|week|month|year)s?)\.?)\s*"
 )
 

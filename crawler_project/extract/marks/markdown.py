@@ -4,15 +4,16 @@ import re
 from itertools import dropwhile
 
 from crawler_project.extract.marks.names import SUGGESTIONS
+from crawler_project.startup import lazy_pattern
 
-_TARGET = re.compile(r"\]\((<[^<>\n]*+>|(?:[^\s()\\]|\\.|\([^\s()]*+\))*+)[^()\n]*+\)")
-_AUTOLINK = re.compile(r"<(https?://[^\s<>]++)>")
-_HEADING = re.compile(r"(\n#{1,6} .*)")
-_LINE_OF_LINK = re.compile(r"[\s*+\d.-]*+!?\[")
-_TABLE = re.compile(r"(?:\n\|.*)++")
-_COUNT = re.compile(r"[0-9][0-9,. ]*+[kKM]?")
+_TARGET = lazy_pattern(r"\]\((<[^<>\n]*+>|(?:[^\s()\\]|\\.|\([^\s()]*+\))*+)[^()\n]*+\)")
+_AUTOLINK = lazy_pattern(r"<(https?://[^\s<>]++)>")
+_HEADING = lazy_pattern(r"(\n#{1,6} .*)")
+_LINE_OF_LINK = lazy_pattern(r"[\s*+\d.-]*+!?\[")
+_TABLE = lazy_pattern(r"(?:\n\|.*)++")
+_COUNT = lazy_pattern(r"[0-9][0-9,. ]*+[kKM]?")
 # Weeks and years may be the age of a puppy or a person.
-_AGE = re.compile(r"[0-9]{1,3} ?(?:[smhd]|(?:sec|min|minute|hour|day)s?\.?)")
+_AGE = lazy_pattern(r"[0-9]{1,3} ?(?:[smhd]|(?:sec|min|minute|hour|day)s?\.?)")
 # For the head of a column, the cells under it that are no content.
 _COLUMNS = {"views": _COUNT, "aufrufe": _COUNT, "age": _AGE, "idle": _AGE, "activity": _AGE}
 

@@ -7,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
 
+from crawler_project.startup import lazy_pattern
+
 
 class Kind(IntEnum):
     """Of several kinds, the highest counts."""
@@ -80,10 +82,10 @@ _OF_A_COUNTER = frozenset("count counter number num total value timer".split())
 # On a site of classified ads, the ad is the content.
 _OF_A_LISTING = frozenset("price title description details detail body text info".split())
 _HIDING = frozenset("hidden d-none is-hidden hide".split())
-_SHOWN_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|inline|grid|table)")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SHOWN_WHEN_WIDE = lazy_pattern(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|inline|grid|table)")
+_WORD = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Generated names, such as "s-599c15d3-ad4d", have "ad" in them by chance.
-_ADVERT = re.compile(
+_ADVERT = lazy_pattern(
     r"(?:^|[-_])(?:[aA]ds?|ADS?)(?:$|[-_]|[A-Z][a-z]{2}|[0-9]$)|[a-z]{3}Ads?(?:$|[-_A-Z])"
 )
 _TO_WORDS = bytes(ord(chr(code).lower()) if bytes([code]).isalpha() else 32 for code in range(256))
@@ -92,7 +94,7 @@ _KNOWN_BYTES = frozenset(word.encode() for word in _KNOWN)
 MAX_NAME_LENGTH = 300
 _MAX_CACHED = 8192
 # The whole text of a heading over links that the site chooses anew for each request.
-SUGGESTIONS = re.compile(
+SUGGESTIONS = lazy_pattern(
     r"(?:(?:related|similar|popular|recommended|trending|random|sponsored)"
     r"(?: (?:posts?|articles?|stories|products|items|news|content|links|videos|for you|now))?"
     r"|you (?:may|might) (?:also )?(?:like|enjoy|be interested in)|most (?:read|popular|viewed)"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from crawler_project.extract.marks.words import Edit, Keywords, Words
+from crawler_project.startup import lazy_pattern
 
 _SHORT_UNIT = (
     r"(?:se[ckg]|sani|min|hour|hr|stund|std|heure|hora|or[ae]\b|uur|uren|godzin|tim|tunt|hodin|oră"
@@ -70,9 +71,9 @@ _COSTS = (
 _MADE_IN = r"\b{}\s++(?:(?:by [\w.-]++ )?(?:in|en|em|за):?\s++)?" + _DURATION + _COSTS
 _MADE_THING = r"\b(?:page|query|request|search|seite|página|pagina|страница)(?: \w+){0,2} "
 
-_WORD_BEFORE = re.compile(r"([^\W\d]++)(?: [ \x1f]*+|\x1f [ \x1f]*+(?=\S|$))$")
-_WORD_AFTER = re.compile(r"\x1f*+ \x1f*+([^\W\d]++)")
-_END_OF_SENTENCE = re.compile(r"\x1f*+[.!?。]")
+_WORD_BEFORE = lazy_pattern(r"([^\W\d]++)(?: [ \x1f]*+|\x1f [ \x1f]*+(?=\S|$))$")
+_WORD_AFTER = lazy_pattern(r"\x1f*+ \x1f*+([^\W\d]++)")
+_END_OF_SENTENCE = lazy_pattern(r"\x1f*+[.!?。]")
 _LABEL_WORDS = frozenset(
     "posted published updated edited modified added created asked answered commented replied"
     " opened closed committed submitted reviewed joined active seen viewed online changed written"
@@ -80,7 +81,7 @@ _LABEL_WORDS = frozenset(
     " aktualisiert veröffentlicht von um publié modifié jour par à publicado actualizado por"
     " a às alle обновлено опубликовано в".split()
 )
-_ABOUT_THE_PAGE = re.compile(
+_ABOUT_THE_PAGE = lazy_pattern(
     r"\b(?:(?:this|diese[rs]?|cette|cet|esta|este|questa) (?:page|post|article|site|website|video"
     r"|topic|thread|seite|artikel|beitrag|página|pagina|artículo)|you are|we have|there (?:are|is)"
     r"|posted|updated|edited|published|modified)\b[^.!?\n]*$",

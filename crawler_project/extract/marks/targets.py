@@ -9,9 +9,10 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from crawler_project.rules import urls
+from crawler_project.startup import lazy_pattern
 
 # `urls.without_noise` decides what is requested, so it must be sure. These need only be likely.
-_TOKEN_KEY = re.compile(
+_TOKEN_KEY = lazy_pattern(
     r".*(?:token|nonce|csrf|xsrf|sess(?:ion)?[_-]?(?:id|key)?|signature|cache[_-]?bust(?:er)?).?"
     r"|sid|sectok|form_key|sig|hmac|expires|policy|key-pair-id|x-amz-.*|x-goog-.*"
     r"|_|_t|_ts|ts|timestamp|cb|bust|cache|no_?cache|rand|random|rnd|request_?id|tracking_?id",
@@ -19,18 +20,18 @@ _TOKEN_KEY = re.compile(
 )
 # On a page these can name what is shown: "watch?v=", "viewtopic.php?t=".
 _VERSION_KEYS = frozenset("v ver version t time r h hash".split())
-_FILE = re.compile(
+_FILE = lazy_pattern(
     r"\.(?:a?png|avif|gif|ico|jpe?g|svg|webp|css|js|json|csv|pdf|zip|mp[34]|webm)$", re.IGNORECASE
 )
-_SESSION_VALUE = re.compile("[0-9a-f]{32}")
+_SESSION_VALUE = lazy_pattern("[0-9a-f]{32}")
 _SKEW = timedelta(minutes=10)
-_DATE_AND_TIME = re.compile(r"=(20[0-9]{12})(?![0-9])")
-_UNIX_TIME = re.compile(r"([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?")
-_SESSION_IN_PATH = re.compile(
+_DATE_AND_TIME = lazy_pattern(r"=(20[0-9]{12})(?![0-9])")
+_UNIX_TIME = lazy_pattern(r"([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?")
+_SESSION_IN_PATH = lazy_pattern(
     r"/\([A-Z]\([\w()-]{20,200}\)\)|;(?:j|php)?s(?:ess(?:ion_?)?)?id=[^/;?&]*", re.I
 )
-_HAS_ONLY_A_FRAGMENT = re.compile(r"(?!mailto:)[^?;(#]*+(?<!protection)#.").match
-_PROTECTED_EMAIL = re.compile(r"/cdn-cgi/l/email-protection#((?:[0-9a-f]{2})+)")
+_HAS_ONLY_A_FRAGMENT = lazy_pattern(r"(?!mailto:)[^?;(#]*+(?<!protection)#.").match
+_PROTECTED_EMAIL = lazy_pattern(r"/cdn-cgi/l/email-protection#((?:[0-9a-f]{2})+)")
 
 
 def stable_targets(targets: Iterable[str], now: datetime) -> str:
