@@ -91,10 +91,13 @@ class Run:
         self._check()
 
     @property
+    def is_kept(self) -> bool:
+        return not self._temporary or self.can_retry or (self.can_resume and not self.finished)
+
+    @property
     def flags(self) -> str:
         """The flags with which a later command finds the crawl; empty if it will be deleted."""
-        is_kept = not self._temporary or self.can_retry or (self.can_resume and not self.finished)
-        return self.target.flags() if is_kept else ""
+        return self.target.flags() if self.is_kept else ""
 
     def _check(self) -> None:
         plan = self._plan

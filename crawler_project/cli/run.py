@@ -153,6 +153,8 @@ def _run_and_print(run: runner.Run, to_stderr: bool) -> Status:
         click.echo("\n".join([heading, *text.account(status, run.flags)]), err=to_stderr)
         for sentence in run.write_results(status):
             click.echo(sentence, err=to_stderr)
+        if status.warnings and not run.is_kept:
+            say("This crawl is not kept. To follow that advice, add the flags to your own command.")
     return status
 
 

@@ -5,6 +5,7 @@ docs/scrapy.md has the table.
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from scrapy import Request, signals
@@ -15,6 +16,7 @@ from scrapy.utils.misc import load_object
 from scrapy_redis.dupefilter import RFPDupeFilter
 
 from crawler_project.frontier.crawl import Crawl
+from crawler_project.options import OPTIONS
 from crawler_project.worker import compat, config
 from crawler_project.worker.dupefilter import DupeFilter
 
@@ -56,6 +58,10 @@ SITE_SPIDER_SETTINGS = {
     "DOWNLOADER_CLIENT_TLS_METHOD": _OWN_CLIENT,
     "DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING": _OWN_CLIENT,
 }
+_SITE_SPIDER_OPTIONS = (
+    *("scope", "include", "exclude", "sitemaps", "header", "select", "text", "markdown"),
+    *("warc", "assets", "audit", "external"),
+)
 META = {
     "priority_adjust": SETTINGS["RETRY_PRIORITY_ADJUST"],
     "download_slot": "paces each worker by itself; the host's limit and delay hold as well",
@@ -81,6 +87,7 @@ def log_at_start(crawler: Crawler, crawl: Crawl) -> None:
         _in_settings(crawler),
         _in_middlewares(crawler),
         _in_components(crawler),
+        _in_options(crawler, crawl),
         _in_redis(crawler, crawl),
     ):
         logger.warning(sentence)
@@ -172,6 +179,17 @@ def _in_components(crawler: Crawler) -> Iterator[str]:
             f"{dupefilter.__name__}.request_seen is asked, and then Redis has the last word. If "
             "it remembers requests by itself, a page that is fetched again after a kill loses them."
         )
+
+
+def _in_options(crawler: Crawler, crawl: Crawl) -> Iterator[str]:
+    settings = crawler.settings
+    if config.is_site_spider(settings):
+        return
+    options = replace(crawl.options(), **config.options_in(settings))
+    # Scrapy's own middleware keeps to DEPTH_LIMIT.
+    for name in _SITE_SPIDER_OPTIONS + (() if settings.getint("DEPTH_LIMIT") else ("max_depth",)):
+        if getattr(options, name) != OPTIONS[name].default:
+            yield f"The crawl's {OPTIONS[name].flag} is for a SiteSpider. This spider ignores it."
 
 
 def _in_redis(crawler: Crawler, crawl: Crawl) -> Iterator[str]:

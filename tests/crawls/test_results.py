@@ -154,3 +154,17 @@ def test_dashboard_shows_and_steers_a_real_crawl(cluster, site):
     assert b"crawler_urls{" in browser.open(url + "metrics").read()
     browser.open(urllib.request.Request(url + "pause", b"", {"X-Crawler-Dashboard": "1"}))
     assert cluster.status().state == "paused"
+
+
+def test_crawl_in_a_state_folder_takes_no_age_for_a_change_in_its_second_round(alone, site):
+    site.pages["/"] = "<p>Posted 2 minutes ago"
+    alone.run(site.url, "--state", "s")
+    site.pages["/"] = "<p>Posted 3 minutes ago"
+    assert alone.run("--state", "s", "--again")[site.url]["change"] == "same"
+
+
+def test_advice_for_a_crawl_that_is_deleted_says_so(alone, site):
+    site.pages["/"] = "<div id=root></div><script src=app.js></script>"
+    alone.run(site.url)
+    assert "needs-javascript" in alone.last.output
+    assert "This crawl is not kept." in alone.last.output

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 from tests.support.cluster import read_lines
 from tests.support.site import Answer, in_turn, links, redirect
@@ -153,11 +154,15 @@ def test_without_persist_only_a_finished_crawl_is_deleted(cluster, redis_server,
     assert (site.paths, redis_server.client.keys()) == (sorted(site.pages), [])
 
 
-def test_stock_queue_is_mentioned_and_left_alone(cluster, redis_server, project, site):
+def test_stock_queue_and_site_options_are_mentioned_and_left_alone(cluster, redis_server, project, site):
     stock = pickle.dumps({"url": site.origin + "/pickled"})
     redis_server.client.zadd("shop:requests", {stock: 0})
     project(FOLLOWER)
-    assert "To drain it" in crawl_shop(cluster, site.grow_tree(1).url)
+    with cluster.crawl("shop") as crawl:
+        crawl.configure({"exclude": ["/page/"]})
+    output = crawl_shop(cluster, site.grow_tree(1).url)
+    assert "To drain it" in output
+    assert re.findall(r"(\S+) is for a SiteSpider", output) == ["--exclude"]
     assert (site.paths, redis_server.client.zrange("shop:requests", 0, -1)) == (["/"], [stock])
 
 
