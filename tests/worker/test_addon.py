@@ -154,7 +154,9 @@ def test_without_persist_only_a_finished_crawl_is_deleted(cluster, redis_server,
     assert (site.paths, redis_server.client.keys()) == (sorted(site.pages), [])
 
 
-def test_stock_queue_and_site_options_are_mentioned_and_left_alone(cluster, redis_server, project, site):
+def test_stock_queue_and_site_options_are_mentioned_and_left_alone(
+    cluster, redis_server, project, site
+):
     stock = pickle.dumps({"url": site.origin + "/pickled"})
     redis_server.client.zadd("shop:requests", {stock: 0})
     project(FOLLOWER)
