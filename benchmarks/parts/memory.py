@@ -20,7 +20,7 @@ _BATCH = 5000
 
 def measure(plan: Plan) -> Result:
     python_of("stock")
-    small, large, hosts = plan.size((100_000, 2_000_000, 20_000), (10_000, 100_000, 2_000))
+    small, large, hosts = plan.size((100_000, 1_000_000, 20_000), (10_000, 100_000, 2_000))
     cases = [(small, 10, HOSTS), (large, 10, HOSTS), (small, 1, HOSTS)]
     cases += [(small, 1, small // each) for each in (100, 10)]
     with redis_server(plan.scratch) as redis:
@@ -28,7 +28,8 @@ def measure(plan: Plan) -> Result:
         without, with_records = (_crawled(redis, small, records) for records in (False, True))
         return {
             "url_length": len(url_of(0, 0)),
-            "ours": [_queued(redis, *case) for case in cases],
+            "ours": [_queued(redis, *case) for case in cases]
+            + [_queued(redis, small, 1, HOSTS, from_outside=True)],
             "stock": _stock(plan, redis, small),
             "crawled": {"urls": small, "seen": without, "record": with_records - without},
             "visit": _crawled(redis, small, records=True, revisit="1d") - with_records,
@@ -36,11 +37,13 @@ def measure(plan: Plan) -> Result:
         }
 
 
-def _links(count: int, per_page: int, hosts: int = HOSTS) -> Iterator[Task]:
+def _links(
+    count: int, per_page: int, hosts: int = HOSTS, from_outside: bool = False
+) -> Iterator[Task]:
     """Yield the new links of one page after another, as a breadth-first crawl finds them."""
     for page in range(count // per_page):
         host, depth = page % hosts, len(str(page))
-        referrer = url_of(host, count + page)
+        referrer = url_of(host + from_outside, count + page)
         for link in range(page * per_page, (page + 1) * per_page):
             yield Task(url_of(host, link), depth, referrer)
 
@@ -60,13 +63,15 @@ def _before_and_after_queue(redis: RedisServer, queue: str, empty: int, count: i
     return {"urls": count, "queued": queued / count, "seen": (redis.used_memory() - empty) / count}
 
 
-def _queued(redis: RedisServer, count: int, per_page: int, hosts: int) -> Result:
+def _queued(
+    redis: RedisServer, count: int, per_page: int, hosts: int, from_outside: bool = False
+) -> Result:
     say(f"memory: {count:,} URLs, {per_page} to a page, of {hosts:,} hosts")
     crawl = redis.new_crawl()
     empty = redis.used_memory()
-    _add(crawl, _links(count, per_page, hosts))
+    _add(crawl, _links(count, per_page, hosts, from_outside))
     figures = _before_and_after_queue(redis, crawl.home.key("queue"), empty, count)
-    return figures | {"per_page": per_page, "hosts": hosts}
+    return figures | {"per_page": f"{per_page}{', to another host' * from_outside}", "hosts": hosts}
 
 
 def _stock(plan: Plan, redis: RedisServer, count: int) -> Result:
@@ -84,7 +89,8 @@ def _stock(plan: Plan, redis: RedisServer, count: int) -> Result:
 
 def _crawled(redis: RedisServer, count: int, records: bool, revisit: str = "") -> float:
     """Return the bytes per URL that are left once every URL has been leased and committed."""
-    crawl = redis.new_crawl(records=records, revisit=revisit)
+    # The trap guard's filter stops growing at 4 MB, so it is no cost of each URL.
+    crawl = redis.new_crawl(records=records, revisit=revisit, trap_guard=False)
     empty = redis.used_memory()
     _add(crawl, _links(count, 10))
     simulate(crawl, count)
