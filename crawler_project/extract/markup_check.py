@@ -28,9 +28,12 @@ _CODE_OR_UNCLOSED = re.compile(
     rb"(?![^<]*+(?:</\2>|(?:<(?:(?!/?\2[\s/>]|t[adh]|!|script)|\2[\s>][^<]*+</\2>)[^<]*+){1,12}+"
     rb"</\2>))([^>]*+))"
 )
-_TAG = re.compile(rb"<(/?[a-zA-Z][^\s/<>]*+)(%s)" % limits.ATTRIBUTES)
+# A value that goes on beyond the sample is left out. Its words would pass for attributes.
+_TAG = re.compile(
+    rb"""<(/?[a-zA-Z][^\s/<>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])))*+)"""
+)
 # These do not nest, though they often have no end tag.
-_SELF_ENDING = limits.VOID.union(b"li option p path td th tr".split())
+_SELF_ENDING = limits.VOID.union(b"circle li line option p path polygon rect td th tr".split())
 
 
 def may_be_heavy(html: bytes) -> bool:
@@ -38,7 +41,7 @@ def may_be_heavy(html: bytes) -> bool:
         return False
     # Each tag within a formatting element can cause one copy of it.
     room = 2 * limits.most_copied(html)
-    markup, start, code_start = [], 0, 0
+    view, markup, start, code_start = memoryview(html), [], 0, 0
     for found in _CODE_OR_UNCLOSED.finditer(html):
         slash, name, attributes = found.groups()
         if name:
@@ -49,12 +52,12 @@ def may_be_heavy(html: bytes) -> bool:
         elif not slash:
             code_start = found.end()
         elif code_start > start:
-            markup.append(html[start:code_start])
+            markup.append(view[start:code_start])
             start = found.start()
     if len(html) > _LARGE_SIZE and html.count(b"<") > _MANY_TAGS:
         return True
     # Code is most of a real page, and much of it would pass for very long tags.
-    rest = b"".join([*markup, html[start:]])
+    rest = b"".join([*markup, view[start:]])
     return len(rest) > _LARGE_SIZE or _samples_are_heavy(rest)
 
 

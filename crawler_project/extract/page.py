@@ -130,7 +130,7 @@ class Page:
         return [
             meta.get("content") or ""
             for meta in self._metas
-            if (meta.get(attribute) or "").strip().lower() in names
+            if (name := meta.get(attribute)) and name.strip().lower() in names
         ]
 
     def css(self, selector: str) -> list[LexborNode]:
@@ -152,7 +152,7 @@ class Page:
                 _add_link(declared, node)
         declared.canonical = canonical
         for node, meta in zip(self._meta_nodes, self._metas, strict=True):
-            if (meta.get("http-equiv") or "").strip().lower() == "refresh":
+            if (name := meta.get("http-equiv")) and name.strip().lower() == "refresh":
                 is_fallback = node.parent is not None and node.parent.tag == "noscript"
                 declared.add_refresh(meta.get("content") or "", may_redirect=not is_fallback)
         return declared
