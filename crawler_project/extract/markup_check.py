@@ -15,6 +15,8 @@ _LARGE_SIZE, _MANY_TAGS = 3 * 2**20, 50_000
 # The tags in _SAMPLE bytes of every _STRIDE are looked at. The stride is a prime, so that
 # the samples do not keep step with repeated markup.
 _SAMPLE, _STRIDE = 512, 16381
+# The tags in a script or a style are estimated from one byte in _CODE_STRIDE, also a prime.
+_CODE_STRIDE, _MOST_TAGS_IN_CODE = 61, 5000
 _MOST_UNMATCHED = 100
 _MOST_NAMES = 300
 
@@ -23,7 +25,7 @@ _MOST_NAMES = 300
 # Only one `a` can be unclosed at a time, so only a long one matters.
 _CODE_OR_UNCLOSED = re.compile(
     rb"<(?=/[sS][cCtT]|[abcefinstuABCEFINSTU][\s/>cimotCIMOT])(?i:"  # quicker than ignoring case
-    rb"(/?)(?:script|style)[^<>]{0,500}+>"
+    rb"(/?)(?:script|style)(?=[\s>])[^<>]{0,500}+>"
     rb"|(a(?=[^>]{300})|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
     rb"(?![^<]*+(?:</\2>|(?:<(?:(?!/?\2[\s/>]|t[adh]|!|script)|\2[\s>][^<]*+</\2>)[^<]*+){1,12}+"
     rb"</\2>))([^>]*+))"
@@ -45,13 +47,14 @@ def may_be_heavy(html: bytes) -> bool:
     for found in _CODE_OR_UNCLOSED.finditer(html):
         slash, name, attributes = found.groups()
         if name:
-            tags = html.count(b"<", found.end(), _end_of(name.lower(), html, found.end()))
-            room -= limits.element_size(attributes) * tags
+            end = _end_of(name.lower(), html, found.end())
+            copied = limits.element_size(attributes) * html.count(b"<", found.end(), end)
+            room -= max(copied, end - found.end())  # or this search would itself be quadratic
             if room < 0:
                 return True
         elif not slash:
             code_start = found.end()
-        elif code_start > start:
+        elif code_start > start and not _may_be_markup(html, code_start, found.start()):
             markup.append(view[start:code_start])
             start = found.start()
     if len(html) > _LARGE_SIZE and html.count(b"<") > _MANY_TAGS:
@@ -59,6 +62,12 @@ def may_be_heavy(html: bytes) -> bool:
     # Code is most of a real page, and much of it would pass for very long tags.
     rest = b"".join([*markup, view[start:]])
     return len(rest) > _LARGE_SIZE or _samples_are_heavy(rest)
+
+
+def _may_be_markup(html: bytes, start: int, end: int) -> bool:
+    """In a comment, an attribute or a `textarea`, `<script>` does not begin code."""
+    sample = html[start:end:_CODE_STRIDE]
+    return min(sample.count(b"<"), sample.count(b">")) * _CODE_STRIDE > _MOST_TAGS_IN_CODE
 
 
 def _end_of(name: bytes, html: bytes, start: int) -> int:

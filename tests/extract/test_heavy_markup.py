@@ -102,6 +102,18 @@ def test_large_script_is_no_reason_to_look_at_each_tag_but_what_follows_it_is():
     assert may_be_heavy((script + "<DIV>x" * 10_000 + script).encode())
 
 
+@pytest.mark.parametrize(
+    "around",
+    ["<!--<script>-->{}<!--</script>-->", "<p id='<style>'>{}</style>", "<style-a>{}</style-a>"],
+)
+def test_nesting_is_bounded_in_what_only_looks_like_code(around):
+    assert page_of(around.format("<div>" * 10_000)).simplified == [limits.TOO_DEEP]
+
+
+def test_long_text_is_not_searched_again_for_each_unclosed_element():
+    assert may_be_heavy(b"<b>" * 100 + b"word " * 100_000)
+
+
 TAGS = [
     "a",
     "b",
