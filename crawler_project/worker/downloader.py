@@ -80,7 +80,8 @@ class Downloader(ScrapyDownloader):
         context = context_of(request)
         if context and (refusal := context.refusal()):
             return fail(exception_for(Reply(error=refusal)))
-        download = self._direct.fetch(request) if self._direct else super().fetch(request)
+        direct = None if self.DOWNLOAD_SLOT in request.meta else self._direct
+        download = direct.fetch(request) if direct else super().fetch(request)
         if context:
             context.cancellers.append(download.cancel)
         return download.addBoth(self._fetched, request, context)

@@ -1,5 +1,6 @@
 """The plain `site` spider skips work that nobody can observe. The results must be the same."""
 
+import json
 import re
 
 from tests.support.site import Answer, in_turn, links, redirect
@@ -41,3 +42,13 @@ def test_plain_spider_and_a_subclass_send_and_record_the_same(cluster, site, mak
     assert (plain_has_all_middlewares, has_all_middlewares) == (False, True)
     assert plain == observed
     assert (len(plain[0]), plain[2], len(plain[3])) == (17, {"scope": 1, "trap": 1}, 11)
+
+
+def test_seeds_with_the_same_download_slot_share_its_delay(cluster, site, make_site):
+    sites = site, make_site("127.0.0.2")
+    for each in sites:
+        each.pages["/"] = ""
+        cluster.push(json.dumps({"url": each.url, "meta": {"download_slot": "one"}}))
+    cluster.finish(cluster.start_worker(DOWNLOAD_DELAY=0.8))
+    first, second = sorted(hit.at for each in sites for hit in each.hits)
+    assert second - first >= 0.2  # Scrapy takes up to half off the delay of a slot
