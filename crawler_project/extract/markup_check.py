@@ -35,7 +35,9 @@ _TAG = re.compile(
     rb"""<(/?[a-zA-Z][^\s/<>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])))*+)"""
 )
 # These do not nest, though they often have no end tag.
-_SELF_ENDING = limits.VOID.union(b"circle li line option p path polygon rect td th tr".split())
+_SELF_ENDING = limits.VOID.union(b"li option p td th tr".split())
+# These do nest, unless they end with "/>".
+_SHAPES = frozenset(b"circle line path polygon rect".split())
 
 
 def may_be_heavy(html: bytes) -> bool:
@@ -99,7 +101,9 @@ def _samples_are_heavy(html: bytes) -> bool:
         tags += found
         if not found and (start := html.rfind(b"<", max(0, at - _STRIDE), at)) >= 0:
             long_tags += _TAG.findall(html, start, at + _STRIDE)[:1]
-    counts = Counter([name.lower() for name, _ in tags])
+    counts = Counter(
+        [name.lower() for name, rest in tags if not (name in _SHAPES and rest.endswith(b"/"))]
+    )
     unmatched = sum(
         max(0, count - counts.get(b"/" + name, 0))
         for name, count in counts.items()

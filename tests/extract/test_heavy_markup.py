@@ -110,6 +110,11 @@ def test_nesting_is_bounded_in_what_only_looks_like_code(around):
     assert page_of(around.format("<div>" * 10_000)).simplified == [limits.TOO_DEEP]
 
 
+def test_shapes_are_heavy_only_if_they_nest():
+    assert may_be_heavy(b"<svg>" + b"<rect x=1 >" * 10_000)
+    assert not may_be_heavy(b"<svg>" + b"<rect x=1 />" * 10_000)
+
+
 def test_long_text_is_not_searched_again_for_each_unclosed_element():
     assert may_be_heavy(b"<b>" * 100 + b"word " * 100_000)
 
