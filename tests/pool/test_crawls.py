@@ -212,7 +212,8 @@ def test_pool_gives_way_to_a_spider_that_comes_later(pools, pool, site):
         taken.announce_spider("Later", reads_seeds=True)
         pools.push(site.url, key="taken:start_urls")
         pool.wait_to_say("taken: Left alone")
-        assert has_no_worker(pools, "taken") and taken.seeds.count() == 1
+        wait_until(lambda: has_no_worker(pools, "taken"))  # it may say so before its turn has ended
+        assert pools.status("taken").queued and taken.seeds.count() == 1
     assert "expected" not in {hit.headers["user-agent"] for hit in site.log}
     reset(pools, "taken", "expected")
 
