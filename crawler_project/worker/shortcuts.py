@@ -1,7 +1,7 @@
 """The plain `site` spider's way past Scrapy's dispatch, where no code of a user's could tell.
 
 A request meets the same middlewares and the same handler, in the same order. Left out are the
-queues, tasks and signals in between, which are a fifth of the cost of a small page.
+queues, tasks and signals in between, which are over a tenth of the cost of a small page.
 """
 
 import asyncio
@@ -41,7 +41,9 @@ class DirectDownloads:
         settings = crawler.settings
         return (
             settings.getbool(config.UNOBSERVED)
-            and not (settings.getdict("DOWNLOAD_SLOTS") or settings.getbool("HTTPCACHE_ENABLED"))
+            and not settings.getdict("DOWNLOAD_SLOTS")
+            and not settings.getint("CONCURRENT_REQUESTS_PER_IP")
+            and not settings.getbool("HTTPCACHE_ENABLED")
             and not any(compat.has_receivers(crawler, each) for each in _DOWNLOAD_SIGNALS)
         )
 
