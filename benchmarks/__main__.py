@@ -80,7 +80,7 @@ def parse_arguments() -> argparse.Namespace:
         "--repeats",
         type=int,
         metavar="N",
-        help="rounds of `peers`, `traps`, `render` and `distant` (default: 3; 1 with --quick)",
+        help="rounds of the parts that compare (default: 3; 1 with --quick)",
     )
     add("--crawlers", nargs="+", choices=CRAWLERS, help="those to compare in `peers` and `web`")
     add("--loads", nargs="+", choices=[*LOADS, REAL], help="the sites of `peers`")

@@ -41,7 +41,7 @@ def page_mark(page: Page, now: datetime) -> str:
 
 
 def quick_mark(page: Page) -> str:
-    """Like `page_mark` for a fifth of the cost. It takes clocks and adverts for content."""
+    """Like `page_mark` for a quarter of the cost. It takes clocks and adverts for content."""
     text, targets = all_content(page)
     links = _LONG_VALUE.sub("", "\0".join(targets))
     return make_mark(_QUICK_VERSION, [_squeezed(text) + _squeezed(links)])
