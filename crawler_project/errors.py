@@ -6,7 +6,9 @@ from importlib.util import find_spec
 
 # All between "//" and the last "@" before the path; and a password with a "/" in it.
 _USERINFO = re.compile(r"//(?P<user>[^/:@]*:)?[^/]*@")
-_LOOSE_USERINFO = re.compile(r"(?P<user>(?:^|//|\s)[^/:@\s]*):(?!//)\S*@")
+# After a host and its port, an "@" belongs to the path or the query.
+_HOST_AND_PORT = r"(?:localhost|[\w-]++\.[\w.-]++|\[[\da-f:]++\]):\d{1,5}/"
+_LOOSE_USERINFO = re.compile(rf"(?P<user>(?:^|//|\s)(?!{_HOST_AND_PORT})[^/:@\s]*):(?!//)\S*@")
 _URL_PASSWORD = re.compile(r"((?://|\s)[^/:@\s]*:)[^/\s]*@")
 _PASSWORD_PARAMETER = re.compile(r"(password=)[^&\s]*", re.IGNORECASE)
 
