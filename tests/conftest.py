@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -22,6 +23,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.name in variants:
             item.add_marker("variant")
+
+
+def pytest_collection_finish():
+    """The sites run in this process. Going through all its objects would stall their clocks."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
