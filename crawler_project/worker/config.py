@@ -142,14 +142,21 @@ def is_debug_logged(settings: BaseSettings) -> bool:
     return settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
 
 
-def apply_options(crawl: Crawl, wanted: dict[str, Any]) -> None:
+def apply_options(crawl: Crawl, settings: BaseSettings) -> None:
     """Store what the crawl leaves open, or what is more polite. Warn of the rest."""
+    wanted = options_in(settings)
     crawl.configure(wanted, overwrite=False)
     stored = crawl.options()
     for name, value in wanted.items():
         current, option = getattr(stored, name), OPTIONS[name]
         if _is_more_polite(name, value, stored):
             crawl.configure({name: value})
+        elif value != current and name == "user_agent" and not is_site_spider(settings):
+            logger.warning(
+                "This spider sends its own USER_AGENT. The crawl's --user-agent, %s, still picks "
+                "the rules in robots.txt, unless --robots-user-agent is set.",
+                option.show(current),
+            )
         elif value != current:
             logger.warning(
                 "This worker's settings ask for %s %s, but the crawl has %s, which all workers "

@@ -109,7 +109,7 @@ class Worker:
     def _join_frontier(self, crawl: Crawl, name: str) -> Frontier:
         settings = self.crawler.settings
         if crawl.id != self._crawl_id:  # the first time, or after a reset
-            config.apply_options(crawl, config.options_in(settings))
+            config.apply_options(crawl, settings)
             options = crawl.options()
             config.check_session(options, settings, self.login_environment(options))
             self._announce_spider(crawl)

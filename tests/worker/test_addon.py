@@ -195,3 +195,11 @@ def test_crawler_seed_leaves_seeds_to_the_spider(cluster, project, site):
     assert "1 pushed" in cluster.command("seed", site.grow_tree(3).url, "--name", "shop").stdout
     wait_until(lambda: not worker.is_running)
     assert cluster.finish(worker, name="shop") == site.urls
+
+
+def test_spider_is_told_that_it_keeps_its_own_user_agent(cluster, project, site):
+    site.pages["/"] = ""
+    project(FOLLOWER, "USER_AGENT = 'mine'")
+    cluster.command("configure", "--name", "shop", "--user-agent", "stored")
+    assert "sends its own USER_AGENT. The crawl's --user-agent" in crawl_shop(cluster, site.url)
+    assert [hit.headers["user-agent"] for hit in site.hits] == ["mine"]
