@@ -52,6 +52,7 @@ SITE_SPIDER_SETTINGS = {
     "HTTPERROR_": "is ignored: SiteSpider's callbacks get every response",
     "METAREFRESH_": "is ignored: SiteSpider follows a meta refresh as a link",
     "REDIRECT_PRIORITY_ADJUST": "is ignored: a redirect's target goes before other links",
+    "CONCURRENT_REQUESTS_PER_IP": "is ignored: SiteSpider goes by --per-host and --per-domain",
     "DNS": _OWN_CLIENT,
     "TWISTED_DNS_RESOLVER": _OWN_CLIENT,
     "DOWNLOADER_CLIENTCONTEXTFACTORY": _OWN_CLIENT,

@@ -42,7 +42,6 @@ class DirectDownloads:
         return (
             settings.getbool(config.UNOBSERVED)
             and not settings.getdict("DOWNLOAD_SLOTS")
-            and not settings.getint("CONCURRENT_REQUESTS_PER_IP")
             and not settings.getbool("HTTPCACHE_ENABLED")
             and not any(compat.has_receivers(crawler, each) for each in _DOWNLOAD_SIGNALS)
         )

@@ -52,3 +52,10 @@ def test_seeds_with_the_same_download_slot_share_its_delay(cluster, site, make_s
     cluster.finish(cluster.start_worker(DOWNLOAD_DELAY=0.8))
     first, second = sorted(hit.at for each in sites for hit in each.hits)
     assert second - first >= 0.2  # Scrapy takes up to half off the delay of a slot
+
+
+def test_limit_for_an_address_is_reported_as_ignored(cluster, site):
+    cluster.push(site.grow_tree(3).url)
+    worker = cluster.start_worker(CONCURRENT_REQUESTS_PER_IP=1)
+    assert cluster.finish(worker) == site.urls
+    assert "CONCURRENT_REQUESTS_PER_IP is ignored" in worker.output
