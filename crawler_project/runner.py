@@ -32,6 +32,7 @@ from crawler_project.supervisor import plain
 from crawler_project.supervisor.config import NoSeeds, WorkerConfig
 from crawler_project.supervisor.processes import Supervisor, early_workers
 from crawler_project.target import Target
+from crawler_project.wording import counted
 
 _POLL = 0.05
 _REVISIT_POLL = 0.5
@@ -330,7 +331,7 @@ class Run:
             yield from map(str, service.export(self.crawl, self._plan.outputs))
         if status.items and not self._plan.outputs.items:
             advice = self._how_to_get_items(self.can_resume or self.can_retry)
-            yield f"The spider yielded {status.items} items. {advice}"
+            yield f"The spider yielded {counted(status.items, 'items')}. {advice}"
 
     def _how_to_get_items(self, state_is_kept: bool) -> str:
         if state_is_kept or not self._temporary:

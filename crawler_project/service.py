@@ -34,6 +34,7 @@ from crawler_project.rules.revisits import changes_in
 from crawler_project.rules.scope import Scope
 from crawler_project.seed_input import Seeding, is_unseeded
 from crawler_project.seeds.syntax import Seed
+from crawler_project.wording import counted
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ class Written:
     note: str = ""
 
     def __str__(self) -> str:
-        return f"Wrote {self.count} {self.stream} to {_shown(self.path)}.{self.note}"
+        return f"Wrote {counted(self.count, self.stream)} to {_shown(self.path)}.{self.note}"
 
 
 def status(crawl: Crawl) -> Status:
@@ -233,7 +234,7 @@ def why_incomplete(status: Status, records: int) -> str:
     if status.state != "finished" and (left or not status.revisits):
         return "The crawl is not finished"
     if left:
-        return f"--max-pages left {status.left} URLs unfetched"
+        return f"--max-pages left {counted(status.left, 'URLs')} unfetched"
     for warning in status.warnings:
         if warning.code in ("blocked", "nofollow", "login-wall"):
             return f"The crawl has the warning {warning.code}"

@@ -24,6 +24,7 @@ from crawler_project.reports import listing, text
 from crawler_project.store.outage import Outage
 from crawler_project.store.server import Unavailable
 from crawler_project.target import Target, no_redis
+from crawler_project.wording import counted
 
 
 @click.command()
@@ -112,7 +113,7 @@ def retry_failed(target: Target) -> None:
     """Queue the failed URLs again, and give hosts that were given up a new chance."""
     with target.crawl() as crawl:
         count = service.retry_failed(crawl)
-        click.echo(f"Queued {count} failed URLs again.")
+        click.echo(f"Queued {counted(count, 'failed URLs')} again.")
         if count and not service.status(crawl).workers:
             say(f"No worker is running. Start one with: crawler run{target.flags()}")
 
@@ -125,7 +126,7 @@ def reset(target: Target, yes: bool) -> None:
     with opened(target) as crawl:
         if not yes:
             done = service.status(crawl).done
-            question = f"Delete the crawl {crawl.name!r} and its {done} records?"
+            question = f"Delete the crawl {crawl.name!r} and its {counted(done, 'records')}?"
             try:
                 agreed = click.confirm(question, err=True)
             except click.Abort:

@@ -13,6 +13,7 @@ from crawler_project.frontier.records import read_records
 from crawler_project.outputs import atomic
 from crawler_project.supervisor.signals import stop_signal
 from crawler_project.target import Target
+from crawler_project.wording import counted
 
 OUTPUT_HELP = (
     "The suffix picks the format: .jsonl, .jsonl.gz, .json, .csv, .parquet, .sqlite, .xml."
@@ -111,7 +112,8 @@ def report(
         notes = f" Passed over by --ignore: {findings.ignored}." if ignore else ""
         if unchecked := sum(findings.not_checked.values()):
             notes += f" Not checked: {unchecked}."
-        say(f"{len(findings.broken)} broken links in {findings.records} records.{notes}{missing}")
+        broken = counted(len(findings.broken), "broken links")
+        say(f"{broken} in {counted(findings.records, 'records')}.{notes}{missing}")
     if output:
         with atomic.replacing(output) as temporary:
             temporary.write_text(render_report(findings, status), encoding="utf-8")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from crawler_project.errors import printable
 from crawler_project.model.status import Status
 from crawler_project.reports import proxies
+from crawler_project.wording import counted
 
 _STATES = {
     "waiting": "waiting for seeds",
@@ -58,7 +59,7 @@ def account(status: Status, flags: str = "") -> Iterator[str]:
         counts = ", ".join(f"{count} x {code}" for code, count in status.by_status.items())
         yield f"  by HTTP status: {counts}"
     if status.simplified:
-        yield f"  heavy markup, read in a simpler form: {status.simplified} pages"
+        yield f"  heavy markup, read in a simpler form: {counted(status.simplified, 'pages')}"
     if status.browser:
         yield from _browser(status.browser)
     if revisits := status.revisits:
@@ -89,7 +90,7 @@ def _freshness(status: Status) -> str:
 
 def _browser(counts: Mapping[str, int]) -> Iterator[str]:
     early = f", {n} of them before they had settled" if (n := counts.get("unsettled")) else ""
-    yield f"  rendered: {counts.get('pages', 0)} pages{early}"
+    yield f"  rendered: {counted(counts.get('pages', 0), 'pages')}{early}"
     prefix = "missed:"
     if missed := {k.removeprefix(prefix): n for k, n in counts.items() if k.startswith(prefix)}:
         yield f"    their requests that were refused or failed: {_counts(missed, {})}"
@@ -126,7 +127,7 @@ def full(status: Status, flags: str = "") -> Iterator[str]:
     if status.workers:
         yield f"\nWorkers ({status.rate:g} pages/s)"
         for worker in status.workers:
-            yield f"  {worker.name}  {worker.pages} pages, {worker.leased} in flight"
+            yield f"  {worker.name}  {counted(worker.pages, 'pages')}, {worker.leased} in flight"
     yield from proxies.lines(status.proxies)
     if status.hosts:
         yield "\nHosts that hold the crawl back"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crawler_project.errors import printable
 from crawler_project.model.status import CrawlWarning
 from crawler_project.model.traps import HeldPattern
+from crawler_project.wording import counted
 
 # The warning names this many patterns, those with the most links first.
 PATTERNS_SHOWN = 30
@@ -29,9 +30,9 @@ def trap_warning(
     shown = sorted(by_name.values(), key=lambda each: -each.links)[:PATTERNS_SHOWN]
     examples = [describe(each) for each in shown]
     if others := held - sum(each.links for each in shown):
-        examples.append(f"other patterns: {others} links")
+        examples.append(f"other patterns: {counted(others, 'links')}")
     if repeats:
-        examples.append(f"a repeated path segment: {repeats} links")
+        examples.append(f"a repeated path segment: {counted(repeats, 'links')}")
     sentences = [_HELD] * bool(held) + [_TO_LIFT] * bool(kept) + [_REPEATS] * bool(repeats)
     if held > kept:
         sentences.append(
