@@ -1,4 +1,4 @@
-"""Counts as messages give them."""
+"""Singular and plural nouns for the counts in messages."""
 
 
 def counted(count: int, plural: str) -> str:

@@ -42,7 +42,7 @@ def trap_warning(
 
 
 def describe(pattern: HeldPattern) -> str:
-    text = f"{printable(pattern.name)}: {pattern.links} link{'s' * (pattern.links != 1)}"
+    text = f"{printable(pattern.name)}: {counted(pattern.links, 'links')}"
     if task := pattern.example:
         text += f", such as {printable(task.url)} at depth {task.depth}"
     return text
