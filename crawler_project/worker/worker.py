@@ -94,8 +94,9 @@ class Worker:
         self.keeper.uplink.checks_resolver = config.is_site_spider(settings) or not any(
             config.is_set(settings, name) for name in resolvers
         )
-        self.keeper.gives_headers = "header" in config.options_in(settings)
-        self.keeper.gives_cookies = "cookies" in config.options_in(settings)
+        wanted = config.options_in(settings)
+        self.keeper.gives_headers = "header" in wanted
+        self.keeper.gives_cookies = "cookies" in wanted
         self.files = WorkerFiles(self.keeper.name)
 
     def _new_keeper(self, *arguments: Any) -> LeaseKeeper:
